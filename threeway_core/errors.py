@@ -1,0 +1,29 @@
+"""The errors that a user can cause, and so can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ThreewayError(Exception):
+    """A bad spec, bad data or bad usage. The message names the place and the cause."""
+
+    exit_status = 2
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message
+
+
+class DataError(ThreewayError):
+    """Data that cannot be decided on or learned from. The message may quote a cell."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str | None:
+    """A hint that names the known word nearest to a misspelt one."""
+    spellings = {word.casefold(): word for word in known}
+    near = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
+    return f"did you mean `{spellings[near[0]]}`?" if near else None

@@ -1,0 +1,92 @@
+"""The one place where values and names become SQL text.
+
+Values are written as literals, not bound as parameters: the plan stays one readable text, and
+DuckDB imports pandas (0.3 s) the first time that it binds a parameter.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, timedelta
+
+Scalar = None | bool | int | float | str | date | datetime | timedelta
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Scalar | Sequence[Scalar]) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return f"({value})" if value < 0 else str(value)
+        case float():
+            return _double(value)
+        case str():
+            return _text(value)
+        case datetime():
+            return f"TIMESTAMP '{value.isoformat(sep=' ')}'"
+        case date():
+            return f"DATE '{value.isoformat()}'"
+        case timedelta():
+            return f"to_microseconds({value // timedelta(microseconds=1)})"
+        case _:
+            return f"[{', '.join(map(literal, value))}]"
+
+
+def _double(value: float) -> str:
+    # Without an exponent, DuckDB reads 0.1 as a DECIMAL.
+    digits = repr(float(value))
+    digits = digits if "e" in digits else f"{digits}e0"
+    return f"({digits})" if digits.startswith("-") else digits
+
+
+def _text(value: str) -> str:
+    quoted = "'" + value.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
+    """One flat CASE: the value of the first true condition."""
+    whens = [f"WHEN {condition} THEN {value}" for condition, value in branches]
+    if not whens:
+        return otherwise
+    ending = [] if otherwise == "NULL" else [f"ELSE {otherwise}"]
+    separator = " " if sum(map(len, whens)) < 80 else "\n      "
+    return "CASE " + separator.join(whens + ending) + " END"
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    return _joined(" OR ", conditions, "false")
+
+
+def all_of(conditions: Iterable[str]) -> str:
+    return _joined(" AND ", conditions, "true")
+
+
+def _joined(operator: str, conditions: Iterable[str], neutral: str) -> str:
+    parts = [part for part in dict.fromkeys(conditions) if part != neutral]
+    return f"({operator.join(parts)})" if parts else neutral
+
+
+def listed(texts: Iterable[str]) -> str:
+    """The texts that are not null, joined by commas; null where there is none."""
+    parts = list(texts)
+    if len(parts) <= 1:
+        return parts[0] if parts else "NULL::VARCHAR"
+    return f"nullif(concat_ws(', ', {', '.join(parts)}), '')"
+
+
+def select_list(columns: Mapping[str, str], separator: str = ", ") -> str:
+    return separator.join(f"{value} AS {identifier(name)}" for name, value in columns.items())
+
+
+def json_rows(rows_json: str, types: Sequence[str]) -> str:
+    """A relation with columns c0, c1, …, from a JSON array of rows.
+
+    However many rows there are, DuckDB parses one literal, which keeps large models cheap.
+    """
+    columns = {f"c{place}": f"(cells ->> {place})::{kind}" for place, kind in enumerate(types)}
+    return f"(SELECT {select_list(columns)} FROM unnest({literal(rows_json)}::JSON[]) t(cells))"
