@@ -1,0 +1,35 @@
+"""The values of expressions that read nothing, computed by the same SQL as any other."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from threeway_core import sql
+from threeway_core.database import Database
+from threeway_core.expressions import Node
+from threeway_core.query import over
+from threeway_core.scope import Scope
+
+
+def constant_values(exprs: Sequence[Node], lets: Mapping[str, Node]) -> list[Any] | None:
+    """The value of each expression, or None if any of them can differ by item or run."""
+    scope = Scope(lets, {})
+    if scope.reader.leaves(exprs):
+        return None
+    terms = [scope.term(expr) for expr in exprs]
+    if all(term.constant is not None for term in terms):
+        return [term.constant for term in terms]
+    with Database() as database:
+        query = scope.query.select(", ".join(map(str, terms)))
+        return list(database.rows(over("SELECT 1", query))[0])
+
+
+def is_time_format(pattern: str) -> bool:
+    """Whether DuckDB can read dates, years included, by this `strptime` pattern."""
+    import duckdb
+
+    with Database() as database:
+        try:
+            database.run(f"SELECT try_strptime('', {sql.literal(pattern)})")
+        except duckdb.Error:
+            return False
+    return any(year in pattern for year in ("%Y", "%y", "%-y", "%G", "%c", "%x"))

@@ -1,0 +1,77 @@
+"""DuckDB, set up the way that every query here assumes."""
+
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_SETTINGS = {
+    "autoinstall_known_extensions": "false",
+    "autoload_known_extensions": "false",
+    "ieee_floating_point_ops": "true",
+    "python_enable_replacements": "false",
+}
+
+
+class Database:
+    """An in-memory connection whose results are always fetched, so that no error goes unseen."""
+
+    def __init__(
+        self, settings: Mapping[str, str] | None = None, scratch_in: Path | None = None
+    ) -> None:
+        import duckdb
+
+        self._names = count(1)
+        self._scratch = TemporaryDirectory(prefix="threeway-", dir=scratch_in)
+        spill = {"temp_directory": str(self.scratch_file(".spill"))}
+        self.connection: DuckDBPyConnection = duckdb.connect(
+            config={**_SETTINGS, **spill, **(settings or {})}
+        )
+        self.run("SET TimeZone = 'UTC'; SET max_expression_depth = 10000")
+        self.run("SET enable_progress_bar = false")
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+        self._scratch.cleanup()
+
+    def new_name(self) -> str:
+        """An unused name for a temporary table."""
+        return f"scratch_{next(self._names)}"
+
+    def scratch_file(self, ending: str) -> Path:
+        """An unused path in a private folder, which goes when the database is closed."""
+        return Path(self._scratch.name).absolute() / (self.new_name() + ending)
+
+    def register(self, arrow_table: object) -> str:
+        name = self.new_name()
+        self.connection.register(name, arrow_table)
+        return name
+
+    def run(self, statement: str) -> None:
+        self.rows(statement)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def records(self, query: str) -> list[dict[str, Any]]:
+        result = self.connection.execute(query)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def value(self, query: str) -> Any:
+        """The first cell, or None where there is no row."""
+        rows = self.rows(query)
+        return rows[0][0] if rows else None
+
+    def column_types(self, relation: str) -> dict[str, str]:
+        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE SELECT * FROM {relation}")}

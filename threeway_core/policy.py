@@ -1,0 +1,173 @@
+"""A decision, as the frozen result of reading a spec. It holds no comment, layout or position."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field, SerializeAsAny
+
+from threeway_core.evaluators.base import Evaluator
+from threeway_core.expressions import Attribute, Column, Expr, Reader, Value
+from threeway_core.losses import LossTable
+from threeway_core.resolvers.base import Strategy
+from threeway_core.sources import File, Source, Table
+from threeway_core.thresholds.base import Thresholds
+from threeway_core.values import NUMBER, TEXT, TIMESTAMP, Action, Frozen, ValueType
+
+# What follows the key in each row of decisions, and what an output's `when` may read.
+DECISION_COLUMNS = {
+    "decision": TEXT,
+    "decided_by": TEXT,
+    "reason": TEXT,
+    "score": NUMBER,
+    "waiting_for": TEXT,
+    "previous": TEXT,
+    "event": NUMBER,
+    "run": NUMBER,
+    "decided_at": TIMESTAMP,
+    "deferred_since": TIMESTAMP,
+}
+
+
+class Input(Frozen):
+    column: Column
+    type: ValueType
+
+
+class Feed(Frozen):
+    """A source under the name that the spec gives it."""
+
+    name: str
+    source: SerializeAsAny[Source]
+
+
+class Facts(Feed):
+    """The items, or evidence about them."""
+
+    key: tuple[str, ...] = Field(min_length=1)
+    on: tuple[str, ...] = ()  # the item's columns that evidence is matched to, if not its key
+    latest_by: Input | None = None
+
+
+class History(Feed):
+    good: Expr
+
+
+class Outcomes(History):
+    key: tuple[str, ...]
+
+
+class Rule(Frozen):
+    action: Action
+    when: Attribute
+    because: Expr | None = None
+
+
+class RuleStage(Frozen):
+    name: str
+    guard: Expr | None = None
+    rules: tuple[Rule, ...] = Field(min_length=1)
+
+
+class ScoredStage(Frozen):
+    name: str
+    guard: Expr | None = None
+    evaluate: Attribute | SerializeAsAny[Evaluator]
+    chance_of: Literal["good", "bad"] | None = None
+    thresholds: SerializeAsAny[Thresholds]
+    accept_because: Expr | None = None
+    reject_because: Expr | None = None
+
+
+Stage = RuleStage | ScoredStage
+
+
+class Resolution(Frozen):
+    """One line of `resolve`."""
+
+    after: timedelta | None = None
+    since: Expr | None = None
+    when: Expr | None = None
+    strategy: SerializeAsAny[Strategy]
+    because: Expr | None = None
+
+
+class Output(Frozen):
+    destination: File | Table
+    changes: bool = False
+    when: Expr | None = None
+    extra: tuple[Attribute, ...] = ()
+
+
+class Schedule(Frozen):
+    """A cron line, an interval or, with neither, whenever new data arrives."""
+
+    cron: str | None = None
+    timezone: str = "UTC"
+    every: timedelta | None = None
+
+
+class SpecTest(Frozen):
+    name: str
+    header: tuple[Column | Literal["waited", "expect", "expect_reason"], ...]
+    rows: tuple[tuple[Value, ...], ...]
+
+
+class Policy(Frozen):
+    name: str
+    items: Facts
+    evidence: tuple[Facts, ...] = ()
+    histories: tuple[History, ...] = ()
+    outcomes: tuple[Outcomes, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    lets: dict[str, Expr] = Field(default_factory=dict)  # each after those that it uses
+    losses: dict[str, LossTable] = Field(default_factory=dict)
+    stages: tuple[Stage, ...] = Field(min_length=1)
+    resolve: tuple[Resolution, ...] = ()
+    reconsider: bool = False
+    outputs: tuple[Output, ...] = ()
+    schedules: tuple[Schedule, ...] = ()
+    tests: tuple[SpecTest, ...] = ()
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.lets)
+
+    @cached_property
+    def types(self) -> dict[Column, ValueType]:
+        return {entry.column: entry.type for entry in self.inputs}
+
+    @cached_property
+    def deciding_columns(self) -> list[Column]:
+        """The columns of the items and the evidence that a decision can depend on."""
+        return self.reader.columns((self.stages, self.resolve, tuple(self.losses.values())))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The deciding columns, then those that only outputs read."""
+        return list(dict.fromkeys(self.deciding_columns + self.reader.columns(self.outputs)))
+
+    @property
+    def facts(self) -> tuple[Facts, ...]:
+        return (self.items, *self.evidence)
+
+    @property
+    def feeds(self) -> tuple[Feed, ...]:
+        return (*self.facts, *self.histories, *self.outcomes)
+
+    def history(self, name: str) -> History:
+        return next(history for history in self.histories if history.name == name)
+
+    def label(self, column: Column) -> str:
+        """A column as the spec writes it."""
+        is_bare = column.source == self.items.name
+        return column.name if is_bare else f"{column.source}.{column.name}"
+
+    def decides_like(self, other: "Policy") -> bool:
+        """Whether the two differ at most in where data lives, when they run and their tests."""
+        return self._rules() == other._rules()
+
+    def _rules(self) -> tuple[object, ...]:
+        links = [(evidence.name, evidence.key, evidence.on) for evidence in self.evidence]
+        types = [self.types[column] for column in self.deciding_columns]
+        return links, types, self.lets, self.losses, self.stages, self.resolve, self.reconsider

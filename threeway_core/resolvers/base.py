@@ -1,0 +1,36 @@
+"""What a strategy for the deferred provides."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from threeway_core.kinds import Kind, Model
+from threeway_core.losses import LossTable
+from threeway_core.scope import Scope
+from threeway_core.terms import Term
+
+
+@dataclass(frozen=True)
+class Deferral:
+    """What is known of an item that the stages deferred."""
+
+    scope: Scope
+    chances: Mapping[str, Term]  # of good, by stage; null where that stage gave the item none
+    losses: Mapping[str, LossTable]
+    model: Model | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    decision: str  # SQL for 'accept', 'reject', or null to abstain
+    notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
+
+
+class Strategy(Kind):
+    # A strategy that weighs the item must not overrule a rule, and explains only its rejections.
+    weighs_item: ClassVar[bool] = False
+    settles: ClassVar[bool] = True
+
+    @abstractmethod
+    def answer(self, deferral: Deferral) -> Answer: ...

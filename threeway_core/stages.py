@@ -1,0 +1,181 @@
+"""Compiles one stage: what it does with an item that reaches it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from threeway_core import sql
+from threeway_core.evaluators.base import Evaluation, Evaluator
+from threeway_core.expressions import Attribute, Score
+from threeway_core.kinds import Model
+from threeway_core.policy import Policy, RuleStage, ScoredStage, Stage
+from threeway_core.scope import Scope, constant
+from threeway_core.terms import Term, compare
+from threeway_core.thresholds.base import Scored
+from threeway_core.unknowns import Need, hold_reason
+from threeway_core.values import NUMBER
+
+# The decision of an item for which the spec itself is wrong. Its reason says how.
+ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: str
+    decision: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Body:
+    needs: list[Need]
+    branches: list[Branch]
+    notes: dict[str, str] = field(default_factory=dict)
+    errors: list[Branch] = field(default_factory=list)
+    score: Term | None = None
+    chance: Term | None = None
+
+
+@dataclass(frozen=True)
+class StageSql:
+    """The SQL for all that a stage did. Each is null for an item that did not reach it."""
+
+    name: str
+    reached: str
+    guard: str
+    decision: str  # null where the item passes
+    reason: str
+    score: Term | None
+    chance: Term | None
+    notes: dict[str, str]
+
+
+def thresholds_slot(stage: Stage) -> str:
+    """Where a stage's learned thresholds are among the models; its evaluator is at its name."""
+    return f"{stage.name}.thresholds"
+
+
+def compile_stage(
+    scope: Scope, policy: Policy, stage: Stage, reached: str, models: Mapping[str, Model]
+) -> StageSql:
+    scope.query.topic = stage.name
+    guard = scope.condition(stage.guard, "guard")
+    applies = sql.all_of([reached, guard])
+    if isinstance(stage, RuleStage):
+        body = _rules(scope, stage)
+    else:
+        body = _scored(scope, policy, stage, applies, models)
+
+    def hold(needs: list[Need]) -> Branch:
+        lacking = sql.any_of(need.lacking for need in needs)
+        return Branch(lacking, "'defer'", hold_reason(scope, needs, policy.label))
+
+    branches = []
+    if stage.guard:
+        branches.append(hold([Need(stage.guard, f"{guard} IS NULL")]))
+        branches.append(Branch(f"NOT {guard}", "NULL", "NULL"))
+    branches += body.errors + ([hold(body.needs)] if body.needs else []) + body.branches
+    if reached != "true":
+        branches.insert(0, Branch(f"NOT {reached}", "NULL", "NULL"))
+    numbered = list(enumerate(branches, 1))
+    [taken] = scope.query.step(
+        "branch", {"branch": sql.case((b.condition, str(n)) for n, b in numbered)}
+    )
+
+    def chosen(values: list[tuple[int, str]]) -> str:
+        wanted = [(f"{taken} = {n}", value) for n, value in values if not value.startswith("NULL")]
+        return sql.case(wanted) if wanted else "NULL::VARCHAR"
+
+    decision, reason = scope.query.step(
+        "outcome",
+        {
+            "decision": chosen([(n, branch.decision) for n, branch in numbered]),
+            "reason": chosen([(n, branch.reason) for n, branch in numbered]),
+        },
+    )
+    return StageSql(
+        stage.name, reached, guard, decision, reason, body.score, body.chance, body.notes
+    )
+
+
+def _rules(scope: Scope, stage: RuleStage) -> _Body:
+    rules = list(enumerate(stage.rules, 1))
+    holds = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
+    reasons = [(n, scope.text(rule.because)) for n, rule in rules if rule.because]
+    none = str(len(rules) + 1)
+    first_true = sql.case(((holds[n - 1], str(n)) for n, _ in rules), none)
+    [winner] = scope.query.step("first true rule", {"rule": first_true})
+    actions = sql.literal([rule.action for rule in stage.rules])
+    [action] = scope.query.step("action", {"action": f"{actions}[{winner}]"})
+    needs = [
+        Need(
+            rule.when.expr,
+            f"({holds[n - 1]} IS NULL AND {n} < {winner}"
+            f" AND {action} IS DISTINCT FROM {sql.literal(rule.action)})",
+        )
+        for n, rule in rules
+    ]
+    because = sql.case(((f"{winner} = {n}", text) for n, text in reasons), "NULL")
+    reason = f"coalesce({because}, CASE WHEN {action} = 'defer' THEN 'held' END)"
+    texts = sql.literal([f"{n}: {rule.action} when {rule.when.label}" for n, rule in rules])
+    return _Body(
+        needs,
+        [Branch(f"{winner} < {none}", action, reason)],
+        {"first true rule": f"{texts}[{winner}]"},
+    )
+
+
+def _scored(
+    scope: Scope, policy: Policy, stage: ScoredStage, applies: str, models: Mapping[str, Model]
+) -> _Body:
+    if isinstance(stage.evaluate, Attribute):
+        evaluation = Evaluation(scope.term(stage.evaluate.expr, "value", NUMBER))
+        needs = [Need(stage.evaluate.expr, f"{evaluation.chance} IS NULL")]
+    else:
+        evaluation, needs = _learned(scope, stage.evaluate, models.get(stage.name))
+    value = evaluation.chance
+    known = sql.all_of([applies, *(f"NOT {need.lacking}" for need in needs)])
+    [named] = scope.numbers("score", {"score": sql.case([(known, value.sql)])})
+    score = replace(named, type=value.type, computed=value.computed)
+    scope.provide(Score(stage=stage.name), score)
+
+    chance, errors = None, []
+    if stage.chance_of:
+        chance = score if stage.chance_of == "good" else replace(named, sql=f"(1e0 - {score})")
+    if stage.chance_of and isinstance(stage.evaluate, Attribute):
+        outside = sql.any_of(
+            [compare(score, "<", constant(0.0)), compare(score, ">", constant(1.0))]
+        )
+        message = sql.literal(f"`{stage.evaluate.label}` is a chance, from 0 to 1, but it is ")
+        errors.append(Branch(outside, sql.literal(ERROR), f"{message} || {score}"))
+
+    scored = Scored(scope, score, chance, policy.losses, models.get(thresholds_slot(stage)))
+    regions = stage.thresholds.regions(scored)
+    if regions.overlap != "false":
+        overlap = "'the accept and reject regions overlap'"
+        errors.append(Branch(regions.overlap, sql.literal(ERROR), overlap))
+    if isinstance(stage.evaluate, Attribute):
+        needs += regions.needs
+    else:
+        # An item that the model knows nothing of passes, so it needs no thresholds.
+        wanted = sql.any_of([f"{score} IS NOT NULL", *(need.lacking for need in needs)])
+        needs += [Need(need.expr, f"({need.lacking} AND {wanted})") for need in regions.needs]
+    branches = [
+        Branch(regions.accept, "'accept'", scope.text(stage.accept_because)),
+        Branch(regions.reject, "'reject'", scope.text(stage.reject_because)),
+    ]
+    return _Body(needs, branches, evaluation.notes | regions.notes, errors, score, chance)
+
+
+def _learned(
+    scope: Scope, evaluator: Evaluator, model: Model | None
+) -> tuple[Evaluation, list[Need]]:
+    exprs = [attribute.expr for attribute in evaluator.attributes]
+    values = [scope.term(expr, "attribute") for expr in exprs]
+    needs = []
+    for expr, value in zip(exprs, values, strict=True):
+        lacking = f"{value} IS NULL" if evaluator.holds_on_missing else scope.doubt(expr)
+        if lacking != "false":
+            needs.append(Need(expr, lacking))
+    if model is None:
+        return Evaluation(Term("NULL::DOUBLE /* not fitted */", NUMBER, cheap=True)), needs
+    return evaluator.evaluate(scope, model, values), needs

@@ -1,0 +1,35 @@
+"""The columns of `subjects`, the relation that a plan reads: one row for each item to decide."""
+
+from dataclasses import dataclass
+
+from threeway_core.expressions import Column
+
+AS_OF = "as_of"
+DEFERRED_SINCE = "deferred_since"  # null where the item is not deferred yet
+INVALID = "invalid"  # the columns that could not be read, where `Doubts.invalid` is set
+
+
+def value_of(column: Column) -> str:
+    return f"{column.source}.{column.name}"
+
+
+def unseen(column: Column) -> str:
+    return f".unseen.{column.source}.{column.name}"
+
+
+def arrived(evidence: str) -> str:
+    return f".arrived.{evidence}"
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Which nulls may stand for something other than an empty cell.
+
+    Most ledgers have none, and then the plan spends nothing on them.
+    """
+
+    unseen: frozenset[Column] = frozenset()
+    invalid: bool = False
+
+
+NO_DOUBTS = Doubts()

@@ -1,0 +1,43 @@
+"""What a way of setting thresholds provides."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from threeway_core.expressions import Node
+from threeway_core.kinds import Kind, Model
+from threeway_core.losses import LossTable
+from threeway_core.scope import Scope
+from threeway_core.terms import Term
+from threeway_core.unknowns import Need
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a stage's thresholds are applied to."""
+
+    scope: Scope
+    score: Term
+    chance: Term | None  # of good, where the score is a chance
+    losses: Mapping[str, LossTable]
+    model: Model | None
+
+
+@dataclass(frozen=True)
+class Regions:
+    accept: str
+    reject: str
+    needs: list[Need] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
+    overlap: str = "false"
+
+
+class Thresholds(Kind):
+    @abstractmethod
+    def regions(self, scored: Scored) -> Regions: ...
+
+    @abstractmethod
+    def describe(
+        self, lets: Mapping[str, Node], losses: Mapping[str, LossTable], model: Model | None
+    ) -> str:
+        """One line for a run's summary."""

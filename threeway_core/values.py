@@ -1,0 +1,63 @@
+"""The types of values, and the base of every part of a policy."""
+
+import unicodedata
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Action = Literal["accept", "reject", "defer"]
+ACTIONS: tuple[Action, ...] = ("accept", "reject", "defer")
+
+# A "key" is an identity. A "sequence" is a number or a time that only `latest by` reads.
+TypeName = Literal[
+    "number", "text", "boolean", "date", "timestamp", "duration", "ordered", "key", "sequence"
+]
+
+_SQL_TYPES = {
+    "number": "DOUBLE",
+    "sequence": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "duration": "INTERVAL",
+}
+
+
+class Frozen(BaseModel):
+    # A model's validator is built on first use, so a spec pays only for the kinds it has.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class ValueType(Frozen):
+    name: TypeName
+    format: str | None = None
+    levels: tuple[str, ...] = ()
+
+    @property
+    def sql(self) -> str:
+        return _SQL_TYPES.get(self.name, "VARCHAR")
+
+    @property
+    def is_time(self) -> bool:
+        return self.name in ("date", "timestamp")
+
+
+NUMBER = ValueType(name="number")
+TEXT = ValueType(name="text")
+BOOLEAN = ValueType(name="boolean")
+TIMESTAMP = ValueType(name="timestamp")
+DURATION = ValueType(name="duration")
+KEY = ValueType(name="key")
+SEQUENCE = ValueType(name="sequence")
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: without letter case or extra white space."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+
+
+def utc(moment: str | datetime) -> datetime:
+    """An ISO 8601 time as naive UTC, which is how every time is held. Raises ValueError."""
+    time = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
