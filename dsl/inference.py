@@ -1,0 +1,191 @@
+"""Works out each column's type from its uses in the spec, never from data."""
+
+import re
+from dataclasses import dataclass
+
+from dsl.diagnostics import Findings, MistakeError, Place
+from dsl.spelling import spell_value
+from threeway_core.errors import suggestion
+from threeway_core.functions import SUMS
+from threeway_core.values import NUMBER, TEXT, TIMESTAMP, ValueType, utc
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
+_MOST_ROUNDS = 20
+_DESCRIPTIONS = {
+    "number": "a number",
+    "text": "text",
+    "boolean": "true or false",
+    "duration": "a duration",
+    "ordered": "an ordered value",
+}
+
+
+@dataclass(eq=False)
+class TypeVariable:
+    """The type of a set of expressions that must all have the same one."""
+
+    known: ValueType | None = None
+    known_at: Place | None = None
+    column: str | None = None  # one of the columns that have this type, for messages
+    is_sorted: bool = False
+    # Text in quotes may also stand for a date or a level, so it settles nothing by itself.
+    text_at: Place | None = None
+    only_dates: bool = True  # every such text is spelt like a date
+    merged_into: "TypeVariable | None" = None
+
+    @property
+    def root(self) -> "TypeVariable":
+        root = self
+        while root.merged_into:
+            root = root.merged_into
+        if root is not self:
+            self.merged_into = root
+        return root
+
+    @property
+    def has_clue(self) -> bool:
+        return bool(self.root.known or self.root.text_at)
+
+    @property
+    def settled(self) -> ValueType:
+        root = self.root
+        if root.known:
+            return root.known
+        if root.text_at:
+            return TIMESTAMP if root.only_dates and root.is_sorted else TEXT
+        return NUMBER if root.is_sorted else TEXT
+
+    def may_be(self, wanted: ValueType) -> bool:
+        root = self.root
+        if root.known:
+            return root.known == wanted or (root.known.is_time and wanted.is_time)
+        return not root.text_at or wanted.is_time or wanted.name in ("text", "ordered")
+
+    def describe(self) -> str:
+        return _DESCRIPTIONS.get(self.settled.name, "a date or time")
+
+
+def typed(known: ValueType, at: Place) -> TypeVariable:
+    return TypeVariable(TIMESTAMP if known.is_time else known, at)
+
+
+def unify(first: TypeVariable, second: TypeVariable, at: Place) -> None:
+    """Make `second`, which stands at `at`, have the type of `first`."""
+    first, second = first.root, second.root
+    if first is second:
+        return
+    if (second.known and not first.may_be(second.known)) or (
+        first.known and not second.may_be(first.known)
+    ):
+        raise _conflict(first, second, at)
+    second.merged_into = first
+    first.known, first.known_at = first.known or second.known, first.known_at or second.known_at
+    first.column = first.column or second.column
+    first.is_sorted |= second.is_sorted
+    first.text_at = first.text_at or second.text_at
+    first.only_dates &= second.only_dates
+
+
+def expect(variable: TypeVariable, wanted: ValueType, at: Place) -> None:
+    if not (wanted == TEXT and variable.settled.levels):  # a level is text too
+        unify(typed(wanted, at), variable, at)
+
+
+def _conflict(wanted: TypeVariable, found: TypeVariable, at: Place) -> MistakeError:
+    hint = None
+    if {wanted.settled.name, found.settled.name} == {"number", "duration"}:
+        hint = "give the number a unit, as in `30 days`"
+    for column, other in ((found, wanted), (wanted, found)):
+        clue = column.known_at or column.text_at
+        if column.column and clue and clue != at:
+            message = (
+                f"`{column.column}` is used as {other.describe()} here,"
+                f" but as {column.describe()} on line {clue.line}"
+            )
+            return MistakeError(at, message, hint or "a column has one type in the whole spec")
+    return MistakeError(at, f"expected {wanted.describe()}, but this is {found.describe()}", hint)
+
+
+@dataclass(frozen=True)
+class _Sum:
+    operator: str
+    sides: tuple[TypeVariable, TypeVariable, TypeVariable]  # left, right, result
+    at: Place
+
+    def settle(self, guess: bool = False) -> bool:
+        """Give the sides their types if only one reading fits or, on a `guess`, the first."""
+        readings = [
+            (left, right, result)
+            for left, operators, right, result in SUMS
+            if self.operator in operators
+            and all(map(TypeVariable.may_be, self.sides, (left, right, result)))
+        ]
+        if not readings:
+            left, right, result = (s.describe() if s.has_clue else "a value" for s in self.sides)
+            message = f"{left} {self.operator} {right} does not give {result}"
+            hint = "join text with `concat`; move a date by a duration, such as `30 days`"
+            raise MistakeError(self.at, message, hint)
+        if len(readings) > 1 and not guess:
+            return False
+        for side, wanted in zip(self.sides, readings[0], strict=True):
+            expect(side, wanted, self.at)
+        return True
+
+
+class Inference:
+    """The part of typing that must wait for the whole spec."""
+
+    def __init__(self) -> None:
+        self._sums: list[_Sum] = []
+        self._texts: list[tuple[TypeVariable, str, Place]] = []
+
+    def text(self, text: str, at: Place) -> TypeVariable:
+        variable = TypeVariable(text_at=at, only_dates=bool(_ISO_DATE.fullmatch(text)))
+        self._texts.append((variable, text, at))
+        return variable
+
+    def sum(
+        self, left: TypeVariable, operator: str, right: TypeVariable, at: Place
+    ) -> TypeVariable:
+        result = TypeVariable()
+        pending = _Sum(operator, (left, right, result), at)
+        if not pending.settle():
+            self._sums.append(pending)
+        return result
+
+    def finish(self, findings: Findings) -> None:
+        # Sums that involve time go first, so that the rest can safely be taken for numbers.
+        for _ in range(_MOST_ROUNDS):
+            waiting = len(self._sums)
+            self._settle(findings, guess=False)
+            if len(self._sums) == waiting:
+                self._settle(findings, guess=True)
+            if len(self._sums) == waiting:
+                break
+        for pending in self._sums:
+            with findings.collecting():
+                pending.settle(guess=True)
+        for variable, text, at in self._texts:
+            with findings.collecting():
+                _check_text(text, variable.settled, at)
+
+    def _settle(self, findings: Findings, guess: bool) -> None:
+        pending, self._sums = self._sums, []
+        for one in pending:
+            with findings.collecting():
+                if not one.settle(guess and any(side.has_clue for side in one.sides)):
+                    self._sums.append(one)
+        self._sums.reverse()  # a clue travels along a long sum in either direction
+
+
+def _check_text(text: str, meant: ValueType, at: Place) -> None:
+    if meant.levels and text not in meant.levels:
+        levels = ", ".join(map(spell_value, meant.levels))
+        message = f"{spell_value(text)} is not one of the levels {levels}"
+        raise MistakeError(at, message, suggestion(text, meant.levels))
+    if meant.is_time:
+        try:
+            utc(text)
+        except (ValueError, OverflowError):
+            hint = 'write it as "2026-03-31" or "2026-03-31 14:00"'
+            raise MistakeError(at, f"{spell_value(text)} is not a date", hint) from None

@@ -1,0 +1,76 @@
+"""Checks on a well-typed policy that need the values of its constants."""
+
+from collections.abc import Hashable, Iterator, Mapping
+
+from dsl.diagnostics import Diagnostic, Place
+from threeway_core.constants import constant_values
+from threeway_core.policy import Policy, ScoredStage
+from threeway_core.thresholds.by_hand import ByHand
+
+Places = Mapping[Hashable, Place]
+
+
+def errors_in(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    for check in (_loss_tables, _overlaps, _evidence_keys, _chances):
+        yield from check(policy, places)
+
+
+def _loss_tables(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    for name, table in policy.losses.items():
+        cells = constant_values(table.cells(), policy.lets)
+        if cells is None:
+            continue
+        if None in cells:
+            yield Diagnostic(places["losses", name], f"a cell of `{name}` is always unknown")
+            continue
+        accept_good, accept_bad, reject_good, reject_bad, *_ = cells
+        for mistake, is_free in (
+            ("accepting a bad case costs no more than rejecting it", accept_bad <= reject_bad),
+            ("rejecting a good case costs no more than accepting it", reject_good <= accept_good),
+        ):
+            if is_free:
+                hint = "cells are losses, not gains; check the order of `good` and `bad`"
+                yield Diagnostic(places["losses", name], f"in `{name}`, {mistake}", hint)
+
+
+def _overlaps(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    for stage in policy.stages:
+        if isinstance(stage, ScoredStage) and _overlap(policy, stage):
+            yield Diagnostic(
+                places["bound", stage.name],
+                "the accept and reject regions overlap",
+                "no score may be in both, as with `accept >= 0.8` and `reject <= 0.2`",
+            )
+
+
+def _overlap(policy: Policy, stage: ScoredStage) -> bool:
+    by_hand = stage.thresholds
+    if not (isinstance(by_hand, ByHand) and by_hand.accept and by_hand.reject):
+        return False
+    if by_hand.accept.operator[0] == by_hand.reject.operator[0]:
+        return True
+    values = constant_values([by_hand.reject.value.expr, by_hand.accept.value.expr], policy.lets)
+    if values is None or not all(isinstance(value, float) for value in values):
+        return False  # the run checks each item's own bounds
+    lower, upper = values if by_hand.accept.operator[0] == ">" else values[::-1]
+    return bool(lower > upper or (lower == upper and "=" in (by_hand.overlap_operator or "")))
+
+
+def _evidence_keys(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    wanted = len(policy.items.key)
+    keyed = [("evidence", e.name, e.key) for e in policy.evidence if not e.on]
+    keyed += [("outcomes", outcomes.name, outcomes.key) for outcomes in policy.outcomes]
+    for what, name, key in keyed:
+        if len(key) != wanted:
+            message = f"`{name}` has {len(key)} key columns, but the items have {wanted}"
+            hint = "name the item's columns that it matches, after `on`"
+            yield Diagnostic(places[what, name], message, hint if what == "evidence" else None)
+
+
+def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    with_chance = [s.name for s in policy.stages if isinstance(s, ScoredStage) and s.chance_of]
+    for number, line in enumerate(policy.resolve, 1):
+        stage = getattr(line.strategy, "stage", None)
+        if stage is not None and stage not in with_chance:
+            hint = "write `evaluate chance of good …` or `evaluate chance of bad …` there"
+            yield Diagnostic(places["resolution", number], f"`{stage}` gives no chance", hint)

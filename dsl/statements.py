@@ -1,0 +1,128 @@
+"""A spec's statements, in any order, to one `Policy`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import TypeVar, get_args
+
+from dsl.diagnostics import Findings, MistakeError, Place, Syntax, place_of
+from dsl.expressions import Lowering
+from dsl.feeds import read_column_type, read_facts, read_history, read_output
+from dsl.inference import Inference, TypeVariable
+from dsl.lets import define_lets
+from dsl.names import Declarations, What, name_of
+from dsl.schedules import read_schedule
+from dsl.stages import is_scored, read_resolution, read_stage
+from dsl.syntax import MAX_NESTING, parts
+from dsl.tables import read_losses, read_test
+from threeway_core.policy import Input, Policy, Stage
+
+T = TypeVar("T")
+
+_REQUIRED = {
+    "decision": "decision credit",
+    "items": 'items applications = file("applications.csv") key id',
+    "stage": "stage screen { … }",
+}
+
+
+class Statements:
+    """Reads as much as it can, so that one pass finds every error."""
+
+    def __init__(self, tree: Syntax, findings: Findings) -> None:
+        self.names = Declarations()
+        self._findings = findings
+        self._lowering = Lowering(self.names, Inference())
+        self._by_kind: dict[str, list[Syntax]] = defaultdict(list)
+        self._named: dict[str, dict[str, Syntax]] = defaultdict(dict)
+        for node in parts(tree):
+            self._by_kind[node.data].append(node)
+
+    def policy(self, settings: Mapping[str, str]) -> Policy | None:
+        """None where the findings hold an error."""
+        self._declare()
+        if self._findings.errors:
+            return None
+        self._each("column", read_column_type)
+        lets = {name: parts(node)[1] for name, node in self._named["let"].items()}
+        define_lets(self._lowering, lets, settings, self._findings)
+        self._by_kind["resolution"] = [
+            n for block in self._by_kind["resolve"] for n in parts(block)
+        ]
+        facts = self._each_named("items", read_facts) + self._each_named("evidence", read_facts)
+        name = self._each("decision", lambda _, node: _decision_name(node))
+        fields: dict[str, object] = {
+            "histories": self._each_named("history", read_history),
+            "outcomes": self._each_named("outcomes", read_history),
+            "losses": {table.name: table for table in self._each_named("losses", read_losses)},
+            "stages": self._stages(),
+            "resolve": self._each("resolution", read_resolution),
+            "reconsider": bool(self._by_kind["reconsider"]),
+            "outputs": self._each("output", read_output),
+            "schedules": self._each("schedule", read_schedule),
+            "tests": self._each("test", read_test),
+        }
+        self._lowering.inference.finish(self._findings)
+        if self._findings.errors:
+            return None
+        fields |= {"name": name[0], "lets": self.names.lets}
+        fields |= {"items": facts[0], "evidence": facts[1:], "inputs": self._inputs()}
+        return Policy.model_validate(fields)
+
+    def _declare(self) -> None:
+        for kind in ("decision", "items", "stage", "resolve"):
+            with self._findings.collecting():
+                self._count(kind)
+        for what in get_args(What):
+            self._each(what, self._declare_one)
+        self.names.items = next(iter(self._named["items"]), "")
+        for name, node in self._named["stage"].items():
+            if is_scored(node):
+                self.names.score_types[name] = TypeVariable(is_sorted=True)
+
+    def _declare_one(self, _: Lowering, node: Syntax) -> None:
+        what = next(what for what in get_args(What) if what == node.data)
+        self._named[what][self.names.declare(what, parts(node)[0])] = node
+
+    def _count(self, kind: str) -> None:
+        nodes = self._by_kind[kind]
+        if not nodes and kind in _REQUIRED:
+            raise MistakeError(Place(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`")
+        most = MAX_NESTING if kind == "stage" else 1
+        if len(nodes) > most:
+            raise MistakeError(nodes[most], f"a spec has at most {most} `{kind}`")
+
+    def _each(self, kind: str, read: Callable[[Lowering, Syntax], T]) -> list[T]:
+        results = []
+        for number, node in enumerate(self._by_kind[kind], 1):
+            self.names.places[kind, number] = place_of(node)
+            with self._findings.collecting():
+                results.append(read(self._lowering, node))
+        return results
+
+    def _each_named(self, what: What, read: Callable[[Lowering, Syntax, str], T]) -> list[T]:
+        results = []
+        for name, node in self._named[what].items():
+            with self._findings.collecting():
+                results.append(read(self._lowering, node, name))
+        return results
+
+    def _stages(self) -> list[Stage | None]:
+        order = list(self._named["stage"])
+        return self._each_named(
+            "stage",
+            lambda lowering, node, name: read_stage(
+                lowering, node, name, order[: order.index(name)], self._findings
+            ),
+        )
+
+    def _inputs(self) -> list[Input]:
+        return [Input(column=c, type=self.names.type_of(c)) for c in self.names.column_types]
+
+
+def _decision_name(node: Syntax) -> str:
+    name = name_of(parts(node)[0])
+    if re.search(r'[/\\:*?"<>|]|^\.', name) or len(name.encode()) > 150:
+        hint = 'keep it short, and leave out / \\ : * ? " < > |'
+        raise MistakeError(node, "the decision's name must do as the name of its ledger file", hint)
+    return name

@@ -1,0 +1,77 @@
+"""Lark's complaints, in the words of someone who writes specs."""
+
+import unicodedata
+
+from lark import Lark, UnexpectedToken
+
+from dsl.diagnostics import MistakeError, Place
+from threeway_core.errors import suggestion
+
+_TERMINALS = {
+    "_NL": "the end of the line",
+    "$END": "the end of the file",
+    "NAME": "a name",
+    "STRING": "text in quotes",
+    "NUMBER": "a number",
+    "NE": "`!=`",
+}
+_OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AND", "OR", "IS", "IN", "BETWEEN"}
+_OPERATORS |= {"EQ", "NE", "LT", "LE", "GT", "GE"}
+_UNITS = {"SECOND", "MINUTE", "HOUR", "DAY", "WEEK"}
+_CHARACTER_HINTS = {
+    "&": "write `and`",
+    "!": "write `not`, or `!=`",
+    "%": "write a share as a number, such as 0.05, and a remainder as `mod(a, b)`",
+    "^": "write `pow(a, b)`",
+    ";": "write one statement a line, with no `;`",
+}
+_LOOKALIKES = str.maketrans("“”„‘’−–—×÷。、【】", '"""\'\'---*/.,[]') | {
+    ord(sign): spelling for sign, spelling in {"≥": ">=", "≤": "<=", "≠": "!="}.items()
+}
+
+
+def bad_character(character: str, place: Place) -> MistakeError:
+    if character in "\"'`":
+        return MistakeError(place, f"this {character} is not closed on its line")
+    plain = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
+    hint = _CHARACTER_HINTS.get(character, "put a name that has it in `backticks`")
+    if plain != character and plain.isascii():
+        hint = f"write the ASCII form, `{plain}`"
+    shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
+    return MistakeError(place, f"{shown} cannot stand here", hint)
+
+
+def bad_token(error: UnexpectedToken, text: str, parser: Lark) -> MistakeError:
+    token = error.token
+    accepted = set(error.accepts or error.expected)
+    if token.type == "$END":
+        hint = "close the block with `}`" if "RBRACE" in accepted else None
+        return MistakeError(Place(text.rstrip().count("\n") + 1, 1), "the spec ends too soon", hint)
+    words = {
+        name: parser.get_terminal(name).pattern.value
+        for name in sorted(accepted - {*_TERMINALS, "QUOTED_NAME", "CHANCE"})
+    }
+    found = "the end of the line" if token.type == "_NL" else f"`{token[:40]}`"
+    hint = suggestion(token, (word for word in words.values() if word.isalpha()))
+    before = text[: token.start_pos].rstrip()
+    if token == "=" and before.endswith("="):
+        hint = "write `=` to compare"
+    elif token[:1] in "<>" and "AND" in accepted:
+        hint = "join two comparisons with `and`, or write `between`"
+    expected = _expected(accepted, words)
+    return MistakeError(token, f"expected {expected}, but found {found}", hint)
+
+
+def _expected(accepted: set[str], words: dict[str, str]) -> str:
+    if "DECISION" in accepted:
+        return "a statement, such as `items`, `let` or `stage`"
+    if {"NUMBER", "NAME"} <= accepted:
+        return "a value"
+    options = []
+    if "STAR" in accepted:
+        options.append("an operator")
+        accepted = accepted - _OPERATORS - {"NOT", "DOT", "LPAR"}
+        accepted -= {name for name in accepted if name.rstrip("S") in _UNITS}
+    options += [f"`{word}`" for name, word in words.items() if name in accepted]
+    options += [phrase for name, phrase in _TERMINALS.items() if name in accepted]
+    return " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
