@@ -1,0 +1,26 @@
+"""What the deferred are waiting for."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from pipelines.ledger import schema
+from threeway_core.database import Database
+
+
+@dataclass(frozen=True)
+class Waiting:
+    decided_by: str
+    reason: str
+    waiting_for: str | None
+    count: int
+    oldest: datetime
+
+
+def waiting(database: Database, most: int) -> list[Waiting]:
+    """The `most` largest groups. A reason may be an expression, so there can be any number."""
+    rows = database.rows(
+        f"""SELECT decided_by, reason, waiting_for, count(*) AS items, min(deferred_since)
+        FROM {schema.standing()} WHERE decision = 'defer'
+        GROUP BY ALL ORDER BY items DESC, 1, 2, 3 LIMIT {most}"""
+    )
+    return [Waiting(*row) for row in rows]

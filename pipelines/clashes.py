@@ -1,0 +1,80 @@
+"""Refuses an output that would overwrite a source, the spec, the ledger or another output."""
+
+import glob
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from dsl import Spec
+from pipelines.outputs import Delivery, delivery_of
+from pipelines.sources.origins import Overrides
+from pipelines.specs import folder_of
+from threeway_core.sources import File, Select, Source, Table
+from threeway_core.values import fold
+
+
+def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> None:
+    read = [
+        (f"the source `{feed.name}`", folder_of(spec), source)
+        for feed in spec.policy.feeds
+        for source in _stored(feed.source)
+    ]
+    read += [
+        (f"the source `{name}`", Path(), File(path=os.fspath(given)))
+        for name, given in overrides.items()
+        if isinstance(given, str | os.PathLike) and os.fspath(given)
+    ]
+    for what, folder, source in read:
+        if _names(folder, source.path, ledger):
+            raise spec.error(
+                ("items", spec.policy.items.name), f"{what} would read the open ledger"
+            )
+    taken: list[tuple[str, Path, File | Table]] = [
+        ("the spec", Path(), File(path=spec.path)),
+        ("the ledger", Path(), File(path=str(ledger))),
+    ]
+    taken += read
+    for number, output in enumerate(spec.policy.outputs, 1):
+        delivery = delivery_of(spec, output, run)
+        for what, folder, source in taken:
+            if _overwrites(delivery, folder, source):
+                raise spec.error(
+                    ("output", number), f"this would overwrite {what}", "write it elsewhere"
+                )
+        written = output.destination.model_copy(
+            update={"path": delivery.path, "name": delivery.table}
+        )
+        taken.append(("another output", folder_of(spec), written))
+
+
+def _stored(source: Source) -> Iterator[File | Table]:
+    if isinstance(source, Select):
+        for inner in source.inputs.values():
+            yield from _stored(inner)
+    elif isinstance(source, File | Table):
+        yield source
+
+
+def _overwrites(delivery: Delivery, folder: Path, source: File | Table) -> bool:
+    read = fold(source.name).removeprefix("main.") if isinstance(source, Table) else ""
+    if read and delivery.table and read != fold(delivery.table):
+        return False  # one database may hold both
+    return _names(folder, source.path, delivery.target)
+
+
+def _names(folder: Path, pattern: str, path: Path) -> bool:
+    """Whether a path or glob takes in `path`, which need not exist yet."""
+    exact, path = (folder / pattern).resolve(), path.resolve()
+    if exact == path or (exact.exists() and path.exists() and exact.samefile(path)):
+        return True
+    parts = (Path(glob.escape(str(folder.resolve()))) / pattern).resolve().parts
+    return glob.has_magic(pattern) and _matches(path.parts, parts)
+
+
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    if not (parts and pattern):
+        return parts == pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern) or len(pattern) == 1
+    return fnmatch(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])

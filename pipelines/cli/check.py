@@ -1,0 +1,30 @@
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pipelines
+from pipelines.cli import options
+from pipelines.cli.printing import counted, show
+
+if TYPE_CHECKING:
+    from pipelines.commands.check import CheckResult
+
+
+@click.command("check")
+@options.spec
+@options.settings
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Find what is wrong or doubtful in a spec, without running it."""
+    result = pipelines.check(**arguments)
+    show(result, as_json, _lines)
+    if result.errors:
+        sys.exit(2)
+
+
+def _lines(result: "CheckResult") -> Iterator[str]:
+    yield from (f"{finding.text}\n" for finding in result.errors + result.warnings)
+    yield from (f"losses {name}: {cuts}" for name, cuts in result.losses.items())
+    yield f"{counted(len(result.errors), 'error')}, {counted(len(result.warnings), 'warning')}."

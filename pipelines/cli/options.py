@@ -1,0 +1,64 @@
+"""The arguments that commands share. Each has the name of the Python function's parameter."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for pair in given:
+        name, _equals, value = pair.partition("=")
+        if not (name and _equals) or name in pairs:
+            raise click.BadParameter(f"expected {option.metavar}, once for each name, not `{pair}`")
+        pairs[name] = value
+    return pairs
+
+
+spec = click.argument("spec", type=click.Path())
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
+sources = click.option(
+    "--source",
+    "sources",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=_pairs,
+    help="Read a source from another file.",
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="Give a constant `let` another value.",
+)
+
+
+def ledger(command: Command) -> Command:
+    """Adds `ledger` and `resources`."""
+
+    @click.option(
+        "--ledger", type=click.Path(), help="Default: DECISION.ledger.duckdb by the spec."
+    )
+    @click.option(
+        "--wait", metavar="SECONDS", default=30.0, help="How long to wait for a busy ledger."
+    )
+    @click.option("--threads", type=int, help="Default: one for each core.")
+    @click.option(
+        "--memory-limit", metavar="SIZE", help="Such as 4GB. Past it, work spills to disk."
+    )
+    @functools.wraps(command)
+    def with_resources(
+        wait: float, threads: int | None, memory_limit: str | None, **rest: Any
+    ) -> Any:
+        from pipelines.options import Resources
+
+        return command(resources=Resources(wait, threads, memory_limit), **rest)
+
+    return with_resources

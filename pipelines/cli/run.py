@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pipelines
+from pipelines.cli import options
+from pipelines.cli.printing import cell_text, counted, show, table, totals_text
+from pipelines.cli.progress import progress
+from pipelines.cli.status import waiting_lines
+
+if TYPE_CHECKING:
+    from pipelines.summary import RunSummary, SourceSummary
+
+
+@click.command("run")
+@options.spec
+@options.as_of
+@options.sources
+@options.settings
+@click.option(
+    "--prefect/--no-prefect",
+    default=None,
+    help="Run as a flow. Default: if PREFECT_API_URL is set.",
+)
+@options.ledger
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Decide the new and the deferred items, and commit."""
+    with progress() as on_step:
+        summary = pipelines.run(**arguments, on_step=on_step)
+    show(summary, as_json, summary_lines)
+
+
+def summary_lines(summary: "RunSummary") -> Iterator[str]:
+    yield f"{summary.decision}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
+    yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
+    yield ""
+    again = counted(summary.events - summary.new_items, "change")
+    yield f"{counted(summary.new_items, 'new item')}, and {again} to earlier ones."
+    if summary.events:
+        rows = [(s.name, s.accept, s.reject, s.defer, s.thresholds) for s in summary.stages]
+        yield from table(("decided by", "accept", "reject", "defer", "thresholds"), rows)
+    if summary.left_as_they_are:
+        changed = summary.left_despite_changes
+        despite = f" ({changed:,} with new data)" if changed else ""
+        yield f"Left as they are: {counted(summary.left_as_they_are, 'committed item')}{despite}."
+    yield ""
+    yield f"In all: {totals_text(summary.totals)}."
+    yield from waiting_lines(summary.waiting[:8], summary.totals["defer"])
+    yield ""
+    yield f"Ledger  {summary.ledger}"
+    yield from (f"Output  {output}" for output in summary.outputs)
+    yield f"Seal    {summary.seal}"
+
+
+def _source_text(source: "SourceSummary") -> str:
+    if not source.files:
+        return f"{source.name}: no file yet"
+    notes = [f"in {source.files:,} files"] if source.files > 1 else []
+    notes += [f"({source.left_out:,} left out, outcome unknown)"] if source.left_out else []
+    notes += ["(unchanged)"] if source.unchanged else []
+    return " ".join([f"{source.name}: {counted(source.rows, 'row')}", *notes])

@@ -1,0 +1,102 @@
+"""The events that a run must write, from what the ledger holds. A replay asks the same question."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from dsl import Spec, parse
+from pipelines.ledger import schema
+from pipelines.ledger.file import Ledger
+from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.records import RunRecord
+from threeway_core import sql
+from threeway_core.expressions import Context
+from threeway_core.kinds import Model
+from threeway_core.plan import Plan
+from threeway_core.policy import Policy
+from threeway_core.query import over
+
+_CLOCK = {Context(name="as_of"), Context(name="waited")}
+
+
+def stored_spec(ledger: Ledger, record: RunRecord) -> Spec:
+    return parse(ledger.text(record.spec_sha256), f"<spec of run {record.run}>", record.settings)
+
+
+def earlier_decisions(run: int, where: str = "true") -> str:
+    """What stood before a run, under names that leave the plan its own."""
+    return f"""(SELECT item, decision AS previous, decided_by AS previous_by,
+        reason AS previous_reason, deferred_since FROM {schema.standing(run - 1)} WHERE {where})"""
+
+
+class Deciding:
+    """Its queries have the columns that `Draft.add_events` takes."""
+
+    def __init__(
+        self, ledger: Ledger, policy: Policy, record: RunRecord, models: Mapping[str, Model]
+    ) -> None:
+        self._policy, self._record = policy, record
+        self.inputs = Inputs(ledger, policy, record.run)
+        self.plan = Plan(policy, models, self.inputs.doubts)
+        self.last = ledger.last_run("run", before=record.run)
+        self.rules_changed = self.last is not None and _rules_differ(
+            ledger, self.last, record, policy
+        )
+
+    def new_items(self) -> str:
+        nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
+        decided = self.plan.select(self.plan.outcome | nothing, keep=["item"])
+        return over(self.inputs.of_new_items(self._record.as_of), decided)
+
+    def older_items(self, among: str = "true") -> str:
+        """`among` narrows the standing decisions to look at; see `may_change`."""
+        outcome = self.plan.outcome
+        is_open = may_reopen = "decision = 'defer'"
+        if self._policy.reconsider:
+            may_reopen = f"({is_open} OR decided_by != 'review')"
+        standing = earlier_decisions(self._record.run, sql.all_of([may_reopen, among]))
+        subjects = f"FROM ({self.inputs.of(standing, self._record.as_of)})"
+        if self._policy.reconsider and not self.rules_changed:
+            subjects += " WHERE previous = 'defer' OR touched"
+        columns = outcome | {
+            "deferred_earlier": sql.case([(f"{outcome['decision']} = 'defer'", "deferred_since")]),
+            "is_news": f"""touched OR {outcome["decision"]} != previous
+                OR {outcome["decided_by"]} != previous_by
+                OR {outcome["reason"]} IS DISTINCT FROM previous_reason""",
+        }
+        decided = over(subjects, self.plan.select(columns, keep=["item", "previous"]))
+        # Left to itself, DuckDB would push the filter down and write out each `let` inside it.
+        return f"WITH decided AS MATERIALIZED ({decided}) FROM decided WHERE is_news"
+
+    def may_change(self, touched: str) -> str:
+        """A condition that every standing decision which this run changes must meet."""
+        policy, as_of = self._policy, self._record.as_of
+        if self.rules_changed or (
+            self.last and self.last.program_version != self._record.program_version
+        ):
+            return "true"
+        reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
+        deferred = ["decided_by = 'review'"]  # reopened
+        if _CLOCK.intersection(reads) or any(line.since for line in policy.resolve):
+            deferred = ["true"]
+        elif self.last:
+            deferred += [
+                f"({_due(line.after, as_of)} AND NOT {_due(line.after, self.last.as_of)})"
+                for line in policy.resolve
+                if line.after is not None
+            ]
+        return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
+
+
+def _due(after: timedelta, time: datetime) -> str:
+    return f"(deferred_since + {sql.literal(after)} <= {sql.literal(time)})"
+
+
+def _rules_differ(ledger: Ledger, last: RunRecord, record: RunRecord, policy: Policy) -> bool:
+    def models(run: RunRecord) -> dict[str, str]:
+        return {slot: model["sha256"] for slot, model in run.models.items()}
+
+    if models(last) != models(record):
+        return True
+    if (last.spec_sha256, last.settings) == (record.spec_sha256, record.settings):
+        return False
+    return not stored_spec(ledger, last).policy.decides_like(policy)

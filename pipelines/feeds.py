@@ -1,0 +1,72 @@
+"""Reads the sources that a spec names, and blames a missing column on the line that wants it."""
+
+import hashlib
+from collections.abc import Sequence
+
+from dsl import Spec
+from dsl.spelling import spell_value
+from pipelines.sources.origins import Finder, Origin, Overrides
+from pipelines.sources.parts import MissingColumnError
+from pipelines.sources.rows import Field, Rows
+from pipelines.specs import folder_of
+from pipelines.version import VERSION
+from threeway_core.database import Database
+from threeway_core.errors import DataError, ThreewayError, suggestion
+from threeway_core.expressions import Column
+from threeway_core.policy import Feed, Policy
+from threeway_core.values import TEXT, ValueType, fold
+
+
+def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
+    """A column, under the name by which it is stored: a change of type makes it another one."""
+    kind = kind or policy.types[column]
+    stored_as = "text" if kind.levels else kind.name
+    return Field(column.name, kind, f"{fold(column.name)}:{stored_as}", policy.label(column))
+
+
+def finder_for(spec: Spec, database: Database, overrides: Overrides | None) -> Finder:
+    names = [feed.name for feed in spec.policy.feeds]
+    names += [name for feed in spec.policy.feeds for name in feed.source.model_extra or ()]
+    for name in overrides or ():
+        if fold(name) not in map(fold, names):
+            hint = suggestion(name, names) or f"it has {', '.join(names)}"
+            raise ThreewayError(f"the spec has no source called `{name}`", hint)
+    return Finder(database, folder_of(spec), overrides or {})
+
+
+class Reading:
+    """One source as it is today. It is found and hashed at once, but read only when asked."""
+
+    def __init__(
+        self, spec: Spec, finder: Finder, feed: Feed, fields: Sequence[Field], required: bool
+    ) -> None:
+        self.feed, self.fields = feed, fields
+        self.origins: list[Origin] = finder.origins(feed.name, feed.source, required)
+        self.counts: list[int] | None = None  # the rows of each origin, once they are read
+        self._spec, self._database, self._required = spec, finder.database, required
+        found = [(origin.label, origin.sha256) for origin in self.origins]
+        # Two readings with the same fingerprint give the same rows.
+        self.fingerprint = fingerprint(found, feed.source, fields)
+
+    def rows(self) -> Rows:
+        try:
+            rows = Rows(self._database, self.origins, self.feed.source, self.fields)
+        except MissingColumnError as error:
+            raise self._blame(error) from None
+        if self._required and not rows.has_header:
+            raise DataError(f"`{self.feed.name}`: {self.origins[0].label} is empty")
+        self.counts = rows.counts
+        return rows
+
+    def _blame(self, error: MissingColumnError) -> ThreewayError:
+        spec = self._spec
+        named = [c for c in spec.places if isinstance(c, Column) and c.name == error.column]
+        column = min(named, key=lambda c: c.source != self.feed.name, default=None)
+        hint = error.near or error.hint
+        if column in spec.policy.types and spec.policy.types[column] == TEXT and not error.near:
+            hint = f"if you mean the text, write {spell_value(error.column)}; {hint}"
+        return spec.error(column, error.message, hint)
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(repr((VERSION, parts)).encode()).hexdigest()

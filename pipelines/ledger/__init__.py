@@ -1,0 +1,1 @@
+"""The ledger: one DuckDB file that is only appended to, and sealed run by run."""

@@ -1,0 +1,95 @@
+"""A run of any kind while it is being written: its number, its clock and, at the end, its seal."""
+
+from datetime import datetime
+
+import duckdb
+
+from dsl import Spec
+from pipelines.ledger import schema
+from pipelines.ledger.facts import item_keys
+from pipelines.ledger.file import Ledger
+from pipelines.ledger.records import RunKind, RunRecord, seal_of, sha256_of
+from pipelines.options import clock
+from pipelines.version import VERSION
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+
+
+class Draft:
+    def __init__(
+        self, ledger: Ledger, spec: Spec, kind: RunKind, as_of: str | datetime | None
+    ) -> None:
+        """Made under the lock, so that runs which waited their turn have rising times."""
+        self.ledger, self.spec = ledger, spec
+        self.previous = previous = ledger.last_run()
+        self.record = record = RunRecord(
+            run=previous.run + 1 if previous else 1,
+            kind=kind,
+            as_of=clock(as_of),
+            settings=dict(spec.settings),
+            key_names=list(spec.policy.items.key),
+            program_version=VERSION,
+            duckdb_version=duckdb.__version__,
+        )
+        if previous:
+            record.accept, record.reject, record.defer = previous.totals.values()
+            record.last_event = previous.last_event
+        if previous and record.as_of < previous.as_of:
+            raise ThreewayError(
+                f"this run's time, {record.as_of} UTC, is earlier than"
+                f" that of run {previous.run}, {previous.as_of} UTC",
+                "give a later --as-of; `threeway replay` recomputes the past",
+            )
+
+    @property
+    def number(self) -> int:
+        return self.record.run
+
+    def begin(self) -> None:
+        self.ledger.database.run("BEGIN")
+        self.record.spec_sha256 = self.keep(self.spec.text)
+
+    def keep(self, text: str) -> str:
+        """Store a text unless the ledger has it, and give its SHA-256."""
+        sha256 = sha256_of(text)
+        if not self.ledger.database.rows(f"SELECT 1 FROM ledger_texts WHERE sha256 = '{sha256}'"):
+            self.ledger.append("ledger_texts", [(self.number, sha256, text)])
+        return sha256
+
+    def add_events(self, query: str, number: str) -> None:
+        """`query` has an event's columns, and `number` counts its rows from 1."""
+        record = self.record
+        added = self.ledger.database.value(
+            f"""INSERT INTO ledger_events
+            SELECT {self.number}, {record.last_event} + {number}, item,
+                TRY_CAST(decision AS {schema.DECISION}), previous, decided_by, reason, score,
+                waiting_for, deferred_earlier
+            FROM ({query})"""
+        )
+        record.events += added
+        record.last_event += added
+
+    def count(self, decision: str, previous: str | None, items: int) -> None:
+        """Keep the totals, which spares each run a pass over all the events."""
+        for name, change in ((decision, items), (previous, -items)):
+            if name:
+                setattr(self.record, name, getattr(self.record, name) + change)
+
+    def seal(self) -> None:
+        from pipelines.ledger.digests import table_digests
+
+        ledger, record = self.ledger, self.record
+        has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
+        if has_layout or not self.previous or self.previous.key_names != record.key_names:
+            self.create_views()
+        for table in ledger.tables():
+            if table.startswith("ledger_") and table != "ledger_runs":
+                if digests := table_digests(ledger.database, table, f"run = {self.number}"):
+                    record.digests[table] = digests[self.number]
+        record.seal = seal_of(record.to_row(), self.previous.seal if self.previous else None)
+        ledger.append("ledger_runs", [list(record.to_row().values())])
+
+    def create_views(self) -> None:
+        names = self.record.key_names
+        for name, query in schema.views(names, item_keys(self.ledger, len(names))).items():
+            self.ledger.database.run(f"CREATE OR REPLACE VIEW {sql.identifier(name)} AS {query}")

@@ -1,0 +1,126 @@
+"""The stored rows of the items and the evidence: every version of each, by run."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pipelines.feeds import field_for
+from pipelines.ledger import schema
+from pipelines.ledger.file import Ledger
+from pipelines.sources.rows import Field
+from threeway_core import sql
+from threeway_core.expressions import Column
+from threeway_core.policy import Facts, Policy
+from threeway_core.values import KEY, fold
+
+ITEMS = "items"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a spec stores of one source."""
+
+    # Renaming evidence, or keying it by other columns, makes it another source.
+    source: str
+    key: tuple[Field, ...]
+    latest: Field | None
+    values: tuple[Field, ...]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.key, *([self.latest] if self.latest else []), *self.values]
+
+
+def shape_of(policy: Policy, feed: Facts) -> Shape:
+    key = tuple(
+        Field(name, KEY, alias, name, required=True)
+        for name, alias in zip(feed.key, schema.key_columns(len(feed.key)), strict=True)
+    )
+    latest = None
+    if feed.latest_by:
+        field = field_for(policy, feed.latest_by.column, feed.latest_by.type)
+        latest = replace(field, alias=f"{field.alias}:latest", required=True)
+    values = [field_for(policy, column) for column in policy.columns if column.source == feed.name]
+    source = f"{fold(feed.name)} by {json.dumps([fold(name) for name in feed.key])}"
+    if feed is policy.items:
+        source = ITEMS
+        values += [link for evidence in policy.evidence for link in links_to(policy, evidence)]
+    by_alias = {field.alias: field for field in values}
+    return Shape(source, key, latest, tuple(by_alias[alias] for alias in sorted(by_alias)))
+
+
+def links_to(policy: Policy, evidence: Facts) -> list[Field]:
+    """The item's columns after `on`."""
+    return [field_for(policy, Column(source=policy.items.name, name=n), KEY) for n in evidence.on]
+
+
+@dataclass(frozen=True)
+class Layout:
+    number: int
+    source: str
+    fields: tuple[str, ...]  # their aliases
+
+    @property
+    def table(self) -> str:
+        return schema.facts_table(self.number)
+
+
+def layouts(ledger: Ledger, run: int | None = None) -> list[Layout]:
+    """Those that there are now, or that there were after `run`."""
+    until = "true" if run is None else f"run <= {run}"
+    query = f"SELECT number, source, fields FROM ledger_layouts WHERE {until} ORDER BY number"
+    with ledger.reporting_damage():
+        return [
+            Layout(n, of, tuple(json.loads(fields)))
+            for n, of, fields in ledger.database.rows(query)
+        ]
+
+
+def item_keys(ledger: Ledger, key_count: int) -> str:
+    """A relation of each `item` and its key."""
+    keys = ", ".join(schema.key_columns(key_count))
+    tables = [layout.table for layout in layouts(ledger) if layout.source == ITEMS]
+    firsts = [f"SELECT entry AS item, {keys} FROM {table} WHERE NOT revised" for table in tables]
+    return f"({' UNION ALL '.join(firsts)})"
+
+
+def unseen_flag(field: Field) -> str:
+    return sql.identifier(f"{field.alias}:unseen")
+
+
+class Versions:
+    """The rows of one source up to a run, whichever tables hold them, in today's shape."""
+
+    def __init__(self, known: Sequence[Layout], shape: Shape, run: int) -> None:
+        self.shape, self._run = shape, run
+        self.layouts = [layout for layout in known if layout.source == shape.source]
+
+    def may_be_unseen(self, field: Field) -> bool:
+        return any(field.alias not in layout.fields for layout in self.layouts)
+
+    def all(self) -> str:
+        selects = [
+            f"SELECT run, revised, changed, entry, invalid, {layout.number} AS layout,"
+            f" {self._fields(layout.fields)} FROM {layout.table} WHERE run <= {self._run}"
+            for layout in self.layouts
+        ]
+        nothing = (
+            "SELECT 0 AS run, false AS revised, false AS changed, 0::BIGINT AS entry,"
+            f" NULL::VARCHAR AS invalid, 0 AS layout, {self._fields(())} WHERE false"
+        )
+        return f"({' UNION ALL '.join(selects) or nothing})"
+
+    def current(self) -> str:
+        """The last row of each key."""
+        return f"""(SELECT * FROM {self.all()} earlier
+            ANTI JOIN (SELECT entry, run FROM {self.all()} WHERE revised) later
+            ON earlier.entry = later.entry AND earlier.run < later.run)"""
+
+    def _fields(self, stored: Sequence[str]) -> str:
+        columns = []
+        for field in self.shape.fields:
+            is_stored = field.alias in stored
+            columns.append(field.sql if is_stored else f"NULL::{field.type.sql} AS {field.sql}")
+            if self.may_be_unseen(field):
+                columns.append(f"{sql.literal(not is_stored)} AS {unseen_flag(field)}")
+        return ", ".join(columns)

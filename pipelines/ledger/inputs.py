@@ -1,0 +1,115 @@
+"""Joins each item to its evidence, as the ledger knew them after a run, for a plan to read."""
+
+from datetime import datetime
+
+from pipelines.feeds import field_for
+from pipelines.ledger.facts import Versions, layouts, links_to, shape_of, unseen_flag
+from pipelines.ledger.file import Ledger
+from pipelines.sources.rows import Field
+from threeway_core import sql, subjects
+from threeway_core.policy import Facts, Policy
+from threeway_core.subjects import Doubts
+
+
+class Inputs:
+    """Each method selects `item`, its key, `touched`, and the columns of `subjects`.
+
+    `touched` says that the run brought a change to the item or to its evidence.
+    """
+
+    def __init__(self, ledger: Ledger, policy: Policy, run: int) -> None:
+        self._policy, self._run = policy, run
+        known = layouts(ledger, run)
+        self._versions = {f.name: Versions(known, shape_of(policy, f), run) for f in policy.facts}
+        self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
+        self._items = self._versions[policy.items.name]
+        self._unseen = {
+            column: flag
+            for column in policy.columns
+            if (flag := self._unseen_flag(column.source, field_for(policy, column))) != "false"
+        }
+        invalid = sql.any_of(
+            f"EXISTS (FROM {versions.all()} WHERE invalid IS NOT NULL)"
+            for versions in self._versions.values()
+        )
+        self.doubts = Doubts(frozenset(self._unseen), ledger.database.value(f"SELECT {invalid}"))
+
+    @property
+    def first_seen(self) -> str:
+        """The rows of the items that the run brought."""
+        return f"(FROM {self._items.all()} WHERE run = {self._run} AND NOT revised)"
+
+    def of_new_items(self, as_of: datetime) -> str:
+        clock = f"{sql.literal(as_of)} AS as_of, NULL::TIMESTAMP AS deferred_since"
+        return self._select(f"source_0.entry AS item, {clock}", f"{self.first_seen} source_0")
+
+    def of(self, events: str, as_of: datetime) -> str:
+        """For the items of `events`, whose columns come along."""
+        joined = (
+            f"{events} event JOIN {self._items.current()} source_0 ON source_0.entry = event.item"
+        )
+        return self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined)
+
+    def decided_on(self, events: str) -> str:
+        """As `of`, but with the values and the clock that each event was decided on."""
+        joined = f"""{events} event ASOF JOIN {self._items.all()} source_0
+            ON source_0.entry = event.item AND event.run >= source_0.run"""
+        return self._select("event.*, event.decided_at AS as_of", joined, at_event=True)
+
+    def touched_items(self) -> str:
+        """A relation of every older `item` that is touched, and perhaps of some new ones."""
+        fresh = f"run = {self._run} AND changed"
+        selects = [f"SELECT entry AS item FROM {self._items.all()} WHERE {fresh} AND revised"]
+        for evidence in self._policy.evidence:
+            rows = f"(FROM {self._versions[evidence.name].all()} WHERE {fresh})"
+            selects.append(
+                f"""SELECT source_0.entry FROM {self._items.current()} source_0
+                SEMI JOIN {rows} {self._aliases[evidence.name]} ON {self._matches(evidence)}"""
+            )
+        return f"({' UNION '.join(selects)})"
+
+    def _select(self, first: str, joined: str, at_event: bool = False) -> str:
+        policy, aliases = self._policy, self._aliases
+        columns = {field.alias: f"source_0.{field.sql}" for field in self._items.shape.key}
+        for column in policy.columns:
+            value = f"{aliases[column.source]}.{field_for(policy, column).sql}"
+            columns[subjects.value_of(column)] = value
+        columns |= {subjects.unseen(column): flag for column, flag in self._unseen.items()}
+        for evidence in policy.evidence:
+            alias, versions = aliases[evidence.name], self._versions[evidence.name]
+            # Without the columns after `on`, nobody knows whether a row came.
+            is_linked = f"NOT {self._unlinked(evidence)}"
+            columns[subjects.arrived(evidence.name)] = sql.case(
+                [(is_linked, f"{alias}.run IS NOT NULL")]
+            )
+            on = self._matches(evidence)
+            if at_event:
+                joined += (
+                    f" ASOF LEFT JOIN {versions.all()} {alias} ON {on} AND event.run >= {alias}.run"
+                )
+            else:
+                joined += f" LEFT JOIN {versions.current()} {alias} ON {on}"
+        columns[subjects.INVALID] = sql.listed(f"{alias}.invalid" for alias in aliases.values())
+        touches = (f"({a}.run = {self._run} AND {a}.changed)" for a in aliases.values())
+        columns["touched"] = f"coalesce({sql.any_of(touches)}, false)"
+        return f"SELECT {first}, {sql.select_list(columns)} FROM {joined}"
+
+    def _matches(self, evidence: Facts) -> str:
+        ours = links_to(self._policy, evidence) or self._items.shape.key
+        theirs = self._versions[evidence.name].shape.key
+        return sql.all_of(
+            f"source_0.{link.sql} = {self._aliases[evidence.name]}.{key.sql}"
+            for link, key in zip(ours, theirs, strict=True)
+        )
+
+    def _unlinked(self, evidence: Facts) -> str:
+        items = self._policy.items.name
+        return sql.any_of(
+            self._unseen_flag(items, link) for link in links_to(self._policy, evidence)
+        )
+
+    def _unseen_flag(self, source: str, field: Field) -> str:
+        flags = [self._unlinked(e) for e in self._policy.evidence if e.name == source]
+        if self._versions[source].may_be_unseen(field):
+            flags.append(f"coalesce({self._aliases[source]}.{unseen_flag(field)}, false)")
+        return sql.any_of(flags)

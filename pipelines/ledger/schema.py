@@ -1,0 +1,80 @@
+"""The ledger's format. Every row of every table belongs to a run, whose seal covers it."""
+
+from collections.abc import Sequence
+
+from threeway_core import sql
+from threeway_core.policy import DECISION_COLUMNS
+
+FORMAT_VERSION = 1
+STORAGE_VERSION = "v1.4.0"  # so that older DuckDB clients can read the views
+
+DECISION = "ENUM('accept', 'reject', 'defer')"
+
+TABLES = {
+    "ledger_format": "run INTEGER, version INTEGER, decision VARCHAR, key_columns INTEGER",
+    "ledger_runs": """run INTEGER, kind VARCHAR, as_of TIMESTAMP, actor VARCHAR,
+        spec_sha256 VARCHAR, settings VARCHAR, key_names VARCHAR, models VARCHAR,
+        sql_sha256 VARCHAR, program_version VARCHAR, duckdb_version VARCHAR,
+        events BIGINT, last_event BIGINT, accept BIGINT, reject BIGINT, defer BIGINT,
+        deliveries VARCHAR, digests VARCHAR, restated VARCHAR, seal VARCHAR""",
+    # Specs, models and SQL, each kept once however many runs use it.
+    "ledger_texts": "run INTEGER, sha256 VARCHAR, content VARCHAR",
+    "ledger_sources": """run INTEGER, source VARCHAR, path VARCHAR, bytes BIGINT, rows BIGINT,
+        sha256 VARCHAR, fingerprint VARCHAR""",
+    # A source gets a new table of facts whenever the spec reads other columns of it.
+    "ledger_layouts": "run INTEGER, number INTEGER, source VARCHAR, fields VARCHAR",
+    # `deferred_earlier` is null where the deferral starts with the event itself.
+    "ledger_events": f"""run INTEGER, event BIGINT, item BIGINT, decision {DECISION},
+        previous {DECISION}, decided_by VARCHAR, reason VARCHAR, score DOUBLE,
+        waiting_for VARCHAR, deferred_earlier TIMESTAMP""",
+}
+
+# Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
+# item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
+FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT, invalid VARCHAR"
+
+
+def facts_table(number: int) -> str:
+    return f"ledger_facts_{number}"
+
+
+def key_columns(count: int) -> list[str]:
+    return [f"key_{place}" for place in range(1, count + 1)]
+
+
+def log(events: str = "ledger_events") -> str:
+    """Events with their times: `item`, then the columns of a decision."""
+    return f"""(SELECT item, decision::VARCHAR AS decision, decided_by, reason, score, waiting_for,
+        previous::VARCHAR AS previous, event, run, as_of AS decided_at,
+        CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since
+    FROM {events} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
+
+
+def standing(run: int | None = None) -> str:
+    """Each item's latest event, now or after `run`, with the columns of `log`."""
+    until = "true" if run is None else f"run <= {run}"
+    # Most items have one event, so the side that is hashed stays small.
+    return log(
+        f"""(SELECT * FROM (FROM ledger_events WHERE {until}) earlier
+        ANTI JOIN (FROM ledger_events WHERE previous IS NOT NULL AND {until}) later
+        ON earlier.item = later.item AND earlier.event < later.event)"""
+    )
+
+
+def public_keys(names: Sequence[str]) -> dict[str, str]:
+    """The key's columns by their public names, which give way to those of a decision."""
+    return {
+        f"item_{name}" if name.lower() in DECISION_COLUMNS else name: column
+        for name, column in zip(names, key_columns(len(names)), strict=True)
+    }
+
+
+def views(key_names: Sequence[str], keys: str) -> dict[str, str]:
+    """The public views, given the relation of each `item` and its key."""
+    columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
+    return {
+        "decision_log": f"SELECT {columns} FROM {log()} JOIN {keys} USING (item)",
+        "decisions": f"SELECT {columns} FROM {standing()} JOIN {keys} USING (item)",
+        "runs": """SELECT run, kind, as_of, spec_sha256, seal, events, accept, reject, defer,
+            actor, settings, program_version, duckdb_version FROM ledger_runs""",
+    }

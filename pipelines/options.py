@@ -1,0 +1,49 @@
+"""What every command that opens a ledger may be told, and the error of waiting in vain."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from threeway_core.errors import ThreewayError
+from threeway_core.values import utc
+
+
+@dataclass(frozen=True)
+class Resources:
+    """How much of the machine, and of your patience, a command may use."""
+
+    wait: float = 30  # seconds, for a busy ledger
+    threads: int | None = None
+    memory_limit: str | None = None  # such as "4GB"; past it, work spills to disk
+
+    def __post_init__(self) -> None:
+        if self.wait < 0 or (self.threads is not None and self.threads < 1):
+            raise ThreewayError("the wait cannot be negative, and there must be a thread")
+        if self.memory_limit and not re.fullmatch(r"(?i)\d+(\.\d+)? ?[MGT]i?B", self.memory_limit):
+            raise ThreewayError(f"`{self.memory_limit}` is not a memory limit", "write it like 4GB")
+
+    @property
+    def duckdb_settings(self) -> dict[str, str]:
+        chosen = {"threads": self.threads, "memory_limit": self.memory_limit}
+        return {name: str(value) for name, value in chosen.items() if value}
+
+
+DEFAULT_RESOURCES = Resources()
+
+
+class LedgerBusyError(ThreewayError):
+    exit_status = 3
+
+    def __init__(self, path: Path, holder: str | None) -> None:
+        message = f"{path} is busy: {holder or 'another connection'} has it open"
+        super().__init__(message, "close that, or wait longer with --wait SECONDS")
+
+
+def clock(as_of: str | datetime | None) -> datetime:
+    """A run's time, in UTC."""
+    try:
+        return utc(datetime.now(UTC) if as_of is None else as_of)
+    except (ValueError, OverflowError):
+        hint = "write it like 2026-03-31 or 2026-03-31T14:00+02:00"
+        raise ThreewayError(f"--as-of {as_of}: this is not an ISO 8601 time", hint) from None

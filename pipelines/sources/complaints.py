@@ -1,0 +1,39 @@
+"""Says why a cell is not a value of its column's type, and what would settle it."""
+
+import re
+
+from dsl.spelling import spell_value
+from threeway_core.values import ValueType
+
+_LONGEST_QUOTE = 60
+
+
+def complaint(cell: str | None, wanted: ValueType, column: str) -> tuple[str, str | None]:
+    """The cause and a hint. `cell` is None where it is empty."""
+    if cell is None:
+        cause = "the key is empty" if wanted.name == "key" else "`latest by` needs a value here"
+        return cause, None
+    shown = repr(cell if len(cell) <= _LONGEST_QUOTE else cell[:_LONGEST_QUOTE] + "…")
+    marks = (
+        f"if it means that there is no value, add `nulls: [{spell_value(cell[:20])}]` to the source"
+    )
+    match wanted.name:
+        case "key":
+            return f"{shown} is too large to be exact as a float", "keep keys as text or integers"
+        case "number" if re.fullmatch(r"[+-]?\d[\d., ]*", cell) and re.search("[.,]", cell):
+            hint = 'give the source its decimal mark: `decimal: ","` or `decimal: "."`'
+            return f"{shown} is not clearly a number: its separator is ambiguous", hint
+        case "number":
+            return f"{shown} is not a number", marks
+        case "boolean":
+            return f"{shown} is not true/false, yes/no or 1/0", marks
+        case "ordered":
+            return f"{shown} is not one of {', '.join(map(spell_value, wanted.levels))}", marks
+    if wanted.format:
+        return f"{shown} is not a date like {spell_value(wanted.format)}", marks
+    kind = "timestamp" if ":" in cell else "date"
+    declare = f'declare its format, as in `column {column}: {kind}("%d/%m/%Y")` or "%m/%d/%Y"'
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", cell):
+        return f"{shown} is ambiguous: the day or the month may come first", declare
+    what = "a number or a date" if wanted.name == "sequence" else "a date"
+    return f"{shown} is not {what}", declare if re.search(r"\d", cell) else marks

@@ -1,0 +1,97 @@
+"""Opens one file as a part, by the ending of its name."""
+
+import gzip
+import shutil
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from pipelines.sources.delimited import open_delimited
+from pipelines.sources.parts import Heading, Part, path_literal, relation_part
+from threeway_core import sql
+from threeway_core.database import Database
+from threeway_core.errors import DataError
+from threeway_core.sources import File
+from threeway_core.values import fold
+
+
+def open_file(
+    database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
+) -> Part | None:
+    """None where the file holds nothing, not even a header."""
+    ending = path.suffix.lower()
+    try:
+        if ending == ".gz":
+            unpacked = database.scratch_file(Path(path.stem).suffix)
+            with gzip.open(path) as packed, unpacked.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+            return open_file(database, unpacked, label, source, wanted)
+        if ending in (".parquet", ".pq"):
+            return open_parquet(database, path, label)
+        if ending in (".json", ".jsonl", ".ndjson"):
+            return _open_json(database, path, label, source)
+        if ending in (".xlsx", ".xlsm", ".xls", ".ods"):
+            from pipelines.sources.workbook import open_workbook
+
+            return open_workbook(database, path, label, source, wanted)
+        return open_delimited(path, label, source, wanted, database.scratch_file(".csv"))
+    except (OSError, EOFError, zlib.error, duckdb.Error) as error:
+        raise unreadable(label, error) from None
+
+
+def unreadable(label: str, error: Exception) -> DataError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    return DataError(f"{label} cannot be read: {cause}")
+
+
+def open_parquet(database: Database, path: Path, label: str) -> Part:
+    file = path_literal(path)
+    part = relation_part(database, label, f"read_parquet({file}, hive_partitioning = false)")
+    # DuckDB tells `Score` from `score` by a suffix, which would hide that there are two.
+    names = {name for (name,) in database.rows(f"SELECT name FROM parquet_schema({file})")}
+    headings = [
+        heading if heading.name in names else replace(heading, name=heading.name.rpartition("_")[0])
+        for heading in part.headings
+    ]
+    if "file_row_number" in map(fold, names):
+        return replace(part, headings=headings)
+    rows = database.value(f"SELECT num_rows FROM parquet_file_metadata({file})")
+    return replace(part, headings=headings, counted=("file_row_number + 1", rows))
+
+
+def _open_json(database: Database, path: Path, label: str, source: File) -> Part | None:
+    """A list of objects, or one object a line."""
+    plain = database.scratch_file(".json")
+    try:
+        with (
+            path.open(encoding=source.encoding or "utf-8-sig") as text,
+            plain.open("w", encoding="utf-8") as file,
+        ):
+            shutil.copyfileobj(text, file)
+    except UnicodeError:
+        hint = 'save it as UTF-8, or give its `encoding:`, such as "utf-16"'
+        raise DataError(f"{label} is not {source.encoding or 'utf-8'} text", hint) from None
+    records = (
+        f"read_json_objects({path_literal(plain)}, format = 'auto', hive_partitioning = false)"
+    )
+    spellings: dict[str, list[str]] = {}
+    shapes = f"SELECT DISTINCT json_type(json), json_keys(json) FROM {records} ORDER BY ALL"
+    for kind, keys in database.rows(shapes):
+        if kind != "OBJECT":
+            raise DataError(f'{label}: each record must be an object, such as {{"id": 1}}')
+        if len(set(map(fold, keys))) < len(keys):
+            raise DataError(f"{label}: a record has the same field twice: {', '.join(keys)}")
+        for key in keys:
+            spellings.setdefault(fold(key), []).append(key)
+    headings = [
+        Heading(keys[0], f"coalesce({', '.join(map(_json_field, dict.fromkeys(keys)))})")
+        for keys in spellings.values()
+    ]
+    return Part(label, records, headings, "record {}".format) if headings else None
+
+
+def _json_field(key: str) -> str:
+    return f"(json ->> {sql.literal('/' + key.replace('~', '~0').replace('/', '~1'))})"

@@ -1,0 +1,80 @@
+"""A part of a source, such as one file under a glob, in the form that every format opens to."""
+
+import glob
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from threeway_core import sql
+from threeway_core.database import Database
+from threeway_core.errors import DataError, suggestion
+from threeway_core.values import fold
+
+HEADER_SEARCH_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str  # as the source spells it
+    sql: str
+    type: str = "VARCHAR"
+
+
+@dataclass(frozen=True)
+class Part:
+    label: str
+    relation: str  # its rows in order, without the blank ones
+    headings: Sequence[Heading]
+    locate: Callable[[int], str] = "row {}".format  # from a row's number to where people find it
+    decimal: str | None = None  # the decimal mark, if the spec states it
+    delimiter: str = ","
+    counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread
+    mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
+
+    def place(self, row: int) -> str:
+        return f"{self.label}, {self.locate(row)}"
+
+    def heading(self, name: str) -> Heading:
+        matches = [heading for heading in self.headings if fold(heading.name) == fold(name)]
+        if not matches:
+            raise MissingColumnError(self, name)
+        if len(matches) > 1:
+            raise DataError(
+                f"{self.label} has {len(matches)} columns called `{name}`", "rename one"
+            )
+        return matches[0]
+
+
+class MissingColumnError(DataError):
+    def __init__(self, part: Part, column: str) -> None:
+        names = [heading.name.strip()[:40] for heading in part.headings if heading.name.strip()]
+        self.column = column
+        self.near = suggestion(column, names)
+        listing = f"it has {', '.join(names[:20])}{', …' if names[20:] else ''}"
+        super().__init__(f"{part.label} has no column `{column}`", self.near or listing)
+
+
+def relation_part(database: Database, label: str, relation: str) -> Part:
+    """A part whose columns already have names and types."""
+    types = database.column_types(relation)
+    return Part(label, relation, [Heading(n, sql.identifier(n), kind) for n, kind in types.items()])
+
+
+def path_literal(path: Path) -> str:
+    """A path that DuckDB will not take for a pattern, a URL or a home folder."""
+    return sql.literal(glob.escape(str(path.absolute())))
+
+
+def header_rank(cells: Sequence[str], wanted: Iterable[str]) -> int:
+    """How many of the wanted columns a row names."""
+    return len({fold(cell) for cell in cells} & {fold(name) for name in wanted})
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int | None:
+    """The first of the rows that name most of the wanted columns; what is above it is a title."""
+    filled = [place for place, row in enumerate(rows) if not is_blank(row)]
+    return max(filled, key=lambda place: header_rank(rows[place], wanted), default=None)
+
+
+def is_blank(cells: Iterable[str]) -> bool:
+    return not "".join(cells).strip()

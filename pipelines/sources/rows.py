@@ -1,0 +1,167 @@
+"""The typed rows of a source, with the way back from any of them to its file and line."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import duckdb
+
+from pipelines.sources import cells
+from pipelines.sources.complaints import complaint
+from pipelines.sources.formats import unreadable
+from pipelines.sources.origins import Origin
+from pipelines.sources.parts import Part
+from threeway_core import sql
+from threeway_core.database import Database
+from threeway_core.errors import DataError
+from threeway_core.sources import Source
+from threeway_core.values import ValueType, fold
+
+_MOST_STREAMED_PARTS = 64
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a source, read as one type."""
+
+    name: str
+    type: ValueType
+    alias: str  # its name in the rows
+    label: str  # its name in the spec
+    required: bool = False  # an empty cell is an error
+
+    @property
+    def sql(self) -> str:
+        return sql.identifier(self.alias)
+
+
+class Rows:
+    """`query` selects `entry` (1, 2, … through all the parts), `invalid`, and then each field.
+
+    Parquet is not read until that query runs, so that it can go straight to its final table.
+    Whoever stores the rows calls `check` on the table; `to_table` does both.
+    """
+
+    def __init__(
+        self, database: Database, origins: Sequence[Origin], source: Source, fields: Sequence[Field]
+    ) -> None:
+        self.fields = fields
+        self._database, self._source, self._origins = database, source, origins
+        wanted = list({fold(field.name): field.name for field in fields}.values())
+        opened = [origin.open(wanted) for origin in origins]
+        self._parts = [part for part in opened if part]
+        self._staged: str | None = None
+        counted = [part.counted[1] for part in self._parts if part.counted]
+        if 0 < len(counted) == len(self._parts) <= _MOST_STREAMED_PARTS:
+            self._ends = list(accumulate(counted))
+            self.query = " UNION ALL ".join(
+                self._typed(part, f"{start} + {part.counted[0]} AS entry,")
+                for part, start in zip(self._parts, [0, *self._ends], strict=False)
+                if part.counted
+            )
+        else:
+            counted = self._stage()
+            self._ends = list(accumulate(counted))
+            self.query = f"SELECT row_number() OVER () AS entry, * FROM {self._staged}"
+        sizes = iter(counted)
+        self.counts = [next(sizes) if part else 0 for part in opened]  # by origin
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self._parts)
+
+    def store(self, statement: str) -> None:
+        """Run the one statement that reads `query`."""
+        try:
+            self._database.run(statement)
+        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+            raise unreadable(", ".join(part.label for part in self._parts[:3]), error) from None
+        if self._staged:
+            self._database.run(f"DROP TABLE {self._staged}")
+
+    def to_table(self) -> str:
+        """A checked temporary table of the rows."""
+        table = self._database.new_name()
+        self.store(f"CREATE TEMP TABLE {table} AS {self.query}")
+        self.check(table)
+        return table
+
+    def check(self, table: str) -> None:
+        for origin in self._origins:
+            if not origin.is_unchanged():
+                hint = "run again once it is whole; write under another name, then rename"
+                raise DataError(f"{origin.label} changed while it was being read", hint)
+        holds = self._source.on_error == "hold"
+        wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
+        wrongs += [] if holds else ["invalid IS NOT NULL"]
+        firsts = [f"(SELECT min(entry) FROM {table} WHERE {wrong})" for wrong in wrongs]
+        entry = self._database.value(f"SELECT least({', '.join(firsts)})") if firsts else None
+        if entry is not None:
+            raise self._error_at(entry, [f for f in self.fields if f.required or not holds])
+
+    def place(self, entry: int) -> str:
+        part, row = self._row(entry)
+        return part.place(row)
+
+    def _row(self, entry: int) -> tuple[Part, int]:
+        index = bisect_left(self._ends, entry)
+        return self._parts[index], entry - (self._ends[index - 1] if index else 0)
+
+    def _stage(self) -> list[int]:
+        table = self._staged = self._database.new_name()
+        columns = ", ".join(f"{field.sql} {field.type.sql}" for field in self.fields)
+        self._database.run(f"CREATE TEMP TABLE {table} (invalid VARCHAR, {columns})")
+        return [self._append(table, index) for index in range(len(self._parts))]
+
+    def _append(self, table: str, index: int) -> int:
+        part = self._parts[index]
+        try:
+            return int(self._database.value(f"INSERT INTO {table} {self._typed(part)}"))
+        except duckdb.Error as error:
+            if part.mended is None:
+                raise unreadable(part.label, error) from None
+        self._parts[index] = part.mended()
+        return self._append(table, index)
+
+    def _cells(self, part: Part, first: str = "") -> str:
+        """Each field's cell as `raw0`, `raw1`, … and its value as `value0`, `value1`, …"""
+        raws, values = {}, {}
+        for place, field in enumerate(self.fields):
+            heading = part.heading(field.name)
+            raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
+            values[f"value{place}"] = cells.converted(f"raw{place}", heading.type, field.type, part)
+        raw = f"SELECT {first} {sql.select_list(raws)} FROM {part.relation}"
+        return f"SELECT *, {sql.select_list(values)} FROM ({raw})"
+
+    def _typed(self, part: Part, entry: str = "") -> str:
+        invalid, values = [], {}
+        for place, field in enumerate(self.fields):
+            values[field.alias] = cells.finished(f"value{place}", field.type)
+            heading = part.heading(field.name)
+            if cells.may_fail(heading.type, field.type):
+                is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
+                branches = [
+                    (f"value{place} IS NOT NULL", "NULL"),
+                    (is_filled, sql.literal(field.label)),
+                ]
+                invalid.append(sql.case(branches))
+        return (
+            f"SELECT {'entry,' if entry else ''} {sql.listed(invalid)} AS invalid,"
+            f" {sql.select_list(values)} FROM ({self._cells(part, entry)})"
+        )
+
+    def _error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
+        part, row = self._row(entry)
+        for field in suspects:
+            place = self.fields.index(field)
+            text = cells.as_text(f"raw{place}", part.heading(field.name).type)
+            [(cell, is_read)] = self._database.rows(
+                f"SELECT {text}, {cells.finished(f'value{place}', field.type)} IS NOT NULL"
+                f" OR (value{place} IS NOT NULL AND {sql.literal(not field.required)})"
+                f" FROM ({self._cells(part)}) LIMIT 1 OFFSET {row - 1}"
+            )
+            if not is_read and (cell is not None or field.required):
+                cause, hint = complaint(cell, field.type, field.label)
+                return DataError(f"{part.place(row)}, column `{field.name}`: {cause}", hint)
+        return DataError(f"{part.place(row)} changed while it was being read")

@@ -1,0 +1,86 @@
+"""Excel workbooks. Cells become text, so that they are typed like those of any other file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from pipelines.sources.parts import (
+    HEADER_SEARCH_ROWS,
+    Heading,
+    Part,
+    find_header,
+    header_rank,
+    is_blank,
+)
+from threeway_core.database import Database
+from threeway_core.errors import DataError, suggestion
+from threeway_core.sources import File
+from threeway_core.values import fold
+
+Rows = list[list[object]]
+
+
+def open_workbook(
+    database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
+) -> Part | None:
+    sheets = {}
+    for name, rows in _sheets(path, label, source.sheet).items():
+        top = [list(map(_text, row)) for row in rows[: source.header_row or HEADER_SEARCH_ROWS]]
+        header = source.header_row - 1 if source.header_row else find_header(top, wanted)
+        if header is not None and header < len(top):
+            sheets[name] = header_rank(top[header], wanted), header, rows
+    if not sheets:
+        return None
+    complete = [name for name, (rank, _, _) in sheets.items() if rank == len(wanted)]
+    if len(complete) > 1:
+        message = f"{label}: the sheets {' and '.join(complete[:2])} both have these columns"
+        raise DataError(message, f'choose one with `sheet: "{complete[0]}"`')
+    sheet = max(sheets, key=lambda name: sheets[name][0])
+    _, header, rows = sheets[sheet]
+
+    def decimal_text(cell: object) -> str:
+        is_comma = source.decimal == "," and isinstance(cell, float)
+        return _text(cell).replace(".", ",") if is_comma else _text(cell)
+
+    body = {
+        number: cells
+        for number, row in enumerate(rows[header + 1 :], header + 2)
+        if not is_blank(cells := list(map(decimal_text, row)))
+    }
+    headings = [Heading(_text(name), f"c{place}") for place, name in enumerate(rows[header])]
+    columns = {
+        heading.sql: pa.array([cells[place] for cells in body.values()], pa.string())
+        for place, heading in enumerate(headings)
+    }
+    numbers = list(body)
+    return Part(
+        label,
+        database.register(pa.table(columns)),
+        headings,
+        lambda row: f"sheet {sheet}, row {numbers[row - 1]}",
+        source.decimal,
+    )
+
+
+def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [n for n in book.sheet_names if chosen is None or fold(n) == fold(chosen)]
+            if chosen is not None and not names:
+                hint = (
+                    suggestion(chosen, book.sheet_names) or f"it has {', '.join(book.sheet_names)}"
+                )
+                raise DataError(f"{label} has no sheet `{chosen}`", hint)
+            return {
+                name: cast(Rows, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                for name in names
+            }
+    except CalamineError as error:
+        raise DataError(f"{label} cannot be read as a workbook: {error}") from None
+
+
+def _text(cell: object) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

@@ -1,0 +1,41 @@
+"""Finds a spec's file, and the ledger that belongs to it."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from dsl import Spec, parse
+from dsl.spelling import spell_value
+from dsl.syntax import MAX_BYTES
+from threeway_core.errors import ThreewayError
+from threeway_core.expressions import Value
+
+AnyPath = str | PathLike[str]
+Settings = Mapping[str, Value | int]
+
+
+def read_spec_text(path: AnyPath) -> str:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return file.read(MAX_BYTES + 1)  # enough for the parser to refuse it
+    except OSError as error:
+        raise ThreewayError(f"{path}: cannot read the spec: {error.strerror}") from None
+    except UnicodeError:
+        raise ThreewayError(f"{path}: the spec is not UTF-8 text", "save it as UTF-8") from None
+
+
+def load_spec(path: AnyPath, settings: Settings | None = None) -> Spec:
+    spelt = {
+        name: value if isinstance(value, str) else spell_value(value)
+        for name, value in (settings or {}).items()
+    }
+    return parse(read_spec_text(path), str(path), spelt)
+
+
+def folder_of(spec: Spec) -> Path:
+    """What the paths in a spec are relative to."""
+    return Path(spec.path).parent
+
+
+def ledger_path(spec: Spec, chosen: AnyPath | None) -> Path:
+    return Path(chosen) if chosen else folder_of(spec) / f"{spec.policy.name}.ledger.duckdb"

@@ -1,0 +1,176 @@
+"""A run, as one ordered list of steps. They are called directly, or each as a Prefect task."""
+
+import glob
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from dsl import Spec
+from pipelines import outputs
+from pipelines.backlog import waiting
+from pipelines.clashes import refuse_clashes
+from pipelines.deciding import Deciding
+from pipelines.feeds import Reading, finder_for
+from pipelines.fitting import Fitted, Past, evaluators
+from pipelines.ledger import schema
+from pipelines.ledger.draft import Draft
+from pipelines.ledger.facts import item_keys, shape_of
+from pipelines.ledger.file import reporting_failures, writing
+from pipelines.ledger.ingest import ingest
+from pipelines.options import Resources
+from pipelines.provenance import Provenance
+from pipelines.sources.origins import Overrides
+from pipelines.sources.rows import Rows
+from pipelines.summary import RunSummary, stage_summaries
+from threeway_core.errors import DataError
+from threeway_core.policy import Facts, Policy
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: Spec
+    ledger: Path
+    as_of: str | datetime | None
+    sources: Overrides
+    resources: Resources
+
+
+class Run(ExitStack):
+    """What the steps share. Leaving it undoes whatever has not been committed."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request, self._spec, self._policy = request, request.spec, request.spec.policy
+        self._rows: dict[str, Rows] = {}
+        self._pasts: dict[str, Past] = {}
+        self._fitted: dict[str, Fitted] = {}
+        self._written: list[str] = []
+
+    def take(self, step: "Step") -> None:
+        with reporting_failures(self._request.ledger):
+            step.action(self)
+
+    def open(self) -> None:
+        request = self._request
+        self._ledger = self.enter_context(
+            writing(request.ledger, self._policy, request.resources, create=True)
+        )
+        self._draft = Draft(self._ledger, self._spec, "run", request.as_of)
+        refuse_clashes(self._spec, request.ledger, request.sources, self._draft.number)
+        self._finder = finder_for(self._spec, self._ledger.database, request.sources)
+        self._provenance = Provenance(self._ledger)
+        self._written += outputs.finish_earlier_deliveries(self._draft)
+
+    def read(self, feed: Facts) -> None:
+        # Once there is a ledger, an empty folder of daily files is just a day without news.
+        is_inbox = self._draft.previous and glob.has_magic(getattr(feed.source, "path", ""))
+        required = feed is self._policy.items and not is_inbox
+        fields = shape_of(self._policy, feed).fields
+        reading = Reading(self._spec, self._finder, feed, fields, required)
+        self._provenance.add(reading)
+        if reading.origins and not self._provenance.is_stored(reading):
+            self._rows[feed.name] = reading.rows()
+
+    def fit(self, stage: str) -> None:
+        evaluator = evaluators(self._policy)[stage]
+        if evaluator.history not in self._pasts:
+            past = Past(self._spec, self._finder, self._policy.history(evaluator.history))
+            self._pasts[evaluator.history] = past
+            self._provenance.add(past.reading)
+        self._fitted[stage] = self._pasts[evaluator.history].fit(evaluator, self._provenance.models)
+
+    def store(self) -> None:
+        draft = self._draft
+        draft.begin()
+        for feed in self._policy.facts:
+            if feed.name in self._rows:
+                ingest(
+                    self._ledger, draft.number, shape_of(self._policy, feed), self._rows[feed.name]
+                )
+        self._provenance.record(draft, self._fitted)
+
+    def decide(self) -> None:
+        draft, database = self._draft, self._ledger.database
+        models = {slot: fitted.model for slot, fitted in self._fitted.items()}
+        deciding = Deciding(self._ledger, self._policy, draft.record, models)
+        draft.record.sql_sha256 = draft.keep(deciding.plan.select(deciding.plan.outcome))
+        self._touched_but_left = 0
+        if draft.previous:
+            database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
+            older = deciding.older_items(deciding.may_change("touched"))
+            draft.add_events(f"{older} ORDER BY item", "row_number() OVER (ORDER BY item)")
+            self._touched_but_left = database.value(
+                f"""SELECT count(*) FROM touched SEMI JOIN {schema.standing()} standing
+                ON standing.item = touched.item AND decision != 'defer' AND run < {draft.number}
+                ANTI JOIN (FROM ledger_events WHERE run = {draft.number}) USING (item)"""
+            )
+        # New items are numbered without gaps, which spares their events a sort.
+        if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
+            draft.add_events(deciding.new_items(), f"item - {first - 1}")
+        self._tally = database.rows(
+            f"""SELECT decided_by, decision, previous, count(*) FROM ledger_events
+            WHERE run = {draft.number} GROUP BY ALL"""
+        )
+        for _, decision, previous, count in self._tally:
+            if decision is None:
+                raise self._spec_fails_an_item()
+            draft.count(decision, previous, count)
+
+    def _spec_fails_an_item(self) -> DataError:
+        keys = schema.key_columns(len(self._policy.items.key))
+        [(stage, problem, *key)] = self._ledger.database.rows(
+            f"""SELECT decided_by, reason, {", ".join(keys)}
+            FROM ledger_events JOIN {item_keys(self._ledger, len(keys))} USING (item)
+            WHERE decision IS NULL ORDER BY item LIMIT 1"""
+        )
+        place = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
+        return DataError(f"{place}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
+
+    def commit(self) -> None:
+        outputs.seal(self._draft)
+        self._waiting = waiting(self._ledger.database, most=20)
+        self._deliveries = outputs.commit(self._draft)
+
+    def publish(self) -> None:
+        self._written += outputs.publish(self._deliveries, self._draft.number)
+
+    def summary(self) -> RunSummary:
+        record, previous = self._draft.record, self._draft.previous
+        decided_again = sum(n for _, _, was, n in self._tally if was in ("accept", "reject"))
+        return RunSummary(
+            decision=self._policy.name,
+            run=record.run,
+            as_of=record.as_of,
+            events=record.events,
+            new_items=sum(n for _, _, was, n in self._tally if was is None),
+            totals=record.totals,
+            seal=record.seal,
+            sources=self._provenance.summaries(self._fitted),
+            stages=stage_summaries(self._policy, self._fitted, self._tally),
+            waiting=self._waiting,
+            left_as_they_are=previous.accept + previous.reject - decided_again if previous else 0,
+            left_despite_changes=self._touched_but_left,
+            ledger=str(self._request.ledger),
+            outputs=self._written,
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    action: Callable[[Run], None]
+
+
+def steps(policy: Policy) -> list[Step]:
+    return [
+        Step("open ledger", Run.open),
+        *(Step(f"read {feed.name}", partial(Run.read, feed=feed)) for feed in policy.facts),
+        *(Step(f"fit {stage}", partial(Run.fit, stage=stage)) for stage in evaluators(policy)),
+        Step("store inputs", Run.store),
+        Step("decide", Run.decide),
+        Step("seal and commit", Run.commit),
+        *([Step("write outputs", Run.publish)] if policy.outputs else []),
+    ]
