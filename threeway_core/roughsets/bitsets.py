@@ -1,0 +1,23 @@
+"""Sets of small numbers as the bits of a Python integer, which intersect a word at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from threeway_core.roughsets.table import Flags
+
+
+def to_bits(flags: Flags) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def to_flags(bits: int, size: int) -> Flags:
+    packed = np.frombuffer(bits.to_bytes((size + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=size, bitorder="little").view(np.bool_)
+
+
+def members(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest

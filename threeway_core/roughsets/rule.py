@@ -1,0 +1,60 @@
+"""Rules as people read them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from threeway_core.errors import ThreewayError
+
+Relation = Literal["=", ">=", "<=", "between", "includes", "excludes"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one attribute. The value of `between` is a pair, and both ends count.
+
+    `part` is the end of an interval ("low" or "high") or the label in a fuzzy set that is tested.
+    """
+
+    attribute: str
+    relation: Relation
+    value: Any
+    part: str | None = None
+
+    def __str__(self) -> str:
+        name = self.attribute if self.part is None else f"{self.attribute}[{self.part}]"
+        if self.value is None:
+            return f"{name} is missing"
+        values = self.value if self.relation == "between" else [self.value]
+        return f"{name} {self.relation} {' and '.join(map(shown, values))}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`matched` cases meet the conditions, and `support` of them meet the conclusion too."""
+
+    conditions: tuple[Condition, ...]
+    conclusion: Condition
+    support: int
+    matched: int
+
+    @property
+    def confidence(self) -> float:
+        return self.support / self.matched
+
+    @property
+    def premise(self) -> str:
+        return " and ".join(map(str, self.conditions)) or "true"
+
+    def __str__(self) -> str:
+        return f"if {self.premise} then {self.conclusion}"
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def require_support(min_support: int) -> None:
+    if min_support < 1:
+        raise ThreewayError(f"min_support must be at least 1; got {min_support}")
