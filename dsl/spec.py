@@ -1,12 +1,14 @@
 """A spec: its text, the policy that it means, and where each part of that was written."""
 
+import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from dsl.diagnostics import Diagnostic, Findings, Place, SpecError
+from dsl.diagnostics import Diagnostic, Findings, MistakeError, Place, SpecError
 from dsl.soundness import errors_in
-from dsl.statements import Statements
-from dsl.syntax import parse_tree
+from dsl.statements import Statements, read_decision
+from dsl.syntax import parse_tree, parts
 from threeway_core.policy import Policy
 
 
@@ -36,3 +38,11 @@ def parse(text: str, path: str = "<spec>", settings: Mapping[str, str] | None = 
             if not findings.errors:
                 return Spec(path, text, settings, policy, statements.names.places)
     raise SpecError(path, text, findings.errors)
+
+
+def decision_name(text: str) -> str | None:
+    """The name in the `decision` line, whatever may be wrong with the other lines."""
+    for line in re.findall(r"(?im)^[ \t]*decision\b.*", text):
+        with suppress(MistakeError):
+            return read_decision(parts(parse_tree(line))[0])
+    return None

@@ -50,7 +50,7 @@ class Statements:
             n for block in self._by_kind["resolve"] for n in parts(block)
         ]
         facts = self._each_named("items", read_facts) + self._each_named("evidence", read_facts)
-        name = self._each("decision", lambda _, node: _decision_name(node))
+        name = self._each("decision", lambda _, node: read_decision(node))
         fields: dict[str, object] = {
             "histories": self._each_named("history", read_history),
             "outcomes": self._each_named("outcomes", read_history),
@@ -120,7 +120,7 @@ class Statements:
         return [Input(column=c, type=self.names.type_of(c)) for c in self.names.column_types]
 
 
-def _decision_name(node: Syntax) -> str:
+def read_decision(node: Syntax) -> str:
     name = name_of(parts(node)[0])
     if re.search(r'[/\\:*?"<>|]|^\.', name) or len(name.encode()) > 150:
         hint = 'keep it short, and leave out / \\ : * ? " < > |'

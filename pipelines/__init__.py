@@ -7,9 +7,17 @@ if TYPE_CHECKING:
     from dsl import SpecError as SpecError
     from pipelines.commands.check import check as check
     from pipelines.commands.compile import compile as compile
+    from pipelines.commands.diff import diff as diff
+    from pipelines.commands.erase import erase as erase
+    from pipelines.commands.explain import explain as explain
+    from pipelines.commands.queue import queue as queue
+    from pipelines.commands.reopen import reopen as reopen
+    from pipelines.commands.replay import replay as replay
+    from pipelines.commands.review import review as review
     from pipelines.commands.run import compile_flow as compile_flow
     from pipelines.commands.run import run as run
     from pipelines.commands.status import status as status
+    from pipelines.commands.verify import verify as verify
     from pipelines.options import LedgerBusyError as LedgerBusyError
     from pipelines.options import Resources as Resources
     from threeway_core.errors import DataError as DataError
@@ -20,6 +28,14 @@ COMMANDS = (
     "status",
     "check",
     "compile",
+    "explain",
+    "replay",
+    "verify",
+    "diff",
+    "queue",
+    "review",
+    "reopen",
+    "erase",
 )
 
 # Imported on first use, so that each command starts with only what it needs.

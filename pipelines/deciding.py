@@ -3,23 +3,18 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from dsl import Spec, parse
 from pipelines.ledger import schema
-from pipelines.ledger.file import Ledger
 from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
 from threeway_core import sql
 from threeway_core.expressions import Context
 from threeway_core.kinds import Model
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy
-from threeway_core.query import over
+from threeway_core.query import only, over
 
 _CLOCK = {Context(name="as_of"), Context(name="waited")}
-
-
-def stored_spec(ledger: Ledger, record: RunRecord) -> Spec:
-    return parse(ledger.text(record.spec_sha256), f"<spec of run {record.run}>", record.settings)
 
 
 def earlier_decisions(run: int, where: str = "true") -> str:
@@ -32,14 +27,14 @@ class Deciding:
     """Its queries have the columns that `Draft.add_events` takes."""
 
     def __init__(
-        self, ledger: Ledger, policy: Policy, record: RunRecord, models: Mapping[str, Model]
+        self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]
     ) -> None:
         self._policy, self._record = policy, record
-        self.inputs = Inputs(ledger, policy, record.run)
+        self.inputs = Inputs(past.ledger, policy, record.run)
         self.plan = Plan(policy, models, self.inputs.doubts)
-        self.last = ledger.last_run("run", before=record.run)
+        self.last = past.ledger.last_run("run", before=record.run)
         self.rules_changed = self.last is not None and _rules_differ(
-            ledger, self.last, record, policy
+            past, self.last, record, policy
         )
 
     def new_items(self) -> str:
@@ -63,9 +58,7 @@ class Deciding:
                 OR {outcome["decided_by"]} != previous_by
                 OR {outcome["reason"]} IS DISTINCT FROM previous_reason""",
         }
-        decided = over(subjects, self.plan.select(columns, keep=["item", "previous"]))
-        # Left to itself, DuckDB would push the filter down and write out each `let` inside it.
-        return f"WITH decided AS MATERIALIZED ({decided}) FROM decided WHERE is_news"
+        return only(over(subjects, self.plan.select(columns, keep=["item", "previous"])), "is_news")
 
     def may_change(self, touched: str) -> str:
         """A condition that every standing decision which this run changes must meet."""
@@ -91,7 +84,7 @@ def _due(after: timedelta, time: datetime) -> str:
     return f"(deferred_since + {sql.literal(after)} <= {sql.literal(time)})"
 
 
-def _rules_differ(ledger: Ledger, last: RunRecord, record: RunRecord, policy: Policy) -> bool:
+def _rules_differ(past: PastRuns, last: RunRecord, record: RunRecord, policy: Policy) -> bool:
     def models(run: RunRecord) -> dict[str, str]:
         return {slot: model["sha256"] for slot, model in run.models.items()}
 
@@ -99,4 +92,4 @@ def _rules_differ(ledger: Ledger, last: RunRecord, record: RunRecord, policy: Po
         return True
     if (last.spec_sha256, last.settings) == (record.spec_sha256, record.settings):
         return False
-    return not stored_spec(ledger, last).policy.decides_like(policy)
+    return not past.policy(last).decides_like(policy)

@@ -26,7 +26,7 @@ from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.expressions import Attribute, Column, Context
 from threeway_core.policy import DECISION_COLUMNS, Output
-from threeway_core.query import over
+from threeway_core.query import only, over
 from threeway_core.scope import Scope
 from threeway_core.terms import Term
 from threeway_core.values import fold
@@ -158,12 +158,9 @@ def _rows(draft: Draft, output: Output) -> str:
         scope.provide(Context(name=name), Term(name, kind, cheap=True))
     columns = schema.public_keys(policy.items.key) | {name: name for name in DECISION_COLUMNS}
     columns = with_attributes(columns, scope, output.extra)
-    wanted = scope.condition(output.when, "when")
-    query = scope.query.select(
-        f'item AS ":item", {wanted} AS ":wanted", {sql.select_list(columns)}'
-    )
-    return f"""WITH decided AS MATERIALIZED ({over(subjects, query)})
-        SELECT * EXCLUDE (":item", ":wanted") FROM decided WHERE ":wanted" ORDER BY ":item" """
+    columns |= {":item": "item", ":wanted": scope.condition(output.when, "when")}
+    rows = only(over(subjects, scope.query.select(sql.select_list(columns))), ":wanted")
+    return f'SELECT * EXCLUDE ":item" FROM ({rows}) ORDER BY ":item"'
 
 
 def _is_of_decision(leaf: object) -> bool:

@@ -8,6 +8,7 @@ from pipelines.feeds import Reading
 from pipelines.fitting import Fitted
 from pipelines.ledger.draft import Draft
 from pipelines.ledger.file import Ledger
+from pipelines.ledger.past_runs import PastRuns
 from pipelines.summary import SourceSummary
 
 
@@ -34,7 +35,7 @@ class Provenance:
         """Those of the last run, by fingerprint."""
         if self._last is None:
             return {}
-        models = self._ledger.models(self._last)
+        models = PastRuns(self._ledger).models(self._last)
         return {
             about["fingerprint"]: Fitted(
                 models[slot],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
-from dsl import Spec, parse
+from dsl import Spec, decision_name, parse
 from dsl.spelling import spell_value
 from dsl.syntax import MAX_BYTES
 from threeway_core.errors import ThreewayError
@@ -38,4 +38,19 @@ def folder_of(spec: Spec) -> Path:
 
 
 def ledger_path(spec: Spec, chosen: AnyPath | None) -> Path:
-    return Path(chosen) if chosen else folder_of(spec) / f"{spec.policy.name}.ledger.duckdb"
+    return Path(chosen) if chosen else _beside(spec.path, spec.policy.name)
+
+
+def find_ledger(spec: AnyPath, chosen: AnyPath | None) -> tuple[Path, str | None]:
+    """The ledger, and the decision that it should belong to, for a command that needs no more.
+
+    An audit must not depend on today's spec being whole, or being there: `spec` may be the ledger.
+    """
+    if Path(spec).suffix == ".duckdb" or (chosen and not Path(spec).exists()):
+        return Path(chosen or spec), None
+    name = decision_name(read_spec_text(spec)) or load_spec(spec).policy.name
+    return Path(chosen) if chosen else _beside(spec, name), name
+
+
+def _beside(spec: AnyPath, decision: str) -> Path:
+    return Path(spec).parent / f"{decision}.ledger.duckdb"

@@ -20,6 +20,7 @@ from pipelines.ledger.draft import Draft
 from pipelines.ledger.facts import item_keys, shape_of
 from pipelines.ledger.file import reporting_failures, writing
 from pipelines.ledger.ingest import ingest
+from pipelines.ledger.past_runs import PastRuns
 from pipelines.options import Resources
 from pipelines.provenance import Provenance
 from pipelines.sources.origins import Overrides
@@ -95,7 +96,7 @@ class Run(ExitStack):
     def decide(self) -> None:
         draft, database = self._draft, self._ledger.database
         models = {slot: fitted.model for slot, fitted in self._fitted.items()}
-        deciding = Deciding(self._ledger, self._policy, draft.record, models)
+        deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, models)
         draft.record.sql_sha256 = draft.keep(deciding.plan.select(deciding.plan.outcome))
         self._touched_but_left = 0
         if draft.previous:
@@ -110,14 +111,9 @@ class Run(ExitStack):
         # New items are numbered without gaps, which spares their events a sort.
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
             draft.add_events(deciding.new_items(), f"item - {first - 1}")
-        self._tally = database.rows(
-            f"""SELECT decided_by, decision, previous, count(*) FROM ledger_events
-            WHERE run = {draft.number} GROUP BY ALL"""
-        )
-        for _, decision, previous, count in self._tally:
-            if decision is None:
-                raise self._spec_fails_an_item()
-            draft.count(decision, previous, count)
+        self._tally = draft.tally()
+        if any(decision is None for _, decision, _, _ in self._tally):
+            raise self._spec_fails_an_item()
 
     def _spec_fails_an_item(self) -> DataError:
         keys = schema.key_columns(len(self._policy.items.key))

@@ -69,3 +69,10 @@ class Query:
 def over(subjects: str, query: str) -> str:
     """A query made by `Query.select`, applied to the rows that `subjects` selects."""
     return f"WITH {SUBJECTS} AS NOT MATERIALIZED ({subjects}) SELECT * FROM ({query})"
+
+
+def only(query: str, flag: str) -> str:
+    """The rows of a query where its column `flag` is true, without that column."""
+    # Left to itself, DuckDB would push the filter down and write out each `let` inside it.
+    name = sql.identifier(flag)
+    return f"WITH rows AS MATERIALIZED ({query}) SELECT * EXCLUDE {name} FROM rows WHERE {name}"

@@ -64,6 +64,10 @@ class Scope:
             term = replace(term, sql=known, cheap=False, constant=None)
         return self._cheap(term, hint)
 
+    def used_lets(self) -> dict[str, str]:
+        """The SQL for each `let` that has been compiled."""
+        return {let.name: term.sql for let, term in self._known.items() if isinstance(let, Let)}
+
     def condition(self, expr: Node | None, hint: str) -> str:
         return "true" if expr is None else self.term(expr, hint, BOOLEAN).sql
 

@@ -2,11 +2,14 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from pipelines.people import Committed
 
 T = TypeVar("T")
 
@@ -59,6 +62,13 @@ def counted(count: int, noun: str) -> str:
 
 def totals_text(totals: dict[str, int]) -> str:
     return "{accept:,} accepted, {reject:,} rejected, {defer:,} deferred".format(**totals)
+
+
+def committed_lines(deed: str, result: "Committed") -> Iterator[str]:
+    yield f"Run {result.run} {deed}."
+    yield f"In all: {totals_text(result.totals)}."
+    yield from (f"Output  {output}" for output in result.outputs)
+    yield f"Seal    {result.seal}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

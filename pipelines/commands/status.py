@@ -7,7 +7,7 @@ from pipelines.backlog import Waiting, waiting
 from pipelines.ledger import schema
 from pipelines.ledger.file import reading
 from pipelines.options import DEFAULT_RESOURCES, Resources
-from pipelines.specs import AnyPath, ledger_path, load_spec
+from pipelines.specs import AnyPath, find_ledger
 from threeway_core import sql
 
 _AGES = {"under 1 day": 0, "1 to 6 days": 1, "7 to 27 days": 7, "28 days or more": 28}
@@ -28,8 +28,7 @@ def status(
     spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
 ) -> Status:
     """The totals after the last run, and what the deferred wait for."""
-    loaded = load_spec(spec)
-    with reading(ledger_path(loaded, ledger), loaded.policy, resources) as book:
+    with reading(*find_ledger(spec, ledger), resources) as book:
         last = book.latest()
         age = sql.case(
             (f"deferred_since <= {sql.literal(last.as_of - timedelta(days))}", str(days))
@@ -39,4 +38,4 @@ def status(
         counts = dict(book.database.rows(f"SELECT {age}, count(*) {deferred} GROUP BY ALL"))
         ages = {label: counts.get(days, 0) for label, days in _AGES.items()}
         groups = waiting(book.database, most=100)
-    return Status(loaded.policy.name, last.run, last.as_of, last.seal, last.totals, groups, ages)
+        return Status(book.decision, last.run, last.as_of, last.seal, last.totals, groups, ages)

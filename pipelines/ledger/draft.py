@@ -1,18 +1,25 @@
 """A run of any kind while it is being written: its number, its clock and, at the end, its seal."""
 
 from datetime import datetime
+from typing import Any
 
 import duckdb
 
 from dsl import Spec
 from pipelines.ledger import schema
-from pipelines.ledger.facts import item_keys
+from pipelines.ledger.facts import item_keys, layouts
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.records import RunKind, RunRecord, seal_of, sha256_of
 from pipelines.options import clock
 from pipelines.version import VERSION
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
+
+
+def sealed_tables(ledger: Ledger) -> list[str]:
+    """Those that have digests. The rows of `ledger_runs` hold the digests, and have seals."""
+    fixed = [table for table in schema.TABLES if table != "ledger_runs"]
+    return fixed + [layout.table for layout in layouts(ledger)]
 
 
 class Draft:
@@ -69,7 +76,17 @@ class Draft:
         record.events += added
         record.last_event += added
 
-    def count(self, decision: str, previous: str | None, items: int) -> None:
+    def tally(self) -> list[tuple[Any, ...]]:
+        """Add the run's events to the totals; give (decided_by, decision, previous, count)."""
+        groups = self.ledger.database.rows(
+            f"""SELECT decided_by, decision, previous, count(*) FROM ledger_events
+            WHERE run = {self.number} GROUP BY ALL"""
+        )
+        for _, decision, previous, events in groups:
+            self.count(decision, previous, events)
+        return groups
+
+    def count(self, decision: str | None, previous: str | None, items: int) -> None:
         """Keep the totals, which spares each run a pass over all the events."""
         for name, change in ((decision, items), (previous, -items)):
             if name:
@@ -82,10 +99,9 @@ class Draft:
         has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
         if has_layout or not self.previous or self.previous.key_names != record.key_names:
             self.create_views()
-        for table in ledger.tables():
-            if table.startswith("ledger_") and table != "ledger_runs":
-                if digests := table_digests(ledger.database, table, f"run = {self.number}"):
-                    record.digests[table] = digests[self.number]
+        for table in sealed_tables(ledger):
+            if digests := table_digests(ledger.database, table, f"run = {self.number}"):
+                record.digests[table] = digests[self.number]
         record.seal = seal_of(record.to_row(), self.previous.seal if self.previous else None)
         ledger.append("ledger_runs", [list(record.to_row().values())])
 

@@ -116,6 +116,13 @@ class Versions:
             ANTI JOIN (SELECT entry, run FROM {self.all()} WHERE revised) later
             ON earlier.entry = later.entry AND earlier.run < later.run)"""
 
+    def spans(self) -> str:
+        """Every row, with the run in which the next one replaced it as `until`."""
+        return f"""(SELECT * FROM {self.all()} LEFT JOIN (
+            SELECT entry, run, lead(run) OVER (PARTITION BY entry ORDER BY run) AS until
+            FROM {self.all()} WHERE entry IN (SELECT entry FROM {self.all()} WHERE revised)
+        ) USING (entry, run))"""
+
     def _fields(self, stored: Sequence[str]) -> str:
         columns = []
         for field in self.shape.fields:

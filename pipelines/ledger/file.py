@@ -1,14 +1,12 @@
 """Opens a ledger, waits its turn for it, and commits to it whole or not at all."""
 
-import json
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -69,22 +67,19 @@ class Ledger:
 
     def create(self, policy: Policy) -> None:
         self.start_replacement()
-        tables = [f"CREATE TABLE {name} ({columns})" for name, columns in schema.TABLES.items()]
-        self.database.run(f"BEGIN; {'; '.join(tables)}; COMMIT")
+        self.database.run(f"BEGIN; {schema.CREATE_TABLES}; COMMIT")
         self.append(
             "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
         )
 
-    def check_belongs_to(self, policy: Policy) -> None:
+    def check_belongs_to(self, decision: str | None, key_columns: int | None = None) -> None:
         hint = "give this spec a ledger of its own, with --ledger"
         for name, keys in self.database.rows("SELECT decision, key_columns FROM ledger_format"):
-            if name != policy.name:
-                message = f"{self.path} is the ledger of `{name}`, not of `{policy.name}`"
+            if decision not in (None, name):
+                message = f"{self.path} is the ledger of `{name}`, not of `{decision}`"
                 raise ThreewayError(message, hint)
-            if keys != len(policy.items.key):
-                message = (
-                    f"{self.path} has {keys} key columns, but the spec has {len(policy.items.key)}"
-                )
+            if key_columns not in (None, keys):
+                message = f"{self.path} has {keys} key columns, but the spec has {key_columns}"
                 raise ThreewayError(message, hint)
 
     def commit(self) -> None:
@@ -101,6 +96,10 @@ class Ledger:
             shutil.copymode(target, self._replacement)
         Path(f"{target}.wal").unlink(missing_ok=True)
         replace_durably(self._replacement, target)
+
+    @property
+    def decision(self) -> str:
+        return str(self.database.value("SELECT decision FROM ledger_format"))
 
     def tables(self) -> list[str]:
         query = "SELECT table_name FROM duckdb_tables() WHERE database_name = current_database()"
@@ -135,10 +134,6 @@ class Ledger:
         with self.reporting_damage():
             return str(self.database.rows(query)[0][0])
 
-    def models(self, record: RunRecord) -> Mapping[str, Any]:
-        with self.reporting_damage():
-            return {slot: json.loads(self.text(m["sha256"])) for slot, m in record.models.items()}
-
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:
         try:
@@ -148,13 +143,13 @@ class Ledger:
 
 
 @contextmanager
-def reading(path: Path, policy: Policy, resources: Resources) -> Iterator[Ledger]:
+def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[Ledger]:
     if not path.exists():
         raise _no_ledger(path)
     with reporting_failures(path), Database(resources.duckdb_settings) as database:
         ledger = Ledger(path, database)
         ledger.attach(time.monotonic() + resources.wait, read_only=True)
-        ledger.check_belongs_to(policy)
+        ledger.check_belongs_to(decision)
         yield ledger
 
 
@@ -179,7 +174,7 @@ def writing(path: Path, policy: Policy, resources: Resources, create: bool) -> I
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
-            ledger.check_belongs_to(policy)
+            ledger.check_belongs_to(policy.name, len(policy.items.key))
         else:
             ledger.create(policy)
         yield ledger

@@ -1,5 +1,6 @@
 """Joins each item to its evidence, as the ledger knew them after a run, for a plan to read."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from pipelines.feeds import field_for
@@ -17,8 +18,11 @@ class Inputs:
     `touched` says that the run brought a change to the item or to its evidence.
     """
 
-    def __init__(self, ledger: Ledger, policy: Policy, run: int) -> None:
-        self._policy, self._run = policy, run
+    def __init__(
+        self, ledger: Ledger, policy: Policy, run: int, never_read: Collection[str] = ()
+    ) -> None:
+        """`never_read` names evidence that no run has looked for, which is not the same as none."""
+        self._policy, self._run, self._never_read = policy, run, never_read
         known = layouts(ledger, run)
         self._versions = {f.name: Versions(known, shape_of(policy, f), run) for f in policy.facts}
         self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
@@ -52,8 +56,8 @@ class Inputs:
 
     def decided_on(self, events: str) -> str:
         """As `of`, but with the values and the clock that each event was decided on."""
-        joined = f"""{events} event ASOF JOIN {self._items.all()} source_0
-            ON source_0.entry = event.item AND event.run >= source_0.run"""
+        joined = f"""{events} event JOIN {self._items.spans()} source_0
+            ON source_0.entry = event.item AND {_spans_event("source_0")}"""
         return self._select("event.*, event.decided_at AS as_of", joined, at_event=True)
 
     def touched_items(self) -> str:
@@ -84,9 +88,7 @@ class Inputs:
             )
             on = self._matches(evidence)
             if at_event:
-                joined += (
-                    f" ASOF LEFT JOIN {versions.all()} {alias} ON {on} AND event.run >= {alias}.run"
-                )
+                joined += f" LEFT JOIN {versions.spans()} {alias} ON {on} AND {_spans_event(alias)}"
             else:
                 joined += f" LEFT JOIN {versions.current()} {alias} ON {on}"
         columns[subjects.INVALID] = sql.listed(f"{alias}.invalid" for alias in aliases.values())
@@ -103,6 +105,8 @@ class Inputs:
         )
 
     def _unlinked(self, evidence: Facts) -> str:
+        if evidence.name in self._never_read:
+            return "true"
         items = self._policy.items.name
         return sql.any_of(
             self._unseen_flag(items, link) for link in links_to(self._policy, evidence)
@@ -113,3 +117,7 @@ class Inputs:
         if self._versions[source].may_be_unseen(field):
             flags.append(f"coalesce({self._aliases[source]}.{unseen_flag(field)}, false)")
         return sql.any_of(flags)
+
+
+def _spans_event(alias: str) -> str:
+    return f"event.run >= {alias}.run AND event.run < coalesce({alias}.until, {2**31 - 1})"

@@ -29,6 +29,8 @@ TABLES = {
         waiting_for VARCHAR, deferred_earlier TIMESTAMP""",
 }
 
+CREATE_TABLES = "; ".join(f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.items())
+
 # Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
 # item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
 FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT, invalid VARCHAR"

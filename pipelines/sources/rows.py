@@ -11,7 +11,7 @@ from pipelines.sources import cells
 from pipelines.sources.complaints import complaint
 from pipelines.sources.formats import unreadable
 from pipelines.sources.origins import Origin
-from pipelines.sources.parts import Part
+from pipelines.sources.parts import Heading, Part, header_rank
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
@@ -30,10 +30,16 @@ class Field:
     alias: str  # its name in the rows
     label: str  # its name in the spec
     required: bool = False  # an empty cell is an error
+    optional: bool = False  # the source need not have the column
 
     @property
     def sql(self) -> str:
         return sql.identifier(self.alias)
+
+    def heading(self, part: Part) -> Heading:
+        if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
+            return Heading(self.name, "NULL::VARCHAR")
+        return part.heading(self.name)
 
 
 class Rows:
@@ -48,7 +54,9 @@ class Rows:
     ) -> None:
         self.fields = fields
         self._database, self._source, self._origins = database, source, origins
-        wanted = list({fold(field.name): field.name for field in fields}.values())
+        wanted = list(
+            {fold(field.name): field.name for field in fields if not field.optional}.values()
+        )
         opened = [origin.open(wanted) for origin in origins]
         self._parts = [part for part in opened if part]
         self._staged: str | None = None
@@ -128,7 +136,7 @@ class Rows:
         """Each field's cell as `raw0`, `raw1`, … and its value as `value0`, `value1`, …"""
         raws, values = {}, {}
         for place, field in enumerate(self.fields):
-            heading = part.heading(field.name)
+            heading = field.heading(part)
             raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
             values[f"value{place}"] = cells.converted(f"raw{place}", heading.type, field.type, part)
         raw = f"SELECT {first} {sql.select_list(raws)} FROM {part.relation}"
@@ -138,7 +146,7 @@ class Rows:
         invalid, values = [], {}
         for place, field in enumerate(self.fields):
             values[field.alias] = cells.finished(f"value{place}", field.type)
-            heading = part.heading(field.name)
+            heading = field.heading(part)
             if cells.may_fail(heading.type, field.type):
                 is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
                 branches = [
@@ -155,7 +163,7 @@ class Rows:
         part, row = self._row(entry)
         for field in suspects:
             place = self.fields.index(field)
-            text = cells.as_text(f"raw{place}", part.heading(field.name).type)
+            text = cells.as_text(f"raw{place}", field.heading(part).type)
             [(cell, is_read)] = self._database.rows(
                 f"SELECT {text}, {cells.finished(f'value{place}', field.type)} IS NOT NULL"
                 f" OR (value{place} IS NOT NULL AND {sql.literal(not field.required)})"

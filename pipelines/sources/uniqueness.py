@@ -25,7 +25,12 @@ def order_of(latest: Field, relation: str) -> str:
 
 
 def without_repeats(
-    database: Database, table: str, rows: Rows, key: Sequence[Field], latest: Field | None
+    database: Database,
+    table: str,
+    rows: Rows,
+    key: Sequence[Field],
+    latest: Field | None,
+    hint: str = "remove one, or add `latest by COLUMN` to say which counts",
 ) -> str:
     """A temporary table with the columns of `Rows.query`."""
     keys = ", ".join(field.sql for field in key)
@@ -46,7 +51,6 @@ def without_repeats(
         return unique
     [(entries, *repeated)] = conflicts
     places = " and at ".join(rows.place(entry) for entry in entries)
-    hint = "remove one, or add `latest by COLUMN` to say which counts"
     if latest:
         hint = f"`latest by` cannot choose, as both have the same `{latest.name}`"
     raise DataError(f"the key `{', '.join(repeated)}` has different values at {places}", hint)

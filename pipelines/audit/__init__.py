@@ -1,0 +1,1 @@
+"""Answers about the past, from the ledger alone."""

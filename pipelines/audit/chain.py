@@ -1,0 +1,104 @@
+"""Checks every row of the ledger against the chain of seals."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from pipelines.ledger import schema
+from pipelines.ledger.digests import table_digests
+from pipelines.ledger.facts import item_keys
+from pipelines.ledger.file import Ledger
+from pipelines.ledger.records import Digests, seal_of
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+
+
+@dataclass(frozen=True)
+class Breach:
+    run: int | None
+    table: str
+    problem: str
+
+    def __str__(self) -> str:
+        where = "" if self.run is None else f"run {self.run}, "
+        return f"{where}{self.table}: {self.problem}"
+
+
+class Chain:
+    """Trusts nothing that it reads: any of it may have been edited."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._digests: dict[int, Digests] = {}  # of the runs whose own row is sound
+        self.seals: dict[int, str] = {}
+        self.restated: dict[int, list[int]] = {}  # the erasures that touched each run
+        breaches = [*self._runs(), *self._tables()]
+        self.breaches = sorted(breaches or self._views(), key=lambda breach: breach.run or 0)
+
+    def _runs(self) -> Iterator[Breach]:
+        has_runs = "ledger_runs" in self._ledger.tables()
+        rows = self._ledger.database.records("FROM ledger_runs ORDER BY 1") if has_runs else []
+        if not rows:
+            yield Breach(1, "ledger_runs", "the run is missing")
+        last_run, last_seal = 0, None
+        for row in rows:
+            run, seal = row.get("run"), row.get("seal")
+            if not isinstance(run, int) or run <= last_run:
+                yield Breach(run, "ledger_runs", "a row was added or renumbered")
+                continue
+            if run > last_run + 1:
+                yield Breach(last_run + 1, "ledger_runs", "the run is missing")
+            elif seal != seal_of(row, last_seal):
+                yield Breach(run, "ledger_runs", "the run does not match its seal")
+            else:
+                self._trust(row)
+            self.seals[run] = str(seal)
+            last_run, last_seal = run, seal
+
+    def _trust(self, row: dict[str, Any]) -> None:
+        with self._ledger.reporting_damage():
+            self._digests[row["run"]] = json.loads(row["digests"])
+            for run, digests in json.loads(row["restated"]).items():
+                self._digests[int(run)] = digests
+                self.restated.setdefault(int(run), []).append(row["run"])
+
+    def _tables(self) -> Iterator[Breach]:
+        present = {table for table in self._ledger.tables() if table.startswith("ledger_")}
+        sealed = {table for digests in self._digests.values() for table in digests}
+        for table in sorted((present | sealed) - {"ledger_runs"}):
+            try:
+                found = table_digests(self._ledger.database, table) if table in present else {}
+            except (duckdb.Error, pa.ArrowException, LookupError, ValueError, TypeError) as error:
+                yield Breach(None, table, f"it cannot be read: {str(error).splitlines()[0]}")
+                continue
+            for run in found.keys() - self.seals.keys():
+                yield Breach(run, table, "there are rows of a run that the ledger does not list")
+            for run, digests in self._digests.items():
+                if found.get(run) != digests.get(table):
+                    yield Breach(run, table, "rows were changed, added or removed")
+
+    def _views(self) -> list[Breach]:
+        """Most readers see only the views, so one that was redefined is as bad as a changed row."""
+        ledger, database = self._ledger, self._ledger.database
+        try:
+            names = ledger.latest().key_names
+            expected = schema.views(names, item_keys(ledger, len(names)))
+            for name, query in expected.items():
+                database.run(f"CREATE OR REPLACE TEMP VIEW {sql.identifier(name)} AS {query}")
+        except (ThreewayError, duckdb.Error) as error:
+            return [Breach(None, "the views", str(error).splitlines()[0])]
+        stored = {
+            (name, is_ours): definition.partition(" AS ")[2]
+            for name, is_ours, definition in database.rows(
+                "SELECT view_name, temporary, sql FROM duckdb_views() WHERE NOT internal"
+            )
+        }
+        return [
+            Breach(None, name, "the view was changed or removed")
+            for name in expected
+            if stored.get((name, False)) != stored[name, True]
+        ]

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pipelines
+from pipelines.cli import options
+from pipelines.cli.printing import committed_lines, counted, show
+
+if TYPE_CHECKING:
+    from pipelines.commands.erase import Erased
+
+
+@click.command("erase")
+@options.spec
+@click.argument("keys", metavar="KEY...", nargs=-1, required=True)
+@click.option("--by", metavar="NAME", help="Who asks.")
+@options.as_of
+@options.settings
+@options.ledger
+@options.as_json
+def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Remove items' keys and values from the ledger, for good."""
+    show(pipelines.erase(spec, *keys, **arguments), as_json, _lines)
+
+
+def _lines(result: "Erased") -> Iterator[str]:
+    yield from committed_lines(f"erased {counted(result.erased, 'item')}", result)
+    yield "Remove them from the sources too, or the next run will take them for new."

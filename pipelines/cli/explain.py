@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pipelines
+from pipelines.cli import options
+from pipelines.cli.printing import cell_text, show
+
+if TYPE_CHECKING:
+    from pipelines.commands.explain import Event, Explanation, Outlook
+
+
+@click.command("explain")
+@options.spec
+@click.argument("key", nargs=-1, required=True)
+@options.ledger
+@options.as_json
+def command(spec: str, key: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Show how one item was decided, and what would settle it."""
+    show(pipelines.explain(spec, *key, **arguments), as_json, _lines)
+
+
+def _lines(explanation: "Explanation") -> Iterator[str]:
+    key = ", ".join(f"{name} {value}" for name, value in explanation.key.items())
+    yield f"{key}: {explanation.decision}"
+    for event in explanation.events:
+        yield ""
+        yield from _event_lines(event)
+    if explanation.outlook:
+        yield "\nWhat would settle it"
+        yield from (f"  {line}" for line in _outlook_lines(explanation.outlook))
+
+
+def _event_lines(event: "Event") -> Iterator[str]:
+    decider = event.decided_by if event.kind == "run" else f"{event.kind} ({event.by or 'unnamed'})"
+    outcome = f"{event.decision} by {decider}{_because(event.reason)}"
+    yield f"{cell_text(event.decided_at)} UTC, run {event.run}, event {event.event}: {outcome}"
+    settings = "".join(f" --set {name}={value}" for name, value in event.settings.items())
+    yield f"  spec {event.spec_sha256[:12]}{settings}"
+    for name, value in event.values.items():
+        exact = repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)
+        yield f"  {name} = {'null' if value is None else exact}"
+    for stage in event.stages:
+        score = "" if stage.score is None else f", score {cell_text(stage.score)}"
+        yield f"  stage {stage.stage}{score}: {stage.outcome}{_because(stage.reason)}"
+        yield from _notes(stage.notes)
+    for line in event.strategies:
+        idle = "queued" if line.strategy == "review" else "abstained"
+        yield f"  {line.line} → {line.decision or (idle if line.applies else 'does not apply')}"
+        yield from _notes(line.notes)
+
+
+def _because(reason: str | None) -> str:
+    return f" ({cell_text(reason)})" if reason else ""
+
+
+def _notes(notes: dict[str, Any]) -> Iterator[str]:
+    for label, value in notes.items():
+        if not label.startswith("distance to"):
+            yield f"      {label}{'' if label[-1] in '<=>' else ':'} {cell_text(value)}"
+
+
+def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
+    yield from (f"Stage {stage} holds it: {reason}." for stage, reason in outlook.held_by.items())
+    if outlook.waiting_for:
+        yield f"No evidence has come from: {outlook.waiting_for}."
+    for stage, gaps in outlook.distances.items():
+        distances = " and ".join(f"{cell_text(gap)} from {region}" for region, gap in gaps.items())
+        yield f"Its score in {stage} is {distances}."
+    if outlook.in_review_queue:
+        yield "It is in the review queue."
+    yield from (f"At {cell_text(s.deadline)} UTC, {s.line}." for s in outlook.deadlines)
+    if not outlook.deadlines:
+        yield "No deadline is ahead of it."

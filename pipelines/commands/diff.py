@@ -1,0 +1,141 @@
+"""`diff`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dsl import Spec
+from pipelines.feeds import finder_for
+from pipelines.fitting import Past, evaluators
+from pipelines.ledger import schema
+from pipelines.ledger.facts import shape_of
+from pipelines.ledger.file import reading
+from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.past_runs import PastRuns
+from pipelines.ledger.records import RunRecord
+from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.provenance import Provenance
+from pipelines.sources.origins import NoFileError, Overrides
+from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
+from threeway_core import sql, subjects
+from threeway_core.errors import DataError
+from threeway_core.kinds import Model
+from threeway_core.plan import Plan
+from threeway_core.query import over
+from threeway_core.stages import ERROR
+from threeway_core.stakes import stakes
+
+_MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    from_: str
+    to: str
+    count: int
+    examples: list[str]
+    expected_loss: float | None  # its change, over those of the items that have a chance of good
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: list[Change]
+    unchanged: int
+    undetermined: int  # they need a column that the ledger has not stored for them
+    answered: int  # by a person, whose answer stands under any spec
+    expected_loss: float | None
+    unpriced: int  # changed items that have no chance of good, and so no expected loss
+
+
+def diff(
+    spec: AnyPath,
+    *,
+    ledger: AnyPath | None = None,
+    sources: Overrides | None = None,
+    settings: Settings | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Diff:
+    """What this spec would decide for the ledger's items, against what stands. Writes nothing.
+
+    A committed item is taken as it was when it was committed, so that every change is the spec's.
+    """
+    loaded = load_spec(spec, settings)
+    policy = loaded.policy
+    with reading(ledger_path(loaded, ledger), None, resources) as book:
+        book.check_belongs_to(policy.name, len(policy.items.key))
+        last, past = book.latest("run"), PastRuns(book)
+        before = past.policy(last)
+        known = {shape_of(before, evidence).source for evidence in before.evidence}
+        new = [e.name for e in policy.evidence if shape_of(policy, e).source not in known]
+        inputs = Inputs(book, policy, last.run, never_read=new)
+        plan = Plan(policy, _models(loaded, past, last, sources), inputs.doubts)
+        items = sum(book.latest().totals.values())
+        rows = book.database.rows(_grouped(plan, _subjects(inputs, last)))
+    for _, to, _, examples, *_ in rows:
+        if to == ERROR:
+            hint = "a chance is outside 0 to 1, or two regions overlap"
+            raise DataError(f"this spec fails for the item `{examples[0]}`", hint)
+    changed = [row for row in rows if row[1] not in (None, row[0])]
+    losses = [row[4] for row in changed if row[4] is not None]
+    return Diff(
+        changes=[Change(*row[:5]) for row in changed],
+        unchanged=sum(count for was, to, count, *_ in rows if was == to),
+        undetermined=sum(count for _, to, count, *_ in rows if to is None),
+        answered=items - sum(count for _, _, count, *_ in rows),
+        expected_loss=sum(losses) if losses else None,
+        unpriced=sum(row[5] for row in changed),
+    )
+
+
+def _models(
+    spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | None
+) -> Mapping[str, Model]:
+    finder = finder_for(spec, past.ledger.database, sources)
+    stored, models = Provenance(past.ledger).models, {}
+    for stage, evaluator in evaluators(spec.policy).items():
+        try:
+            history = Past(spec, finder, spec.policy.history(evaluator.history))
+            models[stage] = history.fit(evaluator, stored).model
+        except NoFileError:
+            if evaluators(past.policy(last)).get(stage) != evaluator:
+                raise
+            models[stage] = past.models(last)[stage]
+    return models
+
+
+def _subjects(inputs: Inputs, last: RunRecord) -> str:
+    def events(at_last_run: str) -> str:
+        return f"""(SELECT now.item, now.decision AS previous,
+            CASE WHEN {at_last_run} THEN {last.run} ELSE now.run END AS run,
+            CASE WHEN now.decision = 'defer'
+                THEN greatest({sql.literal(last.as_of)}, now.decided_at)
+                ELSE now.decided_at END AS decided_at,
+            coalesce(now.deferred_since, deferral.deferred_since) AS deferred_since
+        FROM {schema.standing()} now LEFT JOIN (
+            SELECT item, arg_max(deferred_since, event) AS deferred_since FROM {schema.log()}
+            WHERE decision = 'defer' GROUP BY item
+        ) deferral ON deferral.item = now.item AND now.previous = 'defer'
+        WHERE now.decision = 'defer' OR now.decided_by != 'review')"""
+
+    as_decided = inputs.decided_on(events("now.decision = 'defer'"))
+    flags = [sql.identifier(subjects.unseen(column)) for column in inputs.doubts.unseen]
+    if not flags:
+        return as_decided
+    # Where a column was not stored then, the values last seen are the best that there is.
+    lacking = f"now.item IN (SELECT item FROM ({as_decided}) WHERE {sql.any_of(flags)})"
+    return inputs.decided_on(events(f"now.decision = 'defer' OR {lacking}"))
+
+
+def _grouped(plan: Plan, items: str) -> str:
+    decision, at_stake = plan.outcome["decision"], stakes(plan)
+    is_known = f"coalesce(NOT starts_with({plan.staged['reason']}, 'not seen: '), true)"
+    columns = {
+        "next": sql.case([(is_known, decision)]),
+        "key": f"concat_ws(', ', {', '.join(schema.key_columns(len(plan.policy.items.key)))})",
+        "loss": f"({at_stake.of(decision)}) - ({at_stake.of('previous')})"
+        if at_stake
+        else "NULL::DOUBLE",
+    }
+    return f"""SELECT previous, next, count(*), arg_min(key, item, {_MOST_EXAMPLES}),
+            fsum(loss), count(*) - count(loss)
+        FROM ({over(items, plan.select(columns, keep=["item", "previous"]))})
+        GROUP BY previous, next ORDER BY previous, next"""

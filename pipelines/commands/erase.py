@@ -1,0 +1,44 @@
+"""`erase`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from pipelines.audit.chain import Chain
+from pipelines.ledger.erasure import erase_keys
+from pipelines.ledger.keys import KeyPart, keys_from
+from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.people import Committed, commit, drafting
+from pipelines.specs import AnyPath, Settings
+from threeway_core.errors import ThreewayError
+
+
+class BrokenChainError(ThreewayError):
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Erased(Committed):
+    erased: int
+    restated: list[int]  # the runs that lost rows
+
+
+def erase(
+    spec: AnyPath,
+    *keys: KeyPart,
+    by: str | None = None,
+    as_of: str | datetime | None = None,
+    ledger: AnyPath | None = None,
+    settings: Settings | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Erased:
+    """Remove items from the ledger's file: their keys, values, events and private evidence."""
+    with drafting("erase", spec, ledger, settings, as_of, by, resources) as draft:
+        # New digests over a ledger that was tampered with would hide the tampering.
+        if breaches := Chain(draft.ledger).breaches:
+            raise BrokenChainError(
+                f"nothing was erased, as the ledger does not verify: {breaches[0]}"
+            )
+        wanted = keys_from(keys, draft.record.key_names)
+        erase_keys(draft, wanted)
+        restated = sorted(map(int, draft.record.restated))
+        return Erased(**vars(commit(draft)), erased=len(wanted), restated=restated)

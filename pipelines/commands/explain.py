@@ -1,0 +1,130 @@
+"""`explain`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pipelines.audit.trace import StageTrace, StrategyTrace, Trace, trace
+from pipelines.ledger import schema
+from pipelines.ledger.file import reading
+from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.keys import KeyPart, keys_from, require_items
+from pipelines.ledger.past_runs import PastRuns
+from pipelines.ledger.records import RunRecord
+from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.specs import AnyPath, find_ledger
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+from threeway_core.plan import Plan
+
+DISTANCE = "distance to "  # starts the notes that say how far a score is from a threshold
+
+
+@dataclass(frozen=True)
+class Event:
+    event: int
+    run: int
+    decided_at: datetime
+    decision: str
+    decided_by: str
+    reason: str | None
+    score: float | None
+    waiting_for: str | None
+    previous: str | None
+    deferred_since: datetime | None
+    kind: str  # of the run
+    by: str | None  # the person, for a review or a reopening
+    spec_sha256: str
+    settings: dict[str, str]
+    values: dict[str, Any]
+    stages: list[StageTrace]  # empty where a person decided
+    strategies: list[StrategyTrace]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What would settle a deferred item, as of the last run."""
+
+    held_by: dict[str, str]  # the stage that holds it, and why
+    waiting_for: str | None
+    distances: dict[str, dict[str, float]]  # by stage, from its score to each threshold
+    next_deadline: datetime | None
+    deadlines: list[StrategyTrace]  # all that are still to come
+    in_review_queue: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    key: dict[str, str]
+    decision: str
+    events: list[Event]
+    outlook: Outlook | None
+
+
+def explain(
+    spec: AnyPath,
+    *key: KeyPart,
+    ledger: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Explanation:
+    """One item's events, each worked through by the spec and the values of its own run."""
+    with reading(*find_ledger(spec, ledger), resources) as book:
+        names, past = book.latest().key_names, PastRuns(book)
+        if len(key) != len(names):
+            raise ThreewayError(f"give one key: {', '.join(names)}")
+        [(parts, item)] = require_items(book, keys_from(key, names)).items()
+        events: list[Event] = []
+        for row in book.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event"):
+            [record] = book.runs(f"run = {row['run']}")
+            deciding = book.last_run("run", before=record.run + 1) or record
+            since = events[-1].deferred_since if events else None
+            events.append(_event(row, record, _trace(past, deciding, item, since)))
+        last, outlook = events[-1], None
+        if last.decision == "defer":
+            record = book.latest("run")
+            outlook = _outlook(_trace(past, record, item, last.deferred_since), record.as_of)
+    return Explanation(dict(zip(names, parts, strict=True)), last.decision, events, outlook)
+
+
+def _trace(past: PastRuns, record: RunRecord, item: int, since: datetime | None) -> Trace:
+    policy = past.policy(record)
+    inputs = Inputs(past.ledger, policy, record.run)
+    event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
+    as_of = max(record.as_of, since or record.as_of)  # it may have been reopened since that run
+    plan = Plan(policy, past.models(record), inputs.doubts)
+    return trace(past.ledger.database, plan, inputs.of(event, as_of))
+
+
+def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
+    is_computed = record.kind == "run"
+    return Event(
+        **{name: value for name, value in row.items() if name != "item"},
+        kind=record.kind,
+        by=record.actor,
+        spec_sha256=record.spec_sha256,
+        settings=record.settings,
+        values=traced.values,
+        stages=traced.stages if is_computed else [],
+        strategies=traced.strategies if is_computed else [],
+    )
+
+
+def _outlook(traced: Trace, as_of: datetime) -> Outlook:
+    distances = {
+        stage.stage: {
+            label.removeprefix(DISTANCE): value
+            for label, value in stage.notes.items()
+            if label.startswith(DISTANCE)
+        }
+        for stage in traced.stages
+    }
+    coming = [s for s in traced.strategies if s.deadline and s.deadline > as_of and s.guard]
+    coming.sort(key=lambda strategy: strategy.deadline or as_of)
+    return Outlook(
+        held_by={s.stage: s.reason or "" for s in traced.stages if s.outcome == "held"},
+        waiting_for=traced.waiting_for,
+        distances={stage: gaps for stage, gaps in distances.items() if gaps},
+        next_deadline=coming[0].deadline if coming else None,
+        deadlines=coming,
+        in_review_queue=any(s.applies and s.strategy == "review" for s in traced.strategies),
+    )

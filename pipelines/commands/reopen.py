@@ -1,0 +1,43 @@
+"""`reopen`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from pipelines.ledger import schema
+from pipelines.ledger.keys import KeyPart, keys_from, require_items
+from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.people import Committed, add_answers, commit, drafting
+from pipelines.specs import AnyPath, Settings
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+
+
+@dataclass(frozen=True)
+class Reopened(Committed):
+    reopened: int
+
+
+def reopen(
+    spec: AnyPath,
+    *keys: KeyPart,
+    reason: str,
+    by: str | None = None,
+    as_of: str | datetime | None = None,
+    ledger: AnyPath | None = None,
+    settings: Settings | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Reopened:
+    """Defer committed items, so that the next run, or a person, decides them again."""
+    if not reason.strip():
+        raise ThreewayError("say why, with --reason")
+    with drafting("reopen", spec, ledger, settings, as_of, by, resources) as draft:
+        items = require_items(draft.ledger, keys_from(keys, draft.record.key_names))
+        standing = f"FROM {schema.standing()} WHERE item IN ({', '.join(map(str, items.values()))})"
+        decisions = dict(draft.ledger.database.rows(f"SELECT item, decision {standing}"))
+        for key, item in items.items():
+            if decisions[item] == "defer":
+                raise ThreewayError(f"`{', '.join(key)}` is deferred, so it is open already")
+        draft.begin()
+        answer = f"'defer' AS answer, {sql.literal(reason)} AS answer_reason"
+        add_answers(draft, f"SELECT *, {answer} {standing}")
+        return Reopened(**vars(commit(draft)), reopened=len(items))

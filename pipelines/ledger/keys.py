@@ -1,0 +1,50 @@
+"""Finds items by the keys that people give."""
+
+from collections.abc import Sequence
+
+from pipelines.ledger import schema
+from pipelines.ledger.facts import item_keys
+from pipelines.ledger.file import Ledger
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+
+Key = tuple[str, ...]
+KeyPart = str | int
+
+
+def keys_from(words: Sequence[KeyPart], names: Sequence[str]) -> list[Key]:
+    """With two key columns, `a 1 b 2` is two keys."""
+    if not words or len(words) % len(names):
+        raise ThreewayError(f"a key has {len(names)} parts here: {', '.join(names)}")
+    parts = [str(word).strip() for word in words]
+    starts = range(0, len(parts), len(names))
+    return list(dict.fromkeys(tuple(parts[start : start + len(names)]) for start in starts))
+
+
+def is_among(columns: Sequence[str], keys: Sequence[Key]) -> str:
+    # The first test alone is one that a scan can apply before it reads anything else.
+    firsts = ", ".join(sql.literal(key[0]) for key in keys)
+    whole = ", ".join(map(sql.literal, keys))
+    return f"({columns[0]} IN ({firsts}) AND [{', '.join(columns)}] IN ({whole}))"
+
+
+def find_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
+    columns = schema.key_columns(len(keys[0]))
+    rows = ledger.database.rows(
+        f"""SELECT item, {", ".join(columns)} FROM {item_keys(ledger, len(columns))}
+        WHERE {is_among(columns, keys)}"""
+    )
+    return {tuple(key): item for item, *key in rows}
+
+
+def require_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
+    found = find_items(ledger, keys)
+    for key in keys:
+        if key not in found:
+            raise no_item(key)
+    return found
+
+
+def no_item(key: Key) -> ThreewayError:
+    hint = "a key is exact text, so `0042` is not `42`"
+    return ThreewayError(f"the ledger has no item `{', '.join(key)}`", hint)

@@ -1,0 +1,57 @@
+"""A run that a person makes: a review, a reopening or an erasure."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from pipelines import outputs
+from pipelines.clashes import refuse_clashes
+from pipelines.ledger.draft import Draft
+from pipelines.ledger.file import writing
+from pipelines.ledger.records import RunKind
+from pipelines.options import Resources
+from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
+
+
+@dataclass(frozen=True)
+class Committed:
+    run: int
+    seal: str
+    totals: dict[str, int]
+    outputs: list[str]
+
+
+@contextmanager
+def drafting(
+    kind: RunKind,
+    spec: AnyPath,
+    ledger: AnyPath | None,
+    settings: Settings | None,
+    as_of: str | datetime | None,
+    by: str | None,
+    resources: Resources,
+) -> Iterator[Draft]:
+    loaded = load_spec(spec, settings)
+    path = ledger_path(loaded, ledger)
+    with writing(path, loaded.policy, resources, create=False) as book:
+        draft = Draft(book, loaded, kind, as_of)
+        draft.record.actor = by
+        refuse_clashes(loaded, path, {}, draft.number)
+        outputs.finish_earlier_deliveries(draft)
+        yield draft
+
+
+def add_answers(draft: Draft, answers: str) -> None:
+    """`answers` has each item's standing event, then its `answer` and the `answer_reason`."""
+    events = f"""SELECT item, answer AS decision, decision AS previous, 'review' AS decided_by,
+        answer_reason AS reason, score, NULL AS waiting_for, NULL AS deferred_earlier
+        FROM ({answers}) ORDER BY item"""
+    draft.add_events(events, "row_number() OVER (ORDER BY item)")
+    draft.tally()
+
+
+def commit(draft: Draft) -> Committed:
+    outputs.seal(draft)
+    written = outputs.publish(outputs.commit(draft), draft.number)
+    return Committed(draft.number, draft.record.seal, draft.record.totals, written)

@@ -1,0 +1,90 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Project
+
+_PREFECT_HOME = tempfile.TemporaryDirectory()
+os.environ.pop("PREFECT_API_URL", None)
+os.environ |= {
+    "PREFECT_HOME": _PREFECT_HOME.name,
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "DO_NOT_TRACK": "1",
+}
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@dataclass
+class PrefectServer:
+    url: str
+    home: Path
+
+    @property
+    def environment(self):
+        return os.environ | {"PREFECT_API_URL": self.url}
+
+    def find(self, things, **filters):
+        return httpx.post(f"{self.url}/{things}/filter", json=filters).raise_for_status().json()
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.home.iterdir() if path.is_file())
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """One real server on loopback, for all the tests that need one."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    server = PrefectServer(f"http://127.0.0.1:{port}/api", tmp_path_factory.mktemp("prefect"))
+    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui"]
+    with (server.home / "server.log").open("w") as log:
+        process = subprocess.Popen(
+            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            env=server.environment | {"PREFECT_HOME": str(server.home)},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        _wait_for_health(server, process)
+        yield server
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _wait_for_health(server, process):
+    deadline = time.monotonic() + 180
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            httpx.get(f"{server.url}/health").raise_for_status()
+        except httpx.HTTPError:
+            time.sleep(0.3)
+        else:
+            return
+    pytest.fail(f"Prefect did not start:\n{(server.home / 'server.log').read_text()}")
