@@ -135,28 +135,28 @@ def _compound_axes(table: DecisionTable, name: str, kind: Valued) -> list[Axis]:
     return axes
 
 
-def _items(cell: Any, brackets: str) -> list[Any]:
+def _items(cell: Any) -> list[Any]:
     """The items of a list, or of its text such as `[1, 3]` or `{a; b}`."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else [cell]
-    inner = cell.strip().removeprefix(brackets[0]).removesuffix(brackets[1])
+    inner = cell.strip().strip("[]{}")
     return [item.strip() for item in inner.split(";" if ";" in inner else ",") if item.strip()]
 
 
 def _interval(cell: Any) -> dict[Any, float]:
-    ends = [float(end) for end in _items(cell, "[]")]
+    ends = [float(end) for end in _items(cell)]
     if len(ends) not in (1, 2) or not -math.inf < ends[0] <= ends[-1] < math.inf:
         raise ValueError(cell)
     return {"low": ends[0], "high": ends[-1]}
 
 
 def _set(cell: Any) -> dict[Any, float]:
-    return {str(element): 1.0 for element in _items(cell, "{}")}
+    return {str(element): 1.0 for element in _items(cell)}
 
 
 def _fuzzy(cell: Any) -> dict[Any, float]:
     if isinstance(cell, str) and ":" in cell:
-        cell = [[side.strip() for side in item.split(":")] for item in _items(cell, "{}")]
+        cell = [[side.strip() for side in item.split(":")] for item in _items(cell)]
     pairs = dict(cell) if isinstance(cell, dict | list) else {None: cell}
     degrees = {label: float(degree) for label, degree in pairs.items() if degree is not None}
     if not all(0 <= degree <= 1 for degree in degrees.values()):

@@ -20,12 +20,19 @@ class Condition:
     value: Any
     part: str | None = None
 
-    def __str__(self) -> str:
-        name = self.attribute if self.part is None else f"{self.attribute}[{self.part}]"
+    @property
+    def subject(self) -> str:
+        return self.attribute if self.part is None else f"{self.attribute}[{self.part}]"
+
+    @property
+    def test(self) -> str:
         if self.value is None:
-            return f"{name} is missing"
+            return "is missing"
         values = self.value if self.relation == "between" else [self.value]
-        return f"{name} {self.relation} {' and '.join(map(shown, values))}"
+        return f"{self.relation} {' and '.join(map(shown, values))}"
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.test}"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from threeway_core.errors import ThreewayError
 from threeway_core.roughsets.approximations import Approximations, by_share
 from threeway_core.roughsets.cones import both_ways, cone_counts
 from threeway_core.roughsets.table import DecisionTable, Integers, Numbers, require_known
+from threeway_core.rounding import slack
 
 Granule = Literal["class", "block"]
 
@@ -64,11 +65,6 @@ def consistent_blocks(
     return sorted(sorted(block.tolist()) for block in _Space(table, within or {}).blocks())
 
 
-def reach(distance: float, largest: float) -> float:
-    """The distance with room for rounding, so that 0.8 is within 0.1 of 0.7 as it is on paper."""
-    return distance + max(1e-9, 1e-14 * (largest + distance)) if distance else 0.0
-
-
 class _Space:
     """The cases as points, with one row of `cells` an attribute and NaN where it is missing."""
 
@@ -84,7 +80,10 @@ class _Space:
             if not 0 <= within[name] < math.inf:
                 raise ThreewayError(f"the distance of `{name}` must be 0 or more: {within[name]}")
             self.cells[place] = table.numbers(name)
-            self.reach[place] = reach(within[name], np.nanmax(abs(self.cells[place]), initial=0))
+            if distance := within[name]:
+                # With room for rounding, 0.8 is within 0.1 of 0.7, as it is on paper.
+                largest = np.nanmax(abs(self.cells[place]), initial=0)
+                self.reach[place] = distance + slack(largest + distance)
 
     def alike(self, lowest: Numbers, highest: Numbers, labels: Integers) -> Integers:
         """For each box and label, how many cases are like all of the box, on the first axes."""

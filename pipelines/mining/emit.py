@@ -1,0 +1,102 @@
+"""Writes an evaluator's rules as a rule stage that decides every item as the evaluator does."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dsl.spelling import spell, spell_name, spell_value
+from pipelines.mining.past import SOURCE, Past
+from threeway_core.errors import DataError
+from threeway_core.evaluators.by_rules import RuleEvaluator, StoredRule, may_overlap
+from threeway_core.values import NUMBER, ValueType, fold
+
+MAX_RULES = 2_000
+MAX_BYTES = 950_000  # A spec may have 1 MB, and the stage is not all of it.
+
+
+def rule_stage(
+    past: Past, evaluator: RuleEvaluator, types: Sequence[ValueType], rules: list[StoredRule]
+) -> str:
+    if not rules:
+        raise DataError(
+            f"no rule has the support of {evaluator.min_support:,} cases, so there is no stage",
+            "lower --min-support, or add attributes",
+        )
+    for column in past.types:
+        if not column.name.isprintable():
+            raise DataError(
+                f"a spec cannot name the column {column.name!r}, which has an invisible character",
+                "rename it, or leave it out with --on",
+            )
+    names = [spell(attribute.expr, SOURCE) for attribute in evaluator.attributes]
+
+    def premise(rule: StoredRule) -> str:
+        tests = (_test(names[p], relation, value, types[p]) for p, relation, value in rule["when"])
+        return " and ".join(tests) or "true"
+
+    if len(rules) <= MAX_RULES:
+        text = "\n".join(_lines(past, evaluator, [(rule, premise(rule)) for rule in rules], names))
+        if len(text.encode()) <= MAX_BYTES:
+            return text + "\n"
+    raise DataError(
+        f"{len(rules):,} rules are too many to write out:"
+        f" the limits are {MAX_RULES:,} rules and {MAX_BYTES:,} bytes",
+        f"raise --min-support, or use `evaluate {evaluator.keyword}(…)`",
+    )
+
+
+def _lines(
+    past: Past, evaluator: RuleEvaluator, rules: list[tuple[StoredRule, str]], names: list[str]
+) -> Iterator[str]:
+    yield f"# Rules from {past.size:,} past cases, each true of at least {evaluator.min_support:,}."
+    if evaluator.min_support == 1:
+        yield "# A rule that rests on a few cases is often chance: consider --min-support."
+    for column, kind in past.types.items():
+        if kind.levels:
+            levels = ", ".join(map(spell_value, kind.levels))
+            yield f"column {spell_name(column.name)}: ordered({levels})"
+    known, conflict = (_unused(name, past) for name in ("mined_known", "mined_conflict"))
+    yield ""
+    yield "# Unknown where a value is missing, which holds the item."
+    yield f"let {known} = {_grouped([f'{name} = {name}' for name in names], 'and')}"
+    guard = known
+    good, bad = ([pair for pair in rules if pair[0]["good"] == side] for side in (True, False))
+    if contested := _contested(good, bad):
+        guard = f"case when {known} then not {conflict} end"
+        yield ""
+        yield "# An item that fits both an accept rule and a reject rule passes."
+        sides = _grouped(contested, "or"), _grouped(_contested(bad, good), "or")
+        yield f"let {conflict} = {' and '.join(sides)}"
+    yield ""
+    yield f"stage mined when {guard} {{"
+    for rule, premise in good + bad:
+        action = "accept" if rule["good"] else "reject"
+        yield f"    {action} when {premise}  # {rule['support']:,} of {rule['matched']:,}"
+    yield "}"
+
+
+def _contested(
+    rules: list[tuple[StoredRule, str]], opposed: list[tuple[StoredRule, str]]
+) -> list[str]:
+    return [text for rule, text in rules if any(may_overlap(rule, other) for other, _ in opposed)]
+
+
+def _grouped(terms: list[str], joiner: str) -> str:
+    return "(\n    " + f"\n    {joiner} ".join(terms) + "\n)"
+
+
+def _test(name: str, relation: str, value: Any, kind: ValueType) -> str:
+    def spelt(end: Any) -> str:
+        if kind.levels:
+            return spell_value(kind.levels[int(end) - 1])
+        return spell_value(float(end) if kind == NUMBER else end)
+
+    ends = value if relation == "between" else [value]
+    return f"{name} {relation} {' and '.join(map(spelt, ends))}"
+
+
+def _unused(name: str, past: Past) -> str:
+    """A `let` would hide a column of its name."""
+    taken = {fold(column.name) for column in past.types}
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,189 @@
+"""The user's table of past cases, read as a spec's history would be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+
+from dsl.spelling import spell
+from pipelines.mining.request import Request
+from pipelines.sources.origins import Finder
+from pipelines.sources.parts import Part
+from pipelines.sources.rows import Field, Rows
+from threeway_core import sql, subjects
+from threeway_core.cases import Cases
+from threeway_core.database import Database
+from threeway_core.errors import DataError, ThreewayError, suggestion
+from threeway_core.expressions import Apply, Attribute, Column, Constant, Node
+from threeway_core.query import over
+from threeway_core.roughsets import DecisionTable, OrderedTable, cut_points
+from threeway_core.scope import Scope
+from threeway_core.sources import File
+from threeway_core.values import NUMBER, TEXT, ValueType, fold
+
+SOURCE = "data"
+
+
+class Past:
+    """The rows that have a decision. `request` names their columns as the data spells them."""
+
+    def __init__(self, database: Database, source: File, frame: object, request: Request) -> None:
+        self._database = database
+        finder = Finder(database, Path(), {} if frame is None else {SOURCE: frame})
+        origins = finder.origins(SOURCE, source, required=True)
+        part = origins[0].open([request.decision, *request.attributes])
+        if part is None:
+            raise DataError(f"{origins[0].label} is empty")
+        self.request = request = _spelt_as_in(part, request)
+        self.types = {_column(name): self._type(name) for name in request.attributes}
+        decision = _column(request.decision)
+        fields = [
+            Field(column.name, kind, f"c{place}", column.name)
+            for place, (column, kind) in enumerate({decision: TEXT, **self.types}.items())
+        ]
+        if request.decision in request.order:
+            fields[0] = replace(fields[0], type=self._type(request.decision))
+        self._table = Rows(database, origins, source, fields).to_table()
+        self.left_out: int = database.value(f"DELETE FROM {self._table} WHERE c0 IS NULL")
+        self.size: int = database.value(f"SELECT count(*) FROM {self._table}")
+        if not self.size:
+            raise DataError(f"{part.label} has no row with a value for `{request.decision}`")
+        self._outcome = self._good_or_bad() if request.good else "c0"
+
+    @cached_property
+    def cuts(self) -> dict[str, list[float]]:
+        names = self.request.on if self.request.analysis == "cuts" else self.request.band
+        if not names:
+            return {}
+        columns = self._arrow({name: _column(name) for name in names})
+        table = DecisionTable(columns, self.request.decision)
+        return {name: cut_points(table, name, self.request.max_bands) for name in names}
+
+    @cached_property
+    def attributes(self) -> dict[str, Node]:
+        """By label. A column that no cut divides would be one band, so it is left out."""
+        cuts = self.cuts if self.request.band else {}
+        attributes: dict[str, Node] = {}
+        for column in self.types:
+            if column.name not in cuts:
+                attributes[column.name] = column
+            elif cuts[column.name]:
+                expr = band(column.name, cuts[column.name])
+                attributes[spell(expr, SOURCE)] = expr
+        return attributes
+
+    @cached_property
+    def decision_table(self) -> DecisionTable:
+        return DecisionTable(self._arrow(self.attributes), self.request.decision)
+
+    def ordered_table(self) -> OrderedTable:
+        request, order = self.request, dict(self.request.order)
+        if request.good:
+            order[request.decision] = ["bad", "good"]
+        elif request.decision not in order:
+            self._require_numeric_classes()
+        data = self._arrow(self.attributes)
+        return OrderedTable(
+            data, request.decision, request.gain, request.cost, order, request.valued
+        )
+
+    def cases(self) -> tuple[tuple[Attribute, ...], Cases]:
+        """The attributes and cases that an evaluator would be fitted on."""
+        table, exprs = self._database.new_name(), self.attributes.values()
+        columns = {f"c{place}": expr for place, expr in enumerate(exprs)}
+        query = self._query(columns, {"good": "outcome = 'good'"})
+        self._database.run(f"CREATE TEMP TABLE {table} AS {query}")
+        types = tuple(self.types[e] if isinstance(e, Column) else NUMBER for e in exprs)
+        attributes = tuple(Attribute(label=name, expr=e) for name, e in self.attributes.items())
+        return attributes, Cases(self._database, table, types)
+
+    def _arrow(self, attributes: Mapping[str, Node]) -> pa.Table:
+        columns = {f"c{place}": expr for place, expr in enumerate(attributes.values())}
+        query = self._query(columns, {"outcome": "outcome"})
+        rows: pa.Table = self._database.connection.sql(query).to_arrow_table()
+        return rows.rename_columns([*attributes, self.request.decision])
+
+    def _query(self, exprs: Mapping[str, Node], others: dict[str, str]) -> str:
+        scope = Scope({}, self.types)
+        columns = {name: scope.term(expr).sql for name, expr in exprs.items()}
+        inputs = {subjects.value_of(c): f"c{place}" for place, c in enumerate(self.types, 1)}
+        rows = f"SELECT {sql.select_list(inputs | {'outcome': self._outcome})} FROM {self._table}"
+        return over(rows, scope.query.select(sql.select_list(columns | others)))
+
+    def _type(self, name: str) -> ValueType:
+        request = self.request
+        if name in request.order:
+            return ValueType(name="ordered", levels=tuple(request.order[name]))
+        all_numeric = request.analysis == "cuts" or request.family in ("dominance", "interval")
+        is_number = all_numeric or name in request.band or name in request.within
+        return NUMBER if is_number and name not in request.valued else TEXT
+
+    def _classes(self, condition: str = "true") -> list[str]:
+        query = f"SELECT DISTINCT c0 FROM {self._table} WHERE {condition} ORDER BY c0"
+        return [value for (value,) in self._database.rows(query)]
+
+    def _good_or_bad(self) -> str:
+        classes, decision = self._classes(), self.request.decision
+        for value in self.request.good:
+            if value not in classes:
+                hint = suggestion(value, classes[:1000]) or f"it has {', '.join(classes[:10])}"
+                raise DataError(f"no case has `{value}` as its `{decision}`", hint)
+        if set(classes) <= set(self.request.good):
+            raise DataError(f"every case is good by its `{decision}`, so there is nothing to learn")
+        return sql.case([(f"c0 IN {sql.literal(list(self.request.good))}", "'good'")], "'bad'")
+
+    def _require_numeric_classes(self) -> None:
+        if words := self._classes("TRY_CAST(c0 AS DOUBLE) IS NULL"):
+            name = self.request.decision
+            raise DataError(
+                f"the classes of `{name}` need an order: {', '.join(words[:10])}",
+                f"list them from worst to best, with --order {name}=WORST,…,BEST, or use --good",
+            )
+
+
+def band(name: str, cuts: Sequence[float]) -> Apply:
+    return Apply(function="band", operands=(_column(name), *(Constant(value=c) for c in cuts)))
+
+
+def _column(name: str) -> Column:
+    return Column(source=SOURCE, name=name)
+
+
+def _spelt_as_in(part: Part, request: Request) -> Request:
+    """The request with its names matched to the data's, and with `on` filled in."""
+
+    def spelt(name: str) -> str:
+        return " ".join(part.heading(name).name.split())
+
+    def each(names: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(map(spelt, names)))
+
+    decision = spelt(request.decision)
+    others = [h.name for h in part.headings if fold(h.name) not in ("", fold(decision))]
+    request = replace(
+        request,
+        decision=decision,
+        on=each(request.on if request.attributes else others),
+        gain=each(request.gain),
+        cost=each(request.cost),
+        band=each(request.band),
+        within={spelt(name): distance for name, distance in request.within.items()},
+        order={spelt(name): levels for name, levels in request.order.items()},
+        valued={spelt(name): kind for name, kind in request.valued.items()},
+    )
+    if not request.attributes:
+        raise DataError(f"{part.label} has no column but `{decision}`")
+    if decision in request.attributes:
+        raise ThreewayError(f"`{decision}` is the decision, so it cannot also be an attribute")
+    for first, second in ("gain", "cost"), ("band", "within"), ("order", "valued"):
+        if both := set(getattr(request, first)) & set(getattr(request, second)):
+            raise ThreewayError(f"`{min(both)}` cannot be in both --{first} and --{second}")
+    ordered = (name for name in request.order if name != decision)
+    for name in [*request.band, *request.within, *request.valued, *ordered]:
+        if name not in request.attributes:
+            raise ThreewayError(
+                f"`{name}` is not among the attributes", "add it to --on, --gain or --cost"
+            )
+    return request

@@ -1,0 +1,171 @@
+"""What the evaluators that mine rules share: their model, and how it scores an item."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+
+from threeway_core import sql
+from threeway_core.cases import Cases
+from threeway_core.errors import ThreewayError
+from threeway_core.evaluators.base import Evaluation, Evaluator, MinSupport
+from threeway_core.evaluators.boxes import Box, Side, boxes_holding
+from threeway_core.expressions import Attribute
+from threeway_core.kinds import Model, Reads
+from threeway_core.rounding import slack
+from threeway_core.scope import Scope
+from threeway_core.terms import Term, rank
+from threeway_core.values import NUMBER, TEXT, ValueType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from threeway_core.roughsets import Condition, Rule
+
+Criteria = Annotated[tuple[Attribute, ...], Reads(sortable=True)]
+
+
+class StoredRule(TypedDict):
+    when: list[tuple[int, str, Any]]  # An attribute's place, a relation and a value.
+    good: bool
+    support: int
+    matched: int
+    text: str
+
+
+class RuleEvaluator(Evaluator):
+    """Scores by the strongest rule that fits the item. With none, or a conflict, it passes."""
+
+    min_support: MinSupport
+
+    @abstractmethod
+    def mine(self, cases: Cases) -> "Iterable[Rule]":
+        """Rules about `good`, over the columns of `cases`."""
+
+    def comparable(self, value: Term) -> Term:
+        """A value in the form in which the rules hold it."""
+        return value
+
+    def shown(self, value: Any, kind: ValueType) -> Any:
+        """A rule's value as people know it."""
+        return value.removesuffix(".0") if kind == NUMBER else value
+
+    def fit(self, cases: Cases) -> Model:
+        strongest_first = sorted(self.mine(cases), key=lambda r: (-r.confidence, -r.support))
+        return {"rules": [self._stored(rule, cases) for rule in strongest_first]}
+
+    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+        good, bad = ([r for r in model["rules"] if r["good"] == side] for side in (True, False))
+        boxes = [[_box(rule, values) for rule in rules] for rules in (good, bad)]
+        strings = boxes_holding(scope, list(map(self.comparable, values)), boxes)
+        known = sql.all_of(f"{value} IS NOT NULL" for value in values)
+        first_good, first_bad = scope.query.step(
+            "first rules",
+            {
+                title: sql.case([(known, f"nullif(bit_position('1'::BIT, {bits}), 0)")])
+                for title, bits in zip(("good rule", "bad rule"), strings, strict=True)
+            },
+        )
+        by_good = _nth([rule["support"] / rule["matched"] for rule in good], first_good)
+        by_bad = _nth([1 - rule["support"] / rule["matched"] for rule in bad], first_bad)
+        chance = sql.case([(f"{first_bad} IS NULL", by_good), (f"{first_good} IS NULL", by_bad)])
+        notes = {
+            "rule for good": _nth([rule["text"] for rule in good], first_good),
+            "rule for bad": _nth([rule["text"] for rule in bad], first_bad),
+        }
+        [score] = scope.numbers("chance", {"chance": f"({chance})::DOUBLE"})
+        return Evaluation(score, notes)
+
+    def _stored(self, rule: "Rule", cases: Cases) -> StoredRule:
+        places = [cases.columns.index(condition.attribute) for condition in rule.conditions]
+        pairs = list(zip(places, rule.conditions, strict=True))
+        readable = tuple(self._readable(c, place, cases.types[place]) for place, c in pairs)
+        premise = replace(rule, conditions=readable).premise
+        return {
+            "when": [(place, condition.relation, condition.value) for place, condition in pairs],
+            "good": rule.conclusion.value,
+            "support": rule.support,
+            "matched": rule.matched,
+            "text": f"{premise} (true of {rule.support:,} of its {rule.matched:,} past cases)",
+        }
+
+    def _readable(self, condition: "Condition", place: int, kind: ValueType) -> "Condition":
+        if condition.relation == "between":
+            value = tuple(self.shown(end, kind) for end in condition.value)
+        else:
+            value = self.shown(condition.value, kind)
+        return replace(condition, attribute=self.attributes[place].label, value=value)
+
+
+class BoundsEvaluator(RuleEvaluator):
+    """Its rules put bounds on ordered attributes, which it holds as numbers."""
+
+    def comparable(self, value: Term) -> Term:
+        kind = value.type or TEXT
+        if kind.is_time or kind.name == "duration":
+            return replace(value, sql=f"epoch_us({value})::DOUBLE", type=NUMBER)
+        return replace(value, sql=f"{rank(value)}::DOUBLE", type=NUMBER)
+
+    def shown(self, value: Any, kind: ValueType) -> Any:
+        if kind.levels:
+            return kind.levels[int(value) - 1]
+        if kind.is_time:
+            return str(datetime(1970, 1, 1) + timedelta(microseconds=value)).removesuffix(
+                " 00:00:00"
+            )
+        if kind.name == "duration":
+            return timedelta(microseconds=value)
+        return bool(value) if kind.name == "boolean" else value
+
+    def numbers(self, cases: Cases) -> "pa.Table":
+        for attribute, kind in zip(self.attributes, cases.types, strict=True):
+            if kind.sql == "VARCHAR" and not kind.levels:
+                raise ThreewayError(
+                    f"`{self.keyword}` needs an order for `{attribute.label}`, which is text",
+                    'declare its column, as in `column grade: ordered("low", "medium", "high")`',
+                )
+        terms = map(Term, cases.columns, cases.types)
+        return sorted_cases(cases, [self.comparable(term).sql for term in terms])
+
+
+def sorted_cases(cases: Cases, values: Sequence[str]) -> "pa.Table":
+    """The cases with `values` for their columns, in an order that depends on nothing else."""
+    columns = sql.select_list(dict(zip(cases.columns, values, strict=True)))
+    query = f"SELECT * FROM (SELECT {columns}, good FROM {cases.table}) ORDER BY ALL"
+    return cases.database.connection.sql(query).to_arrow_table()
+
+
+def may_overlap(first: StoredRule, second: StoredRule) -> bool:
+    """Whether some item could fit both rules."""
+    sides = {place: _ends(relation, value) for place, relation, value in first["when"]}
+    for place, relation, value in second["when"]:
+        low, high = _ends(relation, value)
+        if place in sides and (high < sides[place][0] or sides[place][1] < low):
+            return False
+    return True
+
+
+def _ends(relation: str, value: Any) -> tuple[Any, Any]:
+    ends = {">=": (value, math.inf), "<=": (-math.inf, value), "=": (value, value)}
+    return ends.get(relation, value)
+
+
+def _box(rule: StoredRule, values: list[Term]) -> Box:
+    return {place: _side(relation, value, values[place]) for place, relation, value in rule["when"]}
+
+
+def _side(relation: str, value: Any, term: Term) -> Side:
+    if isinstance(value, str):
+        return value
+    low, high = _ends(relation, value)
+    if term.is_number and term.computed:
+        return low - slack(low), high + slack(high)
+    return low, high
+
+
+def _nth(options: Sequence[float] | Sequence[str], place: str) -> str:
+    if len(set(options)) > 1:
+        return f"{sql.literal(options)}[{place}]"
+    return sql.case((f"{place} IS NOT NULL", sql.literal(option)) for option in options[:1])
