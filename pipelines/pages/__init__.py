@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: the report, and a backtest's curve."""

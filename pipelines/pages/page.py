@@ -1,0 +1,116 @@
+"""What a page is made of, and how it becomes one file that needs no network."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pipelines.ledger.file import replace_durably, sync
+from pipelines.version import VERSION
+from threeway_core.errors import ThreewayError
+
+Chart = dict[str, Any]  # a Vega-Lite specification
+
+_OPENING = '<!doctype html>\n<meta name="generator" content="threeway'
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1  # how many of the first columns are words; the rest are numbers
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str = ""
+    chart: Chart | None = None
+    legend: Mapping[str, str] = field(default_factory=dict)  # label to colour
+    table: Table | None = None  # under a chart, it is folded away
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lead: str
+    figures: Sequence[Figure] = ()
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    value: str
+    detail: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    title: str
+    subtitle: str
+    tiles: Sequence[Tile]
+    sections: Sequence[Section]
+    provenance: Iterable[tuple[str, str]] = ()
+
+
+def check_destination(path: Path) -> None:
+    """A page replaces only an earlier page: never a spec, a source, a ledger or anything else."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ThreewayError(f"{path}: a page is written as .html", "end the name with .html")
+    try:
+        with path.open("rb") as file:
+            opening = file.read(len(_OPENING))
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    if opening not in (b"", _OPENING.encode()):
+        message = f"{path} is there, and is not a page that threeway wrote"
+        raise ThreewayError(message, "write to another file")
+
+
+def write_page(path: Path, page: Page) -> None:
+    check_destination(path)
+    html = _render(page).encode(errors="replace")
+    pending = path.with_name(f".{path.name}.pending")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            pending.write_bytes(html)
+            sync(pending)
+            replace_durably(pending, path)
+        finally:
+            pending.unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> ThreewayError:
+    return ThreewayError(f"{path} cannot be written: {error.strerror}")
+
+
+def _render(page: Page) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = templates.get_template("page.html")
+    return template.render(page=page, version=VERSION, library=chart_library())
+
+
+@cache
+def chart_library() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script."""
+    import vl_convert
+
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", vl_version="6.4")
