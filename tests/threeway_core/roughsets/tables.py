@@ -3,19 +3,18 @@
 import csv
 import json
 from itertools import combinations
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 
-REFERENCE = Path(__file__).parents[4] / "shared" / "data"
+from tests.support import REFERENCE_DATA
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
 
 def reference_table(name):
-    path = REFERENCE / f"{name}.csv"
+    path = REFERENCE_DATA / f"{name}.csv"
     if not path.exists():
         pytest.skip("the reference data is absent")
     with path.open(newline="") as file:
@@ -24,7 +23,7 @@ def reference_table(name):
 
 
 def reference_result(name):
-    path = REFERENCE / "expected" / f"{name}.json"
+    path = REFERENCE_DATA / "expected" / f"{name}.json"
     if not path.exists():
         pytest.skip("the reference data is absent")
     return json.loads(path.read_text())
