@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from lark import Token, Tree
@@ -38,7 +39,7 @@ class Diagnostic:
 
     def render(self, path: str, text: str) -> str:
         line, column = self.place.line, self.place.column
-        lines = text.split("\n")
+        lines = _lines_of(text)
         source = lines[line - 1].replace("\t", " ") if line <= len(lines) else ""
         start = max(0, column - _WIDEST_EXCERPT // 2) if len(source) > _WIDEST_EXCERPT else 0
         excerpt = "".join(c if c.isprintable() else " " for c in source[start:][:_WIDEST_EXCERPT])
@@ -53,12 +54,17 @@ class Diagnostic:
         return "\n".join([*parts, f"  hint: {self.hint}"] if self.hint else parts)
 
 
+@lru_cache(maxsize=1)
+def _lines_of(text: str) -> list[str]:
+    return text.split("\n")
+
+
 def display_width(text: str) -> int:
     """The columns that a terminal gives to `text`."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    if text.isascii():
+        return len(text)
+    visible = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
 
 
 class SpecError(ThreewayError):
@@ -79,13 +85,19 @@ class MistakeError(Exception):
         self.diagnostic = Diagnostic(place_of(at), message, hint)
 
 
+class AbsenceError(MistakeError):
+    """Something is not there, which a line with a syntax error may have been meant to supply."""
+
+
 @dataclass
 class Findings:
     errors: list[Diagnostic] = field(default_factory=list)
+    skipped_lines: bool = False  # some had syntax errors
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
         try:
             yield
         except MistakeError as mistake:
-            self.errors.append(mistake.diagnostic)
+            if not (self.skipped_lines and isinstance(mistake, AbsenceError)):
+                self.errors.append(mistake.diagnostic)

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from lark import Token
 
-from dsl.diagnostics import MistakeError, Place, Syntax, place_of
+from dsl.diagnostics import AbsenceError, MistakeError, Place, Syntax, place_of
 from dsl.inference import Inference, TypeVariable, expect, typed, unify
 from dsl.names import Declarations
 from dsl.spelling import SECONDS_IN, spell
@@ -72,7 +72,7 @@ class Lowering:
             return expr.value
         if self.names.reader.leaves(expr):
             hint = f'for text, write "{parts(node)[0]}"' if node.data == "reference" else None
-            raise MistakeError(node, "this must be a constant", hint)
+            raise AbsenceError(node, "this must be a constant", hint)
         value: Value = (constant_values([expr], self.names.lets) or [None])[0]
         return value
 
@@ -128,6 +128,7 @@ class Lowering:
         return Typed(column, self.names.column_types[column], at)
 
     def _let(self, name: str, at: Place) -> Typed:
+        self.names.used.add(("let", name))
         defined = self.names.lets.get(name)
         if isinstance(defined, Constant):  # each use of a constant is typed by itself
             return replace(self.literal(defined.value, at), expr=Let(name=name))
@@ -137,7 +138,7 @@ class Lowering:
         if fold(unquoted(member)) != "score":
             raise MistakeError(member, "a stage has only a score", f"write `{stage}.score`")
         if stage not in self.names.score_types:
-            raise MistakeError(at, f"`{stage}` is a rule stage, so it has no score")
+            raise AbsenceError(at, f"`{stage}` is a rule stage, so it has no score")
         return Typed(Score(stage=stage), self.names.score_types[stage], at)
 
     def _signed(self, sign: Token, operand: Typed, at: Place) -> Typed:

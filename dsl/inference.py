@@ -62,7 +62,11 @@ class TypeVariable:
         return not root.text_at or wanted.is_time or wanted.name in ("text", "ordered")
 
     def describe(self) -> str:
-        return _DESCRIPTIONS.get(self.settled.name, "a date or time")
+        return describe(self.settled)
+
+
+def describe(kind: ValueType) -> str:
+    return _DESCRIPTIONS.get(kind.name, "a date or time")
 
 
 def typed(known: ValueType, at: Place) -> TypeVariable:
@@ -167,7 +171,7 @@ class Inference:
                 pending.settle(guess=True)
         for variable, text, at in self._texts:
             with findings.collecting():
-                _check_text(text, variable.settled, at)
+                check_text(text, variable.settled, at)
 
     def _settle(self, findings: Findings, guess: bool) -> None:
         pending, self._sums = self._sums, []
@@ -178,7 +182,7 @@ class Inference:
         self._sums.reverse()  # a clue travels along a long sum in either direction
 
 
-def _check_text(text: str, meant: ValueType, at: Place) -> None:
+def check_text(text: str, meant: ValueType, at: Place) -> None:
     if meant.levels and text not in meant.levels:
         levels = ", ".join(map(spell_value, meant.levels))
         message = f"{spell_value(text)} is not one of the levels {levels}"

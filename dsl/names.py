@@ -5,7 +5,7 @@ from typing import Literal
 
 from lark import Token
 
-from dsl.diagnostics import MistakeError, Place, place_of
+from dsl.diagnostics import AbsenceError, MistakeError, Place, place_of
 from dsl.inference import TypeVariable, typed
 from dsl.spelling import RESERVED
 from dsl.syntax import unquoted
@@ -39,6 +39,7 @@ class Declarations:
         self.column_types: dict[Column, TypeVariable] = {}
         self.declared_types: dict[Column, ValueType] = {}
         self.places: dict[Hashable, Place] = {}
+        self.used: set[tuple[What, str]] = set()
         self._names: dict[tuple[str, str], tuple[What, str]] = {}
         self._columns: dict[tuple[str, str], Column] = {}
 
@@ -64,12 +65,13 @@ class Declarations:
 
     def require(self, token: Token, *wanted: What) -> tuple[What, str]:
         if found := self.find(token, *wanted):
+            self.used.add(found)
             return found
         known = [name for what, name in self._names.values() if what in wanted]
         nouns = " or ".join(_NOUNS.get(what, what) for what in wanted)
         hint = suggestion(unquoted(token), known)
         hint = hint or (f"the spec has {', '.join(known[:10])}" if known else "define it first")
-        raise MistakeError(token, f"there is no {nouns} called `{unquoted(token)}`", hint)
+        raise AbsenceError(token, f"there is no {nouns} called `{unquoted(token)}`", hint)
 
     def column(self, source: str, token: Token) -> Column:
         """A source's column, under the spelling that the spec first gave it."""

@@ -1,23 +1,35 @@
 """Checks on a well-typed policy that need the values of its constants."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 from dsl.diagnostics import Diagnostic, Place
 from threeway_core.constants import constant_values
+from threeway_core.expressions import Constant, Let, Node
 from threeway_core.policy import Policy, ScoredStage
 from threeway_core.thresholds.by_hand import ByHand
 
 Places = Mapping[Hashable, Place]
+_Values = Callable[[Sequence[Node]], list[Any] | None]
 
 
-def errors_in(policy: Policy, places: Places) -> Iterator[Diagnostic]:
-    for check in (_loss_tables, _overlaps, _evidence_keys, _chances):
-        yield from check(policy, places)
+def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagnostic]:
+    """A policy that is not whole lacks its wrong parts, and its expressions may be ill-typed."""
+    yield from _evidence_keys(policy, places)
+    yield from _chances(policy, places) if is_whole else ()
+
+    def values(exprs: Sequence[Node]) -> list[Any] | None:
+        plain = [policy.lets.get(e.name, e) if isinstance(e, Let) else e for e in exprs]
+        is_safe = is_whole or all(isinstance(e, Constant) and e.value is not None for e in plain)
+        return constant_values(exprs, policy.lets) if is_safe else None
+
+    yield from _loss_tables(policy, places, values)
+    yield from _overlaps(policy, places, values)
 
 
-def _loss_tables(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+def _loss_tables(policy: Policy, places: Places, values: _Values) -> Iterator[Diagnostic]:
     for name, table in policy.losses.items():
-        cells = constant_values(table.cells(), policy.lets)
+        cells = values(table.cells())
         if cells is None:
             continue
         if None in cells:
@@ -33,9 +45,9 @@ def _loss_tables(policy: Policy, places: Places) -> Iterator[Diagnostic]:
                 yield Diagnostic(places["losses", name], f"in `{name}`, {mistake}", hint)
 
 
-def _overlaps(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+def _overlaps(policy: Policy, places: Places, values: _Values) -> Iterator[Diagnostic]:
     for stage in policy.stages:
-        if isinstance(stage, ScoredStage) and _overlap(policy, stage):
+        if isinstance(stage, ScoredStage) and _overlap(stage, values):
             yield Diagnostic(
                 places["bound", stage.name],
                 "the accept and reject regions overlap",
@@ -43,16 +55,16 @@ def _overlaps(policy: Policy, places: Places) -> Iterator[Diagnostic]:
             )
 
 
-def _overlap(policy: Policy, stage: ScoredStage) -> bool:
+def _overlap(stage: ScoredStage, values: _Values) -> bool:
     by_hand = stage.thresholds
     if not (isinstance(by_hand, ByHand) and by_hand.accept and by_hand.reject):
         return False
     if by_hand.accept.operator[0] == by_hand.reject.operator[0]:
         return True
-    values = constant_values([by_hand.reject.value.expr, by_hand.accept.value.expr], policy.lets)
-    if values is None or not all(isinstance(value, float) for value in values):
+    bounds = values([by_hand.reject.value.expr, by_hand.accept.value.expr])
+    if bounds is None or not all(isinstance(bound, float) for bound in bounds):
         return False  # the run checks each item's own bounds
-    lower, upper = values if by_hand.accept.operator[0] == ">" else values[::-1]
+    lower, upper = bounds if by_hand.accept.operator[0] == ">" else bounds[::-1]
     return bool(lower > upper or (lower == upper and "=" in (by_hand.overlap_operator or "")))
 
 

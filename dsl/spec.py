@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dsl.diagnostics import Diagnostic, Findings, MistakeError, Place, SpecError
+from dsl.recovery import parse_around_errors
 from dsl.soundness import errors_in
 from dsl.statements import Statements, read_decision
 from dsl.syntax import parse_tree, parts
@@ -20,6 +21,7 @@ class Spec:
     policy: Policy
     # By `Column`, by (statement, name or number from 1), or by ("rule", stage, number).
     places: Mapping[Hashable, Place]
+    used: frozenset[tuple[str, str]] = frozenset()  # the (statement, name) that others refer to
 
     def error(self, about: Hashable, message: str, hint: str | None = None) -> SpecError:
         """An error that shows the line where `about` was written."""
@@ -29,15 +31,27 @@ class Spec:
 
 def parse(text: str, path: str = "<spec>", settings: Mapping[str, str] | None = None) -> Spec:
     """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
-    settings = dict(settings or {})
-    findings = Findings()
-    with findings.collecting():
-        statements = Statements(parse_tree(text), findings)
-        if policy := statements.policy(settings):
-            findings.errors += errors_in(policy, statements.names.places)
-            if not findings.errors:
-                return Spec(path, text, settings, policy, statements.names.places)
-    raise SpecError(path, text, findings.errors)
+    spec, errors = parse_draft(text, path, settings)
+    if errors or spec is None:
+        raise SpecError(path, text, errors)
+    return spec
+
+
+def parse_draft(
+    text: str, path: str = "<spec>", settings: Mapping[str, str] | None = None
+) -> tuple[Spec | None, list[Diagnostic]]:
+    """The errors, and the spec without its wrong parts: to look for more in, never to run."""
+    settings, findings = dict(settings or {}), Findings()
+    tree = parse_around_errors(text, findings)
+    if tree is None:
+        return None, findings.errors
+    statements = Statements(tree, findings)
+    policy = statements.policy({} if findings.skipped_lines else settings)
+    if policy is None:
+        return None, findings.errors
+    names = statements.names
+    findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
+    return Spec(path, text, settings, policy, names.places, frozenset(names.used)), findings.errors
 
 
 def decision_name(text: str) -> str | None:

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar, get_args
 
-from dsl.diagnostics import Findings, MistakeError, Place, Syntax, place_of
+from dsl.diagnostics import AbsenceError, Findings, MistakeError, Place, Syntax, place_of
 from dsl.expressions import Lowering
 from dsl.feeds import read_column_type, read_facts, read_history, read_output
 from dsl.inference import Inference, TypeVariable
@@ -13,12 +14,13 @@ from dsl.lets import define_lets
 from dsl.names import Declarations, What, name_of
 from dsl.schedules import read_schedule
 from dsl.stages import is_scored, read_resolution, read_stage
-from dsl.syntax import MAX_NESTING, parts
+from dsl.syntax import parts
 from dsl.tables import read_losses, read_test
 from threeway_core.policy import Input, Policy, Stage
 
 T = TypeVar("T")
 
+MAX_STAGES = 100
 _REQUIRED = {
     "decision": "decision credit",
     "items": 'items applications = file("applications.csv") key id',
@@ -39,9 +41,9 @@ class Statements:
             self._by_kind[node.data].append(node)
 
     def policy(self, settings: Mapping[str, str]) -> Policy | None:
-        """None where the findings hold an error."""
+        """As much as is right. None where that is too little to be a policy."""
         self._declare()
-        if self._findings.errors:
+        if len(self._by_kind["stage"]) > MAX_STAGES:
             return None
         self._each("column", read_column_type)
         lets = {name: parts(node)[1] for name, node in self._named["let"].items()}
@@ -51,19 +53,22 @@ class Statements:
         ]
         facts = self._each_named("items", read_facts) + self._each_named("evidence", read_facts)
         name = self._each("decision", lambda _, node: read_decision(node))
+        losses = self._each_named("losses", partial(read_losses, findings=self._findings))
+        stages = [stage for stage in self._stages() if stage]
         fields: dict[str, object] = {
             "histories": self._each_named("history", read_history),
             "outcomes": self._each_named("outcomes", read_history),
-            "losses": {table.name: table for table in self._each_named("losses", read_losses)},
-            "stages": self._stages(),
+            "losses": {table.name: table for table in losses},
+            "stages": stages,
             "resolve": self._each("resolution", read_resolution),
             "reconsider": bool(self._by_kind["reconsider"]),
             "outputs": self._each("output", read_output),
             "schedules": self._each("schedule", read_schedule),
-            "tests": self._each("test", read_test),
         }
         self._lowering.inference.finish(self._findings)
-        if self._findings.errors:
+        fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
+        self._lowering.inference.finish(self._findings)
+        if not (name and stages and facts and facts[0].name == self.names.items):
             return None
         fields |= {"name": name[0], "lets": self.names.lets}
         fields |= {"items": facts[0], "evidence": facts[1:], "inputs": self._inputs()}
@@ -87,8 +92,8 @@ class Statements:
     def _count(self, kind: str) -> None:
         nodes = self._by_kind[kind]
         if not nodes and kind in _REQUIRED:
-            raise MistakeError(Place(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`")
-        most = MAX_NESTING if kind == "stage" else 1
+            raise AbsenceError(Place(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`")
+        most = MAX_STAGES if kind == "stage" else 1
         if len(nodes) > most:
             raise MistakeError(nodes[most], f"a spec has at most {most} `{kind}`")
 

@@ -1,8 +1,9 @@
 """Text to a syntax tree, within the limits on size and nesting."""
 
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ MAX_BYTES = 1_000_000
 MAX_NESTING = 100
 
 _NESTING = {"group", "call", "case", "not_", "negative", "list", "dict", "is_in"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"this is nested more than {MAX_NESTING} deep", "name its parts with `let`"
 
 
@@ -69,18 +71,40 @@ def _parser() -> Lark:
 
 def parse_tree(text: str, start: str = "start") -> Syntax:
     """Raises `MistakeError` at the first thing that is not the language."""
-    if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
-        raise MistakeError(Place(1, 1), "a spec may be at most 1 MB", "move data to a source")
-    try:
+    with _reading(text):
         tree = _parser().parse(text + "\n" if start == "start" else text, start=start)
-    except UnexpectedCharacters as error:
-        raise bad_character(error.char, Place(error.line, error.column)) from None
-    except UnexpectedToken as error:
-        raise bad_token(error, text, _parser()) from None
     _check_nesting(tree)
     # Each level of nesting takes some tens of frames to check and to compile.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 50 * MAX_NESTING))
     return tree
+
+
+def tokens_of(text: str) -> list[Token]:
+    """All but line ends and comments, each typed as the parser took it. Raises `MistakeError`."""
+    with _reading(text):
+        parser = _parser().parse_interactive(text + "\n", start="start")
+        tokens = parser.exhaust_lexer()
+        _check_nesting(parser.feed_eof(tokens[-1] if tokens else None))
+    return [token for token in tokens if token.type != "_NL"]
+
+
+def is_too_large(text: str) -> bool:
+    return len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES
+
+
+@contextmanager
+def _reading(text: str) -> Iterator[None]:
+    if is_too_large(text):
+        raise MistakeError(Place(1, 1), "a spec may be at most 1 MB", "move data to a source")
+    if half := _SURROGATE.search(text):  # only a caller in Python can pass one
+        rows = text[: half.start()].split("\n")
+        raise bad_character(half[0], Place(len(rows), len(rows[-1]) + 1))
+    try:
+        yield
+    except UnexpectedCharacters as error:
+        raise bad_character(error.char, Place(error.line, error.column)) from None
+    except UnexpectedToken as error:
+        raise bad_token(error, text, _parser()) from None
 
 
 def _check_nesting(tree: Syntax) -> None:

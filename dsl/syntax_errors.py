@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from lark import Lark, UnexpectedToken
+from lark import Lark, Token, UnexpectedToken
 
 from dsl.diagnostics import MistakeError, Place
 from threeway_core.errors import suggestion
@@ -25,6 +25,16 @@ _CHARACTER_HINTS = {
     "^": "write `pow(a, b)`",
     ";": "write one statement a line, with no `;`",
 }
+_PAIR_HINTS = {
+    "==": "write `=` to compare",
+    "=>": "write `>=`",
+    "=<": "write `<=`",
+    "||": "write `or`, or join text with `concat(a, b)`",
+    "**": "write `pow(a, b)`",
+    "//": "a comment starts with `#`",
+    "--": "a comment starts with `#`",
+}
+_BEFORE_NAMES = ("after", "when", "chance", "changes", "case", "not")
 _LOOKALIKES = str.maketrans("“”„‘’−–—×÷。、【】", '"""\'\'---*/.,[]') | {
     ord(sign): spelling for sign, spelling in {"≥": ">=", "≤": "<=", "≠": "!="}.items()
 }
@@ -53,13 +63,26 @@ def bad_token(error: UnexpectedToken, text: str, parser: Lark) -> MistakeError:
     }
     found = "the end of the line" if token.type == "_NL" else f"`{token[:40]}`"
     hint = suggestion(token, (word for word in words.values() if word.isalpha()))
-    before = text[: token.start_pos].rstrip()
-    if token == "=" and before.endswith("="):
-        hint = "write `=` to compare"
-    elif token[:1] in "<>" and "AND" in accepted:
-        hint = "join two comparisons with `and`, or write `between`"
-    expected = _expected(accepted, words)
-    return MistakeError(token, f"expected {expected}, but found {found}", hint)
+    message = f"expected {_expected(accepted, words)}, but found {found}"
+    return MistakeError(token, message, hint or _habit(token, text, accepted))
+
+
+def _habit(token: Token, text: str, accepted: set[str]) -> str | None:
+    """A hint for what people bring from other languages, or for a slip just before the token."""
+    at = token.start_pos or 0
+    before, ahead = text[max(0, at - 80) : at].rpartition("\n")[2].rstrip(), text[at : at + 2]
+    for pair in (before[-1:] + ahead[:1], ahead):
+        if pair in _PAIR_HINTS:
+            return _PAIR_HINTS[pair]
+    if token[:1] in "<>" and "AND" in accepted:
+        return "join two comparisons with `and`, or write `between`"
+    if token == "|" and before.endswith("|"):
+        return "write `null` in a cell that has no value"
+    if token.type == "_NL" and "NUMBER" in accepted:
+        return "to go on to the next line, put the expression in ( )"
+    # Where a name may stand, a misspelt keyword is taken for one, and the error comes a word late.
+    word = (before.split() or [""])[-1]
+    return None if word.lower() in _BEFORE_NAMES else suggestion(word, _BEFORE_NAMES)
 
 
 def _expected(accepted: set[str], words: dict[str, str]) -> str:

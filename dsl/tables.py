@@ -2,25 +2,34 @@
 
 from typing import Any
 
-from dsl.diagnostics import MistakeError, Syntax, place_of
+from dsl.diagnostics import AbsenceError, Findings, MistakeError, Syntax, place_of
 from dsl.expressions import Lowering
+from dsl.inference import check_text, describe
+from dsl.spelling import spell_value
 from dsl.syntax import parts, unquoted
 from threeway_core.errors import suggestion
-from threeway_core.expressions import Column, Value
+from threeway_core.expressions import Arrived, Column, Constant, Node, Value
 from threeway_core.losses import LossTable
 from threeway_core.policy import SpecTest
-from threeway_core.values import ACTIONS, NUMBER
+from threeway_core.scope import CONSTANT_TYPES
+from threeway_core.values import ACTIONS, BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType
 
-_TEST_WORDS = ("waited", "expect", "expect_reason")
+TEST_WORDS = {"as_of": TIMESTAMP, "waited": DURATION, "expect": TEXT, "expect_reason": TEXT}
 
 
-def read_losses(lowering: Lowering, node: Syntax, name: str) -> LossTable:
+def read_losses(lowering: Lowering, node: Syntax, name: str, findings: Findings) -> LossTable:
     token, *lines = parts(node)
     # No order is assumed, because columns read the wrong way round would invert every decision.
     header = lines[0] if lines and lines[0].data == "loss_header" else None
     sides = [word.casefold() for word in parts(header)] if header else []
     if sorted(sides) != ["bad", "good"]:
-        raise MistakeError(header or token, "a loss table starts with the line `| good | bad`")
+        raise AbsenceError(header or token, "a loss table starts with the line `| good | bad`")
+
+    def cost(cell: Syntax) -> Node:
+        with findings.collecting():
+            return lowering.expr(cell, NUMBER)
+        return Constant(value=None)
+
     rows: dict[str, Any] = {}
     for line in lines[1:]:
         word, *cells = parts(line)
@@ -30,26 +39,40 @@ def read_losses(lowering: Lowering, node: Syntax, name: str) -> LossTable:
             raise MistakeError(
                 word, message, None if action in rows else suggestion(action, ACTIONS)
             )
-        rows[action] = [lowering.expr(cells[sides.index(side)], NUMBER) for side in ("good", "bad")]
+        rows[action] = [cost(cells[sides.index(side)]) for side in ("good", "bad")]
     if absent := [action for action in ACTIONS if action not in rows]:
-        raise MistakeError(token, f"`{name}` has no row for {absent[0]}")
+        raise AbsenceError(token, f"`{name}` has no row for {absent[0]}")
     return LossTable(name=name, **rows)
 
 
-def read_test(lowering: Lowering, node: Syntax) -> SpecTest:
+def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
+    """The columns' types must be settled: a test follows them, and has no say in them."""
     title, *rows = parts(node)
+    name, places = unquoted(title), lowering.names.places
+    if first := places.get(("test", name, 1)):
+        raise MistakeError(title, f"the test on line {first.line} has this name too", "rename one")
     if len(rows) < 2:
-        raise MistakeError(title, "a test needs a header and at least one row")
+        raise AbsenceError(title, "a test needs a header and at least one row")
+    words = [word for word in map(_word, parts(rows[0])) if word]
+    if "expect" not in words:
+        hint = "under it, each row has accept, reject or defer"
+        raise AbsenceError(rows[0], "a test's header needs a column `expect`", hint)
     header = [_heading(lowering, cell) for cell in parts(rows[0])]
-    if "expect" not in header or len(set(header)) < len(header):
-        raise MistakeError(rows[0], "a test's header needs `expect`, and each column only once")
+    for number, (heading, cell) in enumerate(zip(header, parts(rows[0]), strict=True)):
+        if header.index(heading) < number:
+            raise MistakeError(cell, "this column is in the header twice")
+        places["heading", name, heading] = place_of(cell)
     values = []
     for number, row in enumerate(rows[1:], 1):
-        if len(row.children) != len(header):
-            raise MistakeError(row, f"this row has {len(row.children)} cells, not {len(header)}")
-        lowering.names.places["test", unquoted(title), number] = place_of(row)
-        values.append(tuple(map(_cell, [lowering] * len(header), header, parts(row))))
-    return SpecTest(name=unquoted(title), header=tuple(header), rows=tuple(values))
+        places["test", name, number] = place_of(row)
+        with findings.collecting():
+            if len(row.children) != len(header):
+                message = (
+                    f"this row has {len(row.children)} cells, but the header has {len(header)}"
+                )
+                raise MistakeError(row, message)
+            values.append(tuple(map(_cell, [lowering] * len(header), header, parts(row))))
+    return SpecTest(name=name, header=tuple(header), rows=tuple(values))
 
 
 def _word(cell: Syntax) -> str | None:
@@ -58,20 +81,49 @@ def _word(cell: Syntax) -> str | None:
 
 
 def _heading(lowering: Lowering, cell: Syntax) -> Any:
-    if _word(cell) in _TEST_WORDS:
+    if _word(cell) in TEST_WORDS:
         return _word(cell)
-    column = lowering.expr(cell)
-    if not isinstance(column, Column):
-        raise MistakeError(
-            cell, "a test's column is an input, `waited`, `expect` or `expect_reason`"
-        )
-    return column
+    heading = lowering.expr(cell)
+    if not isinstance(heading, Column | Arrived):
+        hint = "it is a column of the items or the evidence, `arrived(…)`, `waited` or `as_of`"
+        raise MistakeError(cell, "a test can set only an input, not what is computed", hint)
+    return heading
 
 
-def _cell(lowering: Lowering, heading: Column | str, cell: Syntax) -> Value:
-    if heading != "expect":
-        return lowering.constant(cell)
-    expected = _word(cell) or lowering.constant(cell)
-    if expected not in ACTIONS:
-        raise MistakeError(cell, "`expect` is accept, reject or defer")
-    return expected
+def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> Value:
+    if heading == "expect":
+        expected = _word(cell) or lowering.constant(cell)
+        if expected not in ACTIONS:
+            hint = suggestion(str(expected), ACTIONS)
+            raise MistakeError(cell, "`expect` is accept, reject or defer", hint)
+        return expected
+    wanted = BOOLEAN
+    if isinstance(heading, str):
+        wanted = TEST_WORDS[heading]
+    elif isinstance(heading, Column):
+        wanted = lowering.names.type_of(heading)
+    if wanted.sql == "VARCHAR" and cell.data in ("number", "keyword", "negative"):
+        return _as_written(lowering, cell, wanted)
+    return _checked(lowering.constant(cell), wanted, cell)
+
+
+def _as_written(lowering: Lowering, cell: Syntax, wanted: ValueType) -> Value:
+    """A code such as 007, in a column of text, is what it would be in a CSV file."""
+    value = lowering.constant(cell)
+    if value is not None:
+        value = str(parts(cell)[0]) if len(cell.children) == 1 else spell_value(value)
+    return _checked(value, wanted, cell)
+
+
+def _checked(value: Value, wanted: ValueType, cell: Syntax) -> Value:
+    is_text = isinstance(value, str) and (wanted.is_time or wanted.sql == "VARCHAR")
+    if is_text:
+        # As in a file, the spaces around a cell mean nothing, and an empty one is unknown.
+        value = str(value).strip() or None
+        if value:
+            check_text(value, wanted, place_of(cell))
+    elif value is not None and CONSTANT_TYPES.get(type(value)) != wanted:
+        hints = {"duration": "write it like `7 days`", "number": "write it without quotes"}
+        hint = 'write it like "2026-03-31"' if wanted.is_time else hints.get(wanted.name)
+        raise MistakeError(cell, f"this column holds {describe(wanted)}", hint)
+    return value

@@ -1,39 +1,76 @@
 """What a spec is allowed to say, but probably does not mean."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from datetime import timedelta
 
 from dsl.diagnostics import Diagnostic
-from dsl.soundness import Places
+from dsl.reach import Unreachable, reach
+from dsl.spec import Spec
+from dsl.tables import TEST_WORDS
 from threeway_core.constants import constant_values
-from threeway_core.expressions import Apply, Constant, Context, Node
+from threeway_core.errors import suggestion
+from threeway_core.expressions import Apply, Arrived, Column, Constant, Context, Node
 from threeway_core.losses import cuts_of
-from threeway_core.policy import Policy
-from threeway_core.resolvers.outright import Accept
+from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
+from threeway_core.resolvers.outright import Accept, Reject
+from threeway_core.values import fold
 
 _ON_BOUNDARY = {Context(name="reason"), Constant(value="boundary")}
 
-
-def warnings_in(policy: Policy, places: Places) -> list[Diagnostic]:
-    checks = (_deferring_never_pays, _accepts_held_items)
-    found = [warning for check in checks for warning in check(policy, places)]
-    return sorted(found, key=lambda warning: warning.place)
+# What it is about, as a key of `Spec.places`, then the message and the hint.
+_Warning = tuple[Hashable, str, str | None]
 
 
-def _deferring_never_pays(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+def warnings_in(spec: Spec) -> list[Diagnostic]:
+    policy = spec.policy
+    unreachable, has_boundary = reach(policy)
+    found = [
+        *_deferring_never_pays(policy),
+        *_accepts_held_items(policy),
+        *map(_unreachable, unreachable),
+        *_lines_never_tried(policy),
+        *_unused_names(spec),
+        *_endless_deferrals(policy, has_boundary),
+    ]
+    return sorted(_placed(spec, found) + stray_test_columns(spec), key=lambda found: found.place)
+
+
+def _placed(spec: Spec, found: list[_Warning]) -> list[Diagnostic]:
+    return [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
+
+
+def stray_test_columns(spec: Spec) -> list[Diagnostic]:
+    """A misspelt column leaves the real one null, and the test may pass for the wrong reason."""
+    policy, found = spec.policy, []
+    read, key = set(policy.columns), set(map(fold, policy.items.key))
+    known = [*map(policy.label, policy.columns), *TEST_WORDS]
+    for test in policy.tests:
+        for heading in test.header:
+            if (
+                isinstance(heading, Column)
+                and heading not in read
+                and fold(heading.name) not in key
+            ):
+                label = policy.label(heading)
+                message = f"no decision reads `{label}`, so this column changes nothing"
+                hint = suggestion(label, known) if len(found) < 50 else None
+                found.append((("heading", test.name, heading), message, hint))
+    return _placed(spec, list(found))
+
+
+def _deferring_never_pays(policy: Policy) -> Iterator[_Warning]:
     for name, table in policy.losses.items():
         cells = constant_values(table.cells(), policy.lets)
         if cells and not (cuts := cuts_of(cells)).deferring_pays:
             message = f"deferring never pays under `{name}`: there is one cut, at {cuts.gamma:.4g}"
-            hint = "lower the cost of deferring, if a boundary is wanted"
-            yield Diagnostic(places["losses", name], message, hint, "warning")
+            yield ("losses", name), message, "lower the cost of deferring, if a boundary is wanted"
 
 
-def _accepts_held_items(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+def _accepts_held_items(policy: Policy) -> Iterator[_Warning]:
     for number, line in enumerate(policy.resolve, 1):
         if isinstance(line.strategy, Accept) and not _only_boundary(line.when):
             message = "this can accept an item that is held by a rule or for a missing value"
-            hint = 'guard it with `when reason = "boundary"`'
-            yield Diagnostic(places["resolution", number], message, hint, "warning")
+            yield ("resolution", number), message, 'guard it with `when reason = "boundary"`'
 
 
 def _only_boundary(guard: Node | None) -> bool:
@@ -42,3 +79,75 @@ def _only_boundary(guard: Node | None) -> bool:
     if guard.function == "and":
         return any(map(_only_boundary, guard.operands))
     return guard.function == "=" and set(guard.operands) == _ON_BOUNDARY
+
+
+def _unreachable(part: Unreachable) -> _Warning:
+    cause = "its condition is never true"
+    if part.rule is None:
+        cause = cause if part.is_contradiction else "the stages before it pass no such item"
+        return ("stage", part.stage), f"the stage `{part.stage}` is unreachable: {cause}", None
+    hint = None if part.is_contradiction else "the first true rule wins: move it up, or remove it"
+    cause = cause if part.is_contradiction else "the lines before it take every such item"
+    return ("rule", part.stage, part.rule), f"this rule is unreachable: {cause}", hint
+
+
+def _lines_never_tried(policy: Policy) -> Iterator[_Warning]:
+    settled_after: dict[Node | None, timedelta] = {}  # by the time that it counts from
+    for number, line in enumerate(policy.resolve, 1):
+        wait = line.after or timedelta(0)
+        is_late = wait >= settled_after.get(line.since, timedelta.max)
+        if is_late or settled_after.get(None) == timedelta(0):
+            message = "this line is unreachable: one before it has settled every item by then"
+            yield ("resolution", number), message, "the lines are tried in order: move it up"
+        elif _is_outright(line) and not line.when:
+            settled_after[line.since] = wait
+
+
+def _is_outright(line: Resolution) -> bool:
+    return isinstance(line.strategy, Accept | Reject)
+
+
+def _unused_names(spec: Spec) -> Iterator[_Warning]:
+    policy = spec.policy
+    leaves = policy.reader.leaves((policy.stages, policy.resolve, policy.outputs))
+    used = set(spec.used) - {("evidence", evidence.name) for evidence in policy.evidence}
+    used |= {("evidence", column.source) for column in policy.columns}
+    used |= {("evidence", leaf.evidence) for leaf in leaves if isinstance(leaf, Arrived)}
+    # With none named, `backtest` takes the only history, and it and `queue` the first loss table.
+    if len(policy.histories) == 1:
+        used.add(("history", policy.histories[0].name))
+    has_chance = any(isinstance(stage, ScoredStage) and stage.chance_of for stage in policy.stages)
+    if len(policy.losses) == 1 and (has_chance or policy.histories or policy.outcomes):
+        used.add(("losses", *policy.losses))
+    for what, names in (
+        ("let", list(policy.lets)),
+        ("losses", list(policy.losses)),
+        ("evidence", [evidence.name for evidence in policy.evidence]),
+        ("history", [history.name for history in policy.histories]),
+    ):
+        for name in names:
+            if (what, name) not in used:
+                yield (
+                    (what, name),
+                    f"`{name}` is unused: nothing refers to it",
+                    "use it, or remove it",
+                )
+
+
+def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]:
+    rules = [rule for s in policy.stages if isinstance(s, RuleStage) for rule in s.rules]
+    defers = has_boundary or any(rule.action == "defer" for rule in rules)
+    counts_days = Context(name="waited") in policy.reader.leaves(policy.stages)
+    has_end = any(_is_outright(line) or not line.strategy.settles for line in policy.resolve)
+    if has_end or counts_days:
+        return
+    endings = '`review()`, or a deadline such as `after 30 days: reject because "EXPIRED"`'
+    if policy.resolve:
+        last = policy.resolve[-1].strategy.keyword
+        message = (
+            f"where `{last}` abstains, nothing will ever end a deferral unless the data changes"
+        )
+        yield ("resolution", len(policy.resolve)), message, f"add {endings}"
+    elif defers:
+        message = "nothing will ever end a deferral, unless the item's data changes"
+        yield ("stage", policy.stages[-1].name), message, f"add a `resolve` block with {endings}"

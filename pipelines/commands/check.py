@@ -45,4 +45,4 @@ def check(spec: AnyPath, *, settings: Settings | None = None) -> CheckResult:
         for name, table in policy.losses.items()
         if (cells := constant_values(table.cells(), policy.lets))
     }
-    return CheckResult([], findings(warnings_in(policy, loaded.places)), losses)
+    return CheckResult([], findings(warnings_in(loaded)), losses)
