@@ -21,13 +21,7 @@ const config = {
 
 async function draw(holder) {
   const chart = JSON.parse(holder.nextElementSibling.textContent);
-  const fitted = {
-    ...chart,
-    width: "container",
-    autosize: { type: "fit-x", contains: "padding" },
-    // On a phone, long labels must leave room for the marks.
-    params: [{ name: "longestLabel", value: Math.max(110, holder.clientWidth * 0.36) }],
-  };
+  const fitted = { ...chart, width: "container", autosize: { type: "fit-x", contains: "padding" } };
   await vegaEmbed(holder, fitted, { actions: false, renderer: "svg", config });
 }
 

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pipelines
+from pipelines.cli import options
+from pipelines.cli.printing import counted, show, totals_text
+
+if TYPE_CHECKING:
+    from pipelines.pages.report import Report
+
+
+@click.command("report")
+@options.spec
+@click.option("--out", type=click.Path(), required=True, help="The .html file to write.")
+@options.sources
+@options.settings
+@options.ledger
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Draw the decisions and their outcomes on one page that needs no network."""
+    show(pipelines.report(**arguments), as_json, _lines)
+
+
+def _lines(report: "Report") -> Iterator[str]:
+    yield f"Wrote {report.out}."
+    yield f"After run {report.run}: {totals_text(report.totals)}."
+    for realised in report.outcomes:
+        known = sum(report.totals.values()) - realised.unknown
+        line = f"Outcomes `{realised.outcomes}`: {known:,} known, {realised.unknown:,} unknown"
+        if realised.unmatched:
+            line += f"; {counted(realised.unmatched, 'row')} for no item in the ledger"
+        yield line + "."

@@ -1,0 +1,132 @@
+"""Sets the standing decisions against how the items turned out. Unknown is never good."""
+
+import math
+from dataclasses import dataclass
+
+from dsl import Spec
+from pipelines.feeds import Reading, field_for
+from pipelines.ledger import schema
+from pipelines.ledger.facts import item_keys
+from pipelines.pages.flow import Step
+from pipelines.pages.standing import Standing
+from pipelines.sources.origins import Finder
+from pipelines.sources.rows import Field
+from pipelines.sources.uniqueness import may_repeat, without_repeats
+from threeway_core import sql, subjects
+from threeway_core.plan import Plan
+from threeway_core.policy import Outcomes
+from threeway_core.query import over
+from threeway_core.scope import Scope
+from threeway_core.stakes import losses_for
+from threeway_core.values import ACTIONS, KEY, NUMBER
+
+
+@dataclass(frozen=True)
+class Result:
+    """How the items with one decision, from one decider, turned out."""
+
+    decided_by: str | None  # None for the deferred, whoever deferred them
+    line: str | None
+    decision: str
+    items: int
+    good: int
+    bad: int
+    unknown: int
+    loss: float | None  # in all, over those that are `priced`
+    priced: int  # their outcome is known, and so is their cell of the loss table
+
+    @property
+    def errors(self) -> int:
+        return {"accept": self.bad, "reject": self.good}.get(self.decision, 0)
+
+
+@dataclass(frozen=True)
+class Realised:
+    outcomes: str
+    files: dict[str, str]  # the SHA-256 of each
+    losses: str | None
+    unknown: int
+    unmatched: int  # rows whose key is no item's
+    results: list[Result]
+
+
+def measure(
+    standing: Standing, flow: list[Step], spec: Spec, finder: Finder, feed: Outcomes
+) -> Realised:
+    """`spec` is today's, so that adding `outcomes` to it needs no run."""
+    database, keys = standing.database, schema.key_columns(len(feed.key))
+    reading, labelled = _read(spec, finder, feed)
+    matched = database.new_name()
+    database.run(
+        f"""CREATE TEMP TABLE {matched} AS SELECT item, good FROM ({labelled})
+        LEFT JOIN {item_keys(standing.ledger, len(keys))} USING ({", ".join(keys)})"""
+    )
+    plan = standing.plan()
+    losses = _loss_table(plan)
+    events = f"""(SELECT now.*, good, line
+        FROM {standing.events(f"item IN (SELECT item FROM {matched})")} now
+        JOIN {matched} USING (item) LEFT JOIN {standing.detours} USING (item)
+        WHERE good IS NOT NULL)"""
+    columns = {"decider": "CASE WHEN decision != 'defer' THEN decided_by END"}
+    columns["loss"] = _loss(plan, losses) if losses else "NULL::DOUBLE"
+    query = plan.select(columns, keep=["line", "decision", "good"])
+    known = {
+        (decider, line, decision): numbers
+        for decider, line, decision, *numbers in database.rows(
+            f"""SELECT decider, line, decision, count(*) FILTER (good), count(*) FILTER (NOT good),
+                fsum(loss), count(loss)
+            FROM ({over(standing.inputs.decided_on(events), query)}) GROUP BY ALL"""
+        )
+    }
+    groups: dict[tuple[str | None, str | None, str], int] = {}
+    groups |= {(step.decided_by, step.line, "accept"): step.accept for step in flow}
+    groups |= {(step.decided_by, step.line, "reject"): step.reject for step in flow}
+    groups[None, None, "defer"] = standing.last.defer
+    results = []
+    for group, items in groups.items():
+        good, bad, loss, priced = known.get(group, (0, 0, None, 0))
+        if loss is not None and not math.isfinite(loss):
+            loss, priced = None, 0
+        if items:
+            results.append(Result(*group, items, good, bad, items - good - bad, loss, priced))
+    return Realised(
+        feed.name,
+        {origin.label: origin.sha256 for origin in reading.origins},
+        losses,
+        sum(result.unknown for result in results),
+        database.value(f"SELECT count(*) FROM {matched} WHERE item IS NULL"),
+        results,
+    )
+
+
+def _read(spec: Spec, finder: Finder, feed: Outcomes) -> tuple[Reading, str]:
+    """The query gives each key once, with `good`, which is null where it is not known."""
+    policy, database = spec.policy, finder.database
+    aliases = schema.key_columns(len(feed.key))
+    key = [Field(n, KEY, a, n, required=True) for n, a in zip(feed.key, aliases, strict=True)]
+    fields = {column: field_for(policy, column) for column in policy.reader.columns(feed.good)}
+    distinct = {field.alias: field for field in fields.values()}.values()
+    reading = Reading(spec, finder, feed, [*key, *distinct], required=False)
+    rows = reading.rows()
+    table = rows.to_table()
+    if may_repeat(database, table, key):
+        table = without_repeats(database, table, rows, key, None, "keep one outcome for each item")
+    scope = Scope(policy.lets, policy.types)
+    good = sql.case([("invalid IS NULL", scope.condition(feed.good, "good"))])
+    values = {name: name for name in (*aliases, "invalid")}
+    values |= {subjects.value_of(column): field.sql for column, field in fields.items()}
+    query = scope.query.select(f"{', '.join(aliases)}, {good} AS good")
+    return reading, over(f"SELECT {sql.select_list(values)} FROM {table}", query)
+
+
+def _loss_table(plan: Plan) -> str | None:
+    """One table prices every decider, so that they can be compared."""
+    if not plan.policy.losses:
+        return None
+    return losses_for(plan.policy, next(reversed(plan.chances), ""))
+
+
+def _loss(plan: Plan, losses: str) -> str:
+    cells = [plan.scope.term(c, "loss", NUMBER).sql for c in plan.policy.losses[losses].cells()]
+    cases = [f"decision = '{a}' AND {side}" for a in ACTIONS for side in ("good", "NOT good")]
+    return sql.case(zip(cases, cells, strict=True))

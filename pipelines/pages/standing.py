@@ -1,0 +1,113 @@
+"""The decisions that stand, with what the ledger leaves unsaid: which line of `resolve` it was."""
+
+from collections import defaultdict
+
+from pipelines.audit.trace import _line_text
+from pipelines.ledger import schema
+from pipelines.ledger.file import Ledger
+from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.past_runs import PastRuns
+from pipelines.ledger.records import RunRecord
+from threeway_core import sql
+from threeway_core.plan import Plan
+from threeway_core.policy import Policy, Resolution
+from threeway_core.query import over
+
+
+class Standing:
+    """`policy`, `inputs` and `plan` are those of the last run that decided."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.database = ledger, ledger.database
+        self.last, self.last_deciding = ledger.latest(), ledger.latest("run")
+        self.items = sum(self.last.totals.values())
+        self._past = PastRuns(ledger)
+        self.policy = self._past.policy(self.last_deciding)
+        self.inputs = Inputs(ledger, self.policy, self.last_deciding.run)
+        # The items that `resolve` or a person had last, and what the stages made of them.
+        self.detours = self.database.new_name()
+        self.database.run(
+            f"""CREATE TEMP TABLE {self.detours} AS
+            SELECT item, 'review' AS decided_by, NULL::VARCHAR AS line, now.decision,
+                {held_by("before.decision", "before.decided_by", "before.reason")} AS held_by
+            FROM {_reviewed()} now JOIN {_before_review()} before USING (item)"""
+        )
+        self._add_strategies()
+
+    def plan(self) -> Plan:
+        return Plan(self.policy, self._past.models(self.last_deciding), self.inputs.doubts)
+
+    def events(self, among: str) -> str:
+        """The standing events that meet a condition, for `Inputs.decided_on`."""
+        return _with_deferral(f"(FROM {schema.standing()} WHERE {among})")
+
+    def automatic_events(self, among: str) -> str:
+        """As `events`, but where a person has answered, the event before the answer."""
+        both = f"""FROM {schema.standing()} WHERE decided_by != 'review'
+            UNION ALL FROM {_before_review()}"""
+        return _with_deferral(f"(FROM ({both}) WHERE {among})")
+
+    def _add_strategies(self) -> None:
+        """Applies each run's own plan again to the items that its `resolve` settled."""
+        settled = f"(FROM {schema.standing()} WHERE decided_by = 'resolve')"
+        by_spec: dict[str, dict[str, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
+        for record in self.ledger.runs(f"run IN (SELECT run FROM {settled})"):
+            models = [(slot, model["sha256"]) for slot, model in record.models.items()]
+            by_spec[repr((record.spec_sha256, record.settings))][repr(models)].append(record)
+        for by_models in by_spec.values():
+            self._replay(list(by_models.values()))
+
+    def _replay(self, versions: list[list[RunRecord]]) -> None:
+        """The runs share a spec, and those of one version share their models too."""
+        runs = [record for version in versions for record in version]
+        policy, table = self._past.policy(runs[0]), self.database.new_name()
+        inputs = Inputs(self.ledger, policy, max(record.run for record in runs))
+        events = self.events(f"decided_by = 'resolve' AND {_is_in(runs)}")
+        # A model that is fitted daily gives many versions, which should not each scan the facts.
+        holder = "TABLE" if len(versions) > 1 else "VIEW"
+        self.database.run(f"CREATE TEMP {holder} {table} AS {inputs.decided_on(events)}")
+        for version in versions:
+            plan = Plan(policy, self._past.models(version[0]), inputs.doubts)
+            lines = sql.case(
+                (f"{compiled.decision} IS NOT NULL", sql.literal(line_label(policy, line)))
+                for line, compiled in zip(policy.resolve, plan.resolutions, strict=True)
+            )
+            columns = {"line": lines, "decision": "decision", "held_by": held_by(**plan.staged)}
+            query = plan.select(columns, keep=["item", "decided_by"])
+            subjects = f"FROM {table} WHERE {_is_in(version)}"
+            self.database.run(f"INSERT INTO {self.detours} {over(subjects, query)}")
+        self.database.run(f"DROP {holder} {table}")
+
+
+def held_by(decision: str, decided_by: str, reason: str) -> str:
+    """SQL for the stage that held an item; null where it was committed, or passed by them all."""
+    return sql.case([(f"{decision} = 'defer' AND {reason} != 'boundary'", decided_by)])
+
+
+def line_label(policy: Policy, line: Resolution) -> str:
+    text = _line_text(policy, line)
+    return text if line.when or line.after is not None else f"at once: {text}"
+
+
+def _is_in(runs: list[RunRecord]) -> str:
+    return f"run IN ({', '.join(str(record.run) for record in runs)})"
+
+
+def _reviewed() -> str:
+    return f"(FROM {schema.standing()} WHERE decided_by = 'review')"
+
+
+def _before_review() -> str:
+    return f"""(FROM {schema.log()} WHERE decided_by != 'review'
+        AND item IN (SELECT item FROM {_reviewed()})
+        QUALIFY event = max(event) OVER (PARTITION BY item))"""
+
+
+def _with_deferral(events: str) -> str:
+    """An event that ends a deferral does not say when it began, but a plan asks."""
+    return f"""(SELECT now.* REPLACE (coalesce(deferred_since, began) AS deferred_since)
+        FROM {events} now LEFT JOIN (
+            SELECT item, max(deferred_since) AS began FROM {schema.log()} WHERE decision = 'defer'
+                AND item IN (SELECT item FROM {events} WHERE previous = 'defer')
+            GROUP BY item
+        ) USING (item))"""
