@@ -112,6 +112,8 @@ class _Writer:
         if is_first and not (self._in_block or self._brackets):
             self._statement = token
             line.table = "sources" if kind in _SOURCES else None
+        if kind == "VBAR" and is_first and self._is_in("TEST"):
+            return
         if kind == "VBAR" or self._starts_cell(token, line):
             line.cells.append("")
         if kind != "VBAR":
@@ -152,6 +154,8 @@ def _aligned(run: Iterator[_Line]) -> Iterator[str]:
     lines = list(run)
     widths: dict[int, int] = {}
     for line in lines:
+        if line.cells[1:] and not line.cells[-1]:  # the row ended in a bar
+            line.cells.pop()
         for place, width in enumerate(map(display_width, line.cells[:-1])):
             widths[place] = max(widths.get(place, 0), width if width <= _WIDEST_ALIGNED else 0)
     for line in lines:

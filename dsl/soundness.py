@@ -4,10 +4,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from dsl.diagnostics import Diagnostic, Place
+from dsl.tables import TEST_WORDS
 from threeway_core.constants import constant_values
-from threeway_core.expressions import Constant, Let, Node
+from threeway_core.errors import suggestion
+from threeway_core.expressions import Column, Constant, Let, Node
 from threeway_core.policy import Policy, ScoredStage
 from threeway_core.thresholds.by_hand import ByHand
+from threeway_core.values import fold
 
 Places = Mapping[Hashable, Place]
 _Values = Callable[[Sequence[Node]], list[Any] | None]
@@ -16,7 +19,10 @@ _Values = Callable[[Sequence[Node]], list[Any] | None]
 def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagnostic]:
     """A policy that is not whole lacks its wrong parts, and its expressions may be ill-typed."""
     yield from _evidence_keys(policy, places)
-    yield from _chances(policy, places) if is_whole else ()
+    if is_whole:
+        yield from _chances(policy, places)
+        # A misspelt column leaves the real one null, and a test may pass for the wrong reason.
+        yield from (stray for stray in strays(policy, places) if stray.hint)
 
     def values(exprs: Sequence[Node]) -> list[Any] | None:
         plain = [policy.lets.get(e.name, e) if isinstance(e, Let) else e for e in exprs]
@@ -86,3 +92,18 @@ def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:
         if stage is not None and stage not in with_chance:
             hint = "write `evaluate chance of good …` or `evaluate chance of bad …` there"
             yield Diagnostic(places["resolution", number], f"`{stage}` gives no chance", hint)
+
+
+def strays(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    """The columns of tests that change nothing. Those that look misspelt have a hint."""
+    key, read = set(map(fold, policy.items.key)), set(policy.columns)
+    for test in policy.tests:
+        for column in test.header:
+            if isinstance(column, Column) and column not in read and fold(column.name) not in key:
+                label = policy.label(column)
+                absent = [policy.label(c) for c in policy.columns if c not in test.header]
+                absent += [word for word in TEST_WORDS if word not in test.header]
+                dotted = (name for name in absent if fold(name).endswith(f".{fold(label)}"))
+                hint = suggestion(next(dotted, label), absent)
+                message = f"the spec does not read `{label}`, so this column changes nothing"
+                yield Diagnostic(places["heading", test.name, column], message, hint)

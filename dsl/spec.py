@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from dsl.diagnostics import Diagnostic, Findings, MistakeError, Place, SpecError
 from dsl.recovery import parse_around_errors
 from dsl.soundness import errors_in
+from dsl.spelling import spell_value
 from dsl.statements import Statements, read_decision
 from dsl.syntax import parse_tree, parts
+from threeway_core.expressions import Value
 from threeway_core.policy import Policy
 
 
@@ -29,7 +31,9 @@ class Spec:
         return SpecError(self.path, self.text, [Diagnostic(place, message, hint)])
 
 
-def parse(text: str, path: str = "<spec>", settings: Mapping[str, str] | None = None) -> Spec:
+def parse(
+    text: str, path: str = "<spec>", settings: Mapping[str, Value | int] | None = None
+) -> Spec:
     """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
     spec, errors = parse_draft(text, path, settings)
     if errors or spec is None:
@@ -38,20 +42,21 @@ def parse(text: str, path: str = "<spec>", settings: Mapping[str, str] | None = 
 
 
 def parse_draft(
-    text: str, path: str = "<spec>", settings: Mapping[str, str] | None = None
+    text: str, path: str = "<spec>", settings: Mapping[str, Value | int] | None = None
 ) -> tuple[Spec | None, list[Diagnostic]]:
     """The errors, and the spec without its wrong parts: to look for more in, never to run."""
-    settings, findings = dict(settings or {}), Findings()
+    findings = Findings()
+    spelt = {n: v if isinstance(v, str) else spell_value(v) for n, v in (settings or {}).items()}
     tree = parse_around_errors(text, findings)
     if tree is None:
         return None, findings.errors
     statements = Statements(tree, findings)
-    policy = statements.policy({} if findings.skipped_lines else settings)
+    policy = statements.policy({} if findings.skipped_lines else spelt)
     if policy is None:
         return None, findings.errors
     names = statements.names
     findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
-    return Spec(path, text, settings, policy, names.places, frozenset(names.used)), findings.errors
+    return Spec(path, text, spelt, policy, names.places, frozenset(names.used)), findings.errors
 
 
 def decision_name(text: str) -> str | None:

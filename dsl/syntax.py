@@ -84,7 +84,7 @@ def tokens_of(text: str) -> list[Token]:
     with _reading(text):
         parser = _parser().parse_interactive(text + "\n", start="start")
         tokens = parser.exhaust_lexer()
-        _check_nesting(parser.feed_eof(tokens[-1] if tokens else None))
+        _check_nesting(parser.feed_token(Token("$END", "")))
     return [token for token in tokens if token.type != "_NL"]
 
 

@@ -1,19 +1,18 @@
 """What a spec is allowed to say, but probably does not mean."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 from dsl.diagnostics import Diagnostic
 from dsl.reach import Unreachable, reach
+from dsl.soundness import strays
 from dsl.spec import Spec
-from dsl.tables import TEST_WORDS
 from threeway_core.constants import constant_values
-from threeway_core.errors import suggestion
-from threeway_core.expressions import Apply, Arrived, Column, Constant, Context, Node
+from threeway_core.expressions import Apply, Arrived, Constant, Context, Node
 from threeway_core.losses import cuts_of
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
 from threeway_core.resolvers.outright import Accept, Reject
-from threeway_core.values import fold
 
 _ON_BOUNDARY = {Context(name="reason"), Constant(value="boundary")}
 
@@ -32,30 +31,12 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
         *_unused_names(spec),
         *_endless_deferrals(policy, has_boundary),
     ]
-    return sorted(_placed(spec, found) + stray_test_columns(spec), key=lambda found: found.place)
-
-
-def _placed(spec: Spec, found: list[_Warning]) -> list[Diagnostic]:
-    return [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
+    placed = [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
+    return sorted(placed + stray_test_columns(spec), key=lambda warning: warning.place)
 
 
 def stray_test_columns(spec: Spec) -> list[Diagnostic]:
-    """A misspelt column leaves the real one null, and the test may pass for the wrong reason."""
-    policy, found = spec.policy, []
-    read, key = set(policy.columns), set(map(fold, policy.items.key))
-    known = [*map(policy.label, policy.columns), *TEST_WORDS]
-    for test in policy.tests:
-        for heading in test.header:
-            if (
-                isinstance(heading, Column)
-                and heading not in read
-                and fold(heading.name) not in key
-            ):
-                label = policy.label(heading)
-                message = f"no decision reads `{label}`, so this column changes nothing"
-                hint = suggestion(label, known) if len(found) < 50 else None
-                found.append((("heading", test.name, heading), message, hint))
-    return _placed(spec, list(found))
+    return [replace(found, severity="warning") for found in strays(spec.policy, spec.places)]
 
 
 def _deferring_never_pays(policy: Policy) -> Iterator[_Warning]:
@@ -118,7 +99,7 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
         used.add(("history", policy.histories[0].name))
     has_chance = any(isinstance(stage, ScoredStage) and stage.chance_of for stage in policy.stages)
     if len(policy.losses) == 1 and (has_chance or policy.histories or policy.outcomes):
-        used.add(("losses", *policy.losses))
+        used |= {("losses", name) for name in policy.losses}
     for what, names in (
         ("let", list(policy.lets)),
         ("losses", list(policy.losses)),

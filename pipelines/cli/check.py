@@ -11,9 +11,12 @@ from pipelines.cli.printing import counted, show
 if TYPE_CHECKING:
     from pipelines.commands.check import CheckResult
 
+_MOST_SHOWN = 50
+
 
 @click.command("check")
 @options.spec
+@options.sources
 @options.settings
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
@@ -25,6 +28,11 @@ def command(as_json: bool, **arguments: Any) -> None:
 
 
 def _lines(result: "CheckResult") -> Iterator[str]:
-    yield from (f"{finding.text}\n" for finding in result.errors + result.warnings)
+    findings = result.errors + result.warnings
+    yield from (f"{finding.text}\n" for finding in findings[:_MOST_SHOWN])
+    if more := len(findings[_MOST_SHOWN:]):
+        yield f"… and {more:,} more, which --json lists"
+    if result.not_checked:
+        yield f"No data yet to check the columns of: {', '.join(result.not_checked)}."
     yield from (f"losses {name}: {cuts}" for name, cuts in result.losses.items())
     yield f"{counted(len(result.errors), 'error')}, {counted(len(result.warnings), 'warning')}."

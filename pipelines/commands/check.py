@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
-from dsl import Diagnostic, SpecError
+from dsl import Diagnostic, parse_draft
 from dsl.warnings import warnings_in
-from pipelines.specs import AnyPath, Settings, load_spec, read_spec_text
+from pipelines.authoring.headers import Headers
+from pipelines.feeds import finder_for
+from pipelines.sources.origins import Overrides
+from pipelines.specs import AnyPath, Settings, read_spec_text
 from threeway_core.constants import constant_values
+from threeway_core.database import Database
 from threeway_core.losses import Cuts, cuts_of
 
 
@@ -23,26 +27,33 @@ class CheckResult:
     errors: list[Finding]
     warnings: list[Finding]
     losses: dict[str, Cuts]  # of each constant loss table
+    not_checked: list[str]  # the sources that have no data yet to check columns against
 
 
-def check(spec: AnyPath, *, settings: Settings | None = None) -> CheckResult:
+def check(
+    spec: AnyPath, *, sources: Overrides | None = None, settings: Settings | None = None
+) -> CheckResult:
     """Find what is wrong or doubtful in a spec. Its errors are returned, not raised."""
     text = read_spec_text(spec)
+    draft, errors = parse_draft(text, str(spec), settings)
+    warnings, losses, absent = [], {}, []
+    if draft and not errors:
+        policy, warnings = draft.policy, warnings_in(draft)
+        losses = {
+            name: cuts_of(cells)
+            for name, table in policy.losses.items()
+            if (cells := constant_values(table.cells(), policy.lets))
+        }
+    # A source that is overridden may be the very one whose line is wrong.
+    if draft and not (errors and sources):
+        with Database() as database:
+            headers = Headers(draft, finder_for(draft, database, sources))
+        errors, absent = errors + headers.errors, headers.absent
+    return CheckResult(findings(errors, spec, text), findings(warnings, spec, text), losses, absent)
 
-    def findings(diagnostics: list[Diagnostic]) -> list[Finding]:
-        return [
-            Finding(d.place.line, d.place.column, d.message, d.hint, d.render(str(spec), text))
-            for d in diagnostics
-        ]
 
-    try:
-        loaded = load_spec(spec, settings)
-    except SpecError as error:
-        return CheckResult(findings(error.diagnostics), [], {})
-    policy = loaded.policy
-    losses = {
-        name: cuts_of(cells)
-        for name, table in policy.losses.items()
-        if (cells := constant_values(table.cells(), policy.lets))
-    }
-    return CheckResult([], findings(warnings_in(loaded)), losses)
+def findings(diagnostics: list[Diagnostic], spec: AnyPath, text: str) -> list[Finding]:
+    return [
+        Finding(d.place.line, d.place.column, d.message, d.hint, d.render(str(spec), text))
+        for d in sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
+    ]

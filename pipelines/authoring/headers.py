@@ -1,0 +1,93 @@
+"""Checks the columns that a spec reads against the headers of the sources that exist."""
+
+from collections.abc import Iterator
+
+from dsl import Diagnostic, Spec
+from dsl.spelling import spell_name, spell_value
+from pipelines.sources.formats import open_file
+from pipelines.sources.origins import Finder, matching_files, whereabouts
+from pipelines.sources.parts import MissingColumnError, Part
+from threeway_core.cases import Learner
+from threeway_core.errors import DataError, suggestion
+from threeway_core.expressions import Column
+from threeway_core.lessons import lessons
+from threeway_core.policy import Facts, Feed, History, Outcomes, Policy
+from threeway_core.sources import File
+from threeway_core.values import TEXT, fold
+
+_MOST_FILES = 50  # under one glob, the last by name
+
+
+class Headers:
+    def __init__(self, spec: Spec, finder: Finder) -> None:
+        self.errors: list[Diagnostic] = []
+        self.absent: list[str] = []  # the sources that have nothing yet
+        self._spec, self._finder = spec, finder
+        self._parts: dict[str, list[Part]] = {}
+        wanted = {feed.name: _columns_of(spec.policy, feed) for feed in spec.policy.feeds}
+        for feed in spec.policy.feeds:
+            try:
+                self._parts[feed.name] = self._open(feed, wanted[feed.name])
+            except DataError as error:
+                place = spec.places[_statement(spec.policy, feed), feed.name]
+                self.errors.append(Diagnostic(place, error.message, error.hint))
+        for name, parts in self._parts.items():
+            self.absent += [] if parts else [name]
+            self.errors += [e for column in wanted[name] for e in self._check(column, parts)]
+
+    def _open(self, feed: Feed, columns: list[Column]) -> list[Part]:
+        finder, names = self._finder, list(dict.fromkeys(column.name for column in columns))
+        folder, source = whereabouts(finder.folder, finder.overrides, feed.name, feed.source)
+        is_overridden = fold(feed.name) in map(fold, finder.overrides)
+        if isinstance(source, File) and not is_overridden:  # no need to hash what may be gigabytes
+            paths = [folder / path for path in matching_files(folder, source.path)[-_MOST_FILES:]]
+            parts = [open_file(finder.database, path, str(path), source, names) for path in paths]
+        else:
+            known = self._spec.policy.types
+            types = {column.name: known[column] for column in columns if column in known}
+            parts = [o.open(names) for o in finder.origins(feed.name, feed.source, False, types)]
+        return [part for part in parts if part]
+
+    def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
+        try:
+            for part in parts:
+                part.heading(column.name)
+        except MissingColumnError as error:
+            yield Diagnostic(self._spec.places[column], error.message, self._hint(column, error))
+        except DataError as error:
+            yield Diagnostic(self._spec.places[column], error.message, error.hint)
+
+    def _hint(self, column: Column, error: MissingColumnError) -> str | None:
+        policy = self._spec.policy
+        if column.source == policy.items.name and fold(column.name) not in map(
+            fold, policy.items.key
+        ):
+            for evidence in policy.evidence:
+                names = [h.name for p in self._parts.get(evidence.name, []) for h in p.headings]
+                if fold(column.name) in map(fold, names):
+                    return f"did you mean `{spell_name(evidence.name)}.{spell_name(column.name)}`?"
+        near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
+        if near is None and policy.types.get(column) == TEXT:
+            return f"if you mean the text, write {spell_value(column.name)}; {error.hint}"
+        return near or error.hint
+
+
+def _statement(policy: Policy, feed: Feed) -> str:
+    if isinstance(feed, Facts):
+        return "items" if feed is policy.items else "evidence"
+    return "outcomes" if isinstance(feed, Outcomes) else "history"
+
+
+def _columns_of(policy: Policy, feed: Feed) -> list[Column]:
+    names = list(getattr(feed, "key", ()))
+    if feed is policy.items:
+        names += [name for evidence in policy.evidence for name in evidence.on]
+    columns = [Column(source=feed.name, name=name) for name in names]
+    if isinstance(feed, Facts):
+        columns += [feed.latest_by.column] if feed.latest_by else []
+        columns += [column for column in policy.columns if column.source == feed.name]
+    elif isinstance(feed, History):
+        taught = [lesson for lesson in lessons(policy) if lesson.kind.history == feed.name]
+        parts = [one.kind if isinstance(one.kind, Learner) else one.reads for one in taught]
+        columns += policy.reader.columns([feed.good, *parts])
+    return list(dict.fromkeys(columns))
