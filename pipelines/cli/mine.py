@@ -1,5 +1,6 @@
 import csv
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 import click
@@ -9,6 +10,7 @@ from pipelines.cli import options
 from pipelines.cli.printing import counted, printable, show, table
 from pipelines.mining import results
 from pipelines.mining.request import Analysis
+from threeway_core.errors import DataError
 
 _Decorator = Callable[[options.Command], options.Command]
 
@@ -86,7 +88,9 @@ def _by_column(flag: str, metavar: str, text: str) -> _Decorator:
 )
 @_by_column("--order", "COLUMN=LOW,…,HIGH", "The order of a text criterion, or of the classes.")
 @_by_column("--valued", "COLUMN=KIND", "A criterion whose cells are: interval, set or fuzzy.")
-@click.option("--null", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value.")
+@click.option(
+    "--nulls", "--null", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value."
+)
 @click.option("--encoding", help="The file's encoding. Default: UTF-8.")
 @click.option("--delimiter", help="The character between a file's cells.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
@@ -97,13 +101,28 @@ def command(as_json: bool, interval: str | None, **arguments: Any) -> None:
     """Find which attributes of past cases matter, and rules about them."""
     arguments["on"] += _split(interval or "")
     file_options = {name: arguments.pop(name) for name in _FILE_OPTIONS}
-    mined = pipelines.mine(interval=interval is not None, file_options=file_options, **arguments)
+    with _hints_with_flags():
+        mined = pipelines.mine(
+            interval=interval is not None, file_options=file_options, **arguments
+        )
     for warning in mined.warnings:
         click.echo(printable(f"warning: {warning}"), err=True)
     if isinstance(mined, results.MinedStage) and not as_json:
         click.echo(mined.stage.encode(), nl=False)  # A spec is UTF-8, whatever the console is.
     else:
         show(mined, as_json, _lines)
+
+
+@contextmanager
+def _hints_with_flags() -> Iterator[None]:
+    """The reader's hints name the options of `file(…)`, and there is no spec here."""
+    try:
+        yield
+    except DataError as error:
+        for name in _FILE_OPTIONS:
+            if error.hint and f"`{name}:" in error.hint:
+                error.hint += f"; in `mine`, that is --{name.replace('_', '-')}"
+        raise
 
 
 def _lines(mined: results.Mined) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pipelines.mining.request import Analysis, Request
 from pipelines.mining.results import Mined
 from threeway_core.database import Database
 from threeway_core.errors import ThreewayError
+from threeway_core.roughsets.rule import shown
 from threeway_core.sources import File
 
 
@@ -21,7 +22,7 @@ def mine(
     *,
     decision: str,
     on: Sequence[str] = (),
-    good: str | Sequence[str] = (),
+    good: str | float | Sequence[str | float] = (),
     file_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Mined:
@@ -30,7 +31,8 @@ def mine(
     `data` is a path, a DataFrame or an Arrow table. `file_options` are those of `file(…)`, such as
     `nulls`. `options` are the fields of `Request`, which are the command's options.
     """
-    request = Request(analysis, decision, [good] if isinstance(good, str) else good, on, **options)
+    values = [good] if isinstance(good, str | int | float) else good
+    request = Request(analysis, decision, list(map(shown, values)), on, **options)
     is_path = isinstance(data, str | os.PathLike)
     try:
         source = File(path=str(data) if is_path else SOURCE, **(file_options or {}))

@@ -16,6 +16,7 @@ from threeway_core.evaluators.rules import Rules
 from threeway_core.roughsets import Approximations, Concept, Condition, Rule
 from threeway_core.roughsets.reducts import MAX_REDUCTS
 from threeway_core.roughsets.rule import require_support, shown
+from threeway_core.values import fold
 
 Common = tuple[int, int, list[str], list[str]]  # The fields of `Mined`.
 
@@ -145,10 +146,20 @@ def _warnings(past: Past) -> Iterator[str]:
         if not cuts:
             yield f"`{name}` is left out: no cut of it separates the classes"
     table = past.decision_table
+    yield from _near_twins(table.decision, table.classes)
     for name, column in zip(table.attributes, table.columns, strict=True):
+        yield from _near_twins(name, column.values)
         if len(table) >= _FEWEST_CASES_TO_WARN and len(column.values) > len(table) / 2:
             yield (
                 f"`{name}` has {len(column.values):,} different values in {len(table):,} cases,"
                 " so it tells cases apart without explaining them;"
                 " leave it out with --on, or cut a number into bands with --band"
             )
+
+
+def _near_twins(name: str, values: list[Any]) -> Iterator[str]:
+    first_seen: dict[str, str] = {}
+    for value in values:
+        if isinstance(value, str) and (twin := first_seen.setdefault(fold(value), value)) != value:
+            yield f"`{name}` has both {twin!a} and {value!a}, which count as different values"
+            return

@@ -101,6 +101,11 @@ def test_an_identifier_gets_a_warning(mine, project):
     assert "warning: `id` has 40 different values" in mine("reduct", data=data)
 
 
+def test_values_that_differ_only_in_case_get_a_warning(mine, project):
+    data = project.write("case.csv", "grade,paid\nlow,no\nLOW,no\n")
+    assert "warning: `grade` has both 'low' and 'LOW'" in mine("rules", data=data)
+
+
 def test_reference_reducts_through_the_command():
     expected = reference_result("vote")
     found = pipelines.mine("reduct", REFERENCE_DATA / "vote.csv", decision="class", all=True)
@@ -123,6 +128,7 @@ def test_reference_reducts_through_the_command():
         ("approximations --within age=far", "'far' is not a valid float"),
         ("approximations --gain age", "--order paid=WORST,…,BEST"),
         ("approximations --gain grade --good yes", "line 2, column `grade`: 'low' is not a number"),
+        ("cuts --on grade", "in `mine`, that is --nulls"),
         ("approximations --gain age --cost age", "cannot be in both --gain and --cost"),
         ("approximations --gain age --order paid=no,no", "two or more values, each once"),
         ("rules --emit", "--emit needs --good"),

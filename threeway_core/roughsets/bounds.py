@@ -44,10 +44,10 @@ class BoundRules:
             if cone.support >= min_support:
                 times_covered += covered
                 cones.append(cone)
-        needed = list(self._needed(cones, seeds, times_covered[seeds]))
+        needed = self._needed(cones, seeds, times_covered[seeds])
         return [
             Rule(self._conditions(cone.floors), conclusion, cone.support, cone.matched)
-            for cone in reversed(needed)
+            for cone in sorted(needed, key=lambda cone: -cone.support)
         ]
 
     def _needed(

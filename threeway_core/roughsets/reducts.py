@@ -71,7 +71,7 @@ class _ReductSearch:
     def __init__(self, rows: DistinctRows, limit: int) -> None:
         self.rows = rows
         self.limit = limit
-        self.steps_left = float(MAX_SEARCH_STEPS * max(1, limit // MAX_REDUCTS))
+        self.steps_left = float(MAX_SEARCH_STEPS * max(1, limit / MAX_REDUCTS))
         self.sets: list[int] = []
         self.sets_with = [0] * len(rows.attributes)  # Bits that index `sets`.
         self.found: set[int] = set()

@@ -156,8 +156,9 @@ def test_too_many_reducts_or_rules_are_refused():
     pairs = np.repeat(np.eye(15, dtype=int)[:14], 2, axis=0)
     data = {f"a{n}": row for n, row in enumerate(pairs)} | {"d": [0] * 14 + [1]}
     table = rs.DecisionTable(data, "d")
-    with pytest.raises(ThreewayError, match="more than 100 reducts"):
-        rs.all_reducts(table, limit=100)
+    with pytest.raises(ThreewayError, match="more than 10,000 reducts"):
+        rs.all_reducts(table)
+    assert len(rs.all_reducts(table, limit=20_000)) == 2**14
     with pytest.raises(ThreewayError, match="28 attributes have too many subsets"):
         rs.all_minimal_rules(table)
     assert len(rs.all_minimal_rules(table, max_length=2)) == 28
