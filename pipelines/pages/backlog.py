@@ -57,9 +57,10 @@ def section(backlog: list[Waiting]) -> Section:
         bars.append([Segment(n, shades[age], age, inks[age]) for age, n in group.ages.items()])
         counts = (f"{count:,}" for count in (*group.ages.values(), total))
         rows.append([group.decided_by or "", reason, *counts])
+    boundary = "The reason “boundary” means that no stage held the item, and none could decide it."
     figure = Figure(
         "By reason and age",
-        "The reason “boundary” means that no stage held the item, and none could decide it.",
+        boundary if any(group.reason == "boundary" for group in backlog) else "",
         stacked_lanes(labels, bars),
         shades,
         Table(("Deferred by", "Reason", *map(str.capitalize, _AGES), "All"), rows, labels=2),

@@ -63,10 +63,9 @@ def measure(
     )
     plan = standing.plan()
     losses = _loss_table(plan)
-    events = f"""(SELECT now.*, good, line
-        FROM {standing.events(f"item IN (SELECT item FROM {matched})")} now
-        JOIN {matched} USING (item) LEFT JOIN {standing.detours} USING (item)
-        WHERE good IS NOT NULL)"""
+    events = standing.events(f"item IN (SELECT item FROM {matched} WHERE good IS NOT NULL)")
+    items = f"""SELECT decided.*, good, line FROM ({standing.inputs.decided_on(events)}) decided
+        JOIN {matched} USING (item) LEFT JOIN {standing.detours} USING (item)"""
     columns = {"decider": "CASE WHEN decision != 'defer' THEN decided_by END"}
     columns["loss"] = _loss(plan, losses) if losses else "NULL::DOUBLE"
     query = plan.select(columns, keep=["line", "decision", "good"])
@@ -75,7 +74,7 @@ def measure(
         for decider, line, decision, *numbers in database.rows(
             f"""SELECT decider, line, decision, count(*) FILTER (good), count(*) FILTER (NOT good),
                 fsum(loss), count(loss)
-            FROM ({over(standing.inputs.decided_on(events), query)}) GROUP BY ALL"""
+            FROM ({over(items, query)}) GROUP BY ALL"""
         )
     }
     groups: dict[tuple[str | None, str | None, str], int] = {}
@@ -83,12 +82,12 @@ def measure(
     groups |= {(step.decided_by, step.line, "reject"): step.reject for step in flow}
     groups[None, None, "defer"] = standing.last.defer
     results = []
-    for group, items in groups.items():
+    for group, count in groups.items():
         good, bad, loss, priced = known.get(group, (0, 0, None, 0))
         if loss is not None and not math.isfinite(loss):
             loss, priced = None, 0
-        if items:
-            results.append(Result(*group, items, good, bad, items - good - bad, loss, priced))
+        if count:
+            results.append(Result(*group, count, good, bad, count - good - bad, loss, priced))
     return Realised(
         feed.name,
         {origin.label: origin.sha256 for origin in reading.origins},

@@ -1,17 +1,21 @@
 """What a page is made of, and how it becomes one file that needs no network."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pipelines.ledger.file import replace_durably, sync
+from pipelines.ledger.records import sha256_of
 from pipelines.version import VERSION
 from threeway_core.errors import ThreewayError
 
 Chart = dict[str, Any]  # a Vega-Lite specification
 
+_BUNDLE = "window.vegaEmbed = vegaEmbed;", "6.4"  # its script, and the version of Vega-Lite
 _OPENING = '<!doctype html>\n<meta name="generator" content="threeway'
 
 
@@ -55,7 +59,7 @@ class Page:
     subtitle: str
     tiles: Sequence[Tile]
     sections: Sequence[Section]
-    provenance: Iterable[tuple[str, str]] = ()
+    provenance: Sequence[tuple[str, str]] = ()
 
 
 def check_destination(path: Path) -> None:
@@ -76,18 +80,22 @@ def check_destination(path: Path) -> None:
 
 def write_page(path: Path, page: Page) -> None:
     check_destination(path)
-    html = _render(page).encode(errors="replace")
-    pending = path.with_name(f".{path.name}.pending")
+    html = _render(page)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            pending.write_bytes(html)
-            sync(pending)
-            replace_durably(pending, path)
-        finally:
-            pending.unlink(missing_ok=True)
+        _write_atomically(path, html)
     except OSError as error:
         raise _unwritable(path, error) from None
+
+
+def _write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pending = path.with_name(f".{path.name}.{os.getpid()}.pending")
+    try:
+        pending.write_bytes(text.encode(errors="replace"))
+        sync(pending)
+        replace_durably(pending, path)
+    finally:
+        pending.unlink(missing_ok=True)
 
 
 def _unwritable(path: Path, error: OSError) -> ThreewayError:
@@ -105,12 +113,19 @@ def _render(page: Page) -> str:
         lstrip_blocks=True,
     )
     template = templates.get_template("page.html")
-    return template.render(page=page, version=VERSION, library=chart_library())
+    return template.render(page=page, version=VERSION, library=_chart_library())
 
 
-@cache
-def chart_library() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script."""
+def _chart_library() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling is slow, so the result is kept."""
+    import platformdirs
     import vl_convert
 
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", vl_version="6.4")
+    identity = sha256_of(repr((version("vl-convert-python"), _BUNDLE)))[:16]
+    kept = platformdirs.user_cache_path("threeway") / f"charts-{identity}.js"
+    with suppress(OSError):
+        return kept.read_bytes().decode()
+    script = vl_convert.javascript_bundle(*_BUNDLE)
+    with suppress(OSError):
+        _write_atomically(kept, script)
+    return script

@@ -171,8 +171,12 @@ def _threshold_layers(scores: Scores) -> list[Chart]:
 
 
 def _differs(threshold: Threshold) -> bool:
-    return amount(threshold.least) != amount(threshold.most)
+    return not math.isclose(threshold.least, threshold.most, abs_tol=1e-9)
 
 
 def _score_text(scores: Scores, value: float) -> str:
-    return scores.levels[round(value) - 1] if scores.levels else amount(value)
+    if scores.levels:
+        return scores.levels[round(value) - 1]
+    # A threshold that someone typed, such as 0.99995, is not rounded.
+    in_full = f"{value:,.12g}"
+    return in_full if len(in_full) < 12 else amount(value)

@@ -24,13 +24,14 @@ class Standing:
         self._past = PastRuns(ledger)
         self.policy = self._past.policy(self.last_deciding)
         self.inputs = Inputs(ledger, self.policy, self.last_deciding.run)
+        self._indirect = self.events("decided_by IN ('resolve', 'review')")
+        reviewed = f"(FROM {self._indirect} WHERE decided_by = 'review')"
+        before_review = self.automatic_events(f"item IN (SELECT item FROM {reviewed})")
         # The items that `resolve` or a person had last, and what the stages made of them.
-        self.detours = self.database.new_name()
-        self.database.run(
-            f"""CREATE TEMP TABLE {self.detours} AS
-            SELECT item, 'review' AS decided_by, NULL::VARCHAR AS line, now.decision,
-                {held_by("before.decision", "before.decided_by", "before.reason")} AS held_by
-            FROM {_reviewed()} now JOIN {_before_review()} before USING (item)"""
+        self.detours = self._table(
+            f"""SELECT item, now.decided_by, NULL::VARCHAR AS line, now.decision,
+                {held_by("was.decision", "was.decided_by", "was.reason")} AS held_by
+            FROM {reviewed} now JOIN {before_review} was USING (item)"""
         )
         self._add_strategies()
 
@@ -38,18 +39,38 @@ class Standing:
         return Plan(self.policy, self._past.models(self.last_deciding), self.inputs.doubts)
 
     def events(self, among: str) -> str:
-        """The standing events that meet a condition, for `Inputs.decided_on`."""
-        return _with_deferral(f"(FROM {schema.standing()} WHERE {among})")
+        """A table of the standing events that meet a condition, for `Inputs.decided_on`."""
+        return self._with_deferral(f"FROM {schema.standing()} WHERE {among}")
 
-    def automatic_events(self, among: str) -> str:
+    def automatic_events(self, items: str) -> str:
         """As `events`, but where a person has answered, the event before the answer."""
-        both = f"""FROM {schema.standing()} WHERE decided_by != 'review'
-            UNION ALL FROM {_before_review()}"""
-        return _with_deferral(f"(FROM ({both}) WHERE {among})")
+        return self._with_deferral(
+            f"""FROM {schema.log()} WHERE decided_by != 'review' AND {items}
+            QUALIFY event = max(event) OVER (PARTITION BY item)"""
+        )
+
+    def _with_deferral(self, events: str) -> str:
+        """An event that ends a deferral does not say when it began, but a plan asks."""
+        return self._table(
+            f"""WITH chosen AS MATERIALIZED ({events})
+            SELECT chosen.* REPLACE (coalesce(deferred_since, began) AS deferred_since)
+            FROM chosen LEFT JOIN (
+                SELECT item, max(earlier.deferred_since) AS began
+                FROM {schema.log()} earlier JOIN chosen USING (item)
+                WHERE earlier.decision = 'defer' AND chosen.previous = 'defer'
+                    AND earlier.event < chosen.event
+                GROUP BY item
+            ) USING (item)"""
+        )
+
+    def _table(self, query: str) -> str:
+        name = self.database.new_name()
+        self.database.run(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
 
     def _add_strategies(self) -> None:
         """Applies each run's own plan again to the items that its `resolve` settled."""
-        settled = f"(FROM {schema.standing()} WHERE decided_by = 'resolve')"
+        settled = f"{self._indirect} WHERE decided_by = 'resolve'"
         by_spec: dict[str, dict[str, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
         for record in self.ledger.runs(f"run IN (SELECT run FROM {settled})"):
             models = [(slot, model["sha256"]) for slot, model in record.models.items()]
@@ -62,7 +83,7 @@ class Standing:
         runs = [record for version in versions for record in version]
         policy, table = self._past.policy(runs[0]), self.database.new_name()
         inputs = Inputs(self.ledger, policy, max(record.run for record in runs))
-        events = self.events(f"decided_by = 'resolve' AND {_is_in(runs)}")
+        events = f"(FROM {self._indirect} WHERE {_is_in(runs)})"
         # A model that is fitted daily gives many versions, which should not each scan the facts.
         holder = "TABLE" if len(versions) > 1 else "VIEW"
         self.database.run(f"CREATE TEMP {holder} {table} AS {inputs.decided_on(events)}")
@@ -91,23 +112,3 @@ def line_label(policy: Policy, line: Resolution) -> str:
 
 def _is_in(runs: list[RunRecord]) -> str:
     return f"run IN ({', '.join(str(record.run) for record in runs)})"
-
-
-def _reviewed() -> str:
-    return f"(FROM {schema.standing()} WHERE decided_by = 'review')"
-
-
-def _before_review() -> str:
-    return f"""(FROM {schema.log()} WHERE decided_by != 'review'
-        AND item IN (SELECT item FROM {_reviewed()})
-        QUALIFY event = max(event) OVER (PARTITION BY item))"""
-
-
-def _with_deferral(events: str) -> str:
-    """An event that ends a deferral does not say when it began, but a plan asks."""
-    return f"""(SELECT now.* REPLACE (coalesce(deferred_since, began) AS deferred_since)
-        FROM {events} now LEFT JOIN (
-            SELECT item, max(deferred_since) AS began FROM {schema.log()} WHERE decision = 'defer'
-                AND item IN (SELECT item FROM {events} WHERE previous = 'defer')
-            GROUP BY item
-        ) USING (item))"""
