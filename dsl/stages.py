@@ -10,10 +10,12 @@ from dsl.expressions import Lowering
 from dsl.feeds import require_only_columns
 from dsl.inference import expect, unify
 from dsl.syntax import parts
+from threeway_core.cases import COMMITTED
 from threeway_core.evaluators import EVALUATORS
 from threeway_core.expressions import Score
 from threeway_core.policy import Resolution, Rule, RuleStage, ScoredStage, Stage
 from threeway_core.resolvers import STRATEGIES
+from threeway_core.resolvers.base import LearnedStrategy
 from threeway_core.thresholds import THRESHOLDS
 from threeway_core.thresholds.by_hand import Bound, ByHand
 from threeway_core.thresholds.least_loss import LeastLoss
@@ -143,6 +145,11 @@ def read_resolution(lowering: Lowering, node: Syntax) -> Resolution:
         after = read_duration(lowering, duration)
         since = lowering.expr(start, TIMESTAMP) if start else None
     strategy = read_kind(lowering, kind, STRATEGIES, "strategy")
+    if isinstance(strategy, LearnedStrategy):
+        require_only_columns(lowering, strategy, kind)
+        if strategy.history == COMMITTED and lowering.names.places.get(("history", COMMITTED)):
+            message = "`committed` means the items already decided, but a history has that name"
+            raise MistakeError(kind, message, "rename the history")
     if because and not strategy.settles:
         raise MistakeError(because, f"`{strategy.keyword}` settles nothing, so it gives no reason")
     return Resolution(

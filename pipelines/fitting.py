@@ -1,24 +1,30 @@
-"""Fits the learned kinds on their histories, unless the ledger already has that very model."""
+"""Fits the learned kinds in order, unless the ledger already has that very model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from dsl import Spec
-from pipelines.feeds import Reading, field_for, fingerprint
-from pipelines.sources.origins import Finder
-from pipelines.sources.rows import Field
-from threeway_core import sql, subjects
-from threeway_core.cases import Cases
+from pipelines.feeds import fingerprint
+from pipelines.pasts import Pasts, Sample, stored
+from pipelines.sources.origins import Finder, NoFileError
+from threeway_core import sql
+from threeway_core.cases import Cases, Learner
+from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.expressions import Column
 from threeway_core.kinds import Model
-from threeway_core.policy import History, Policy, ScoredStage
+from threeway_core.lessons import Lesson, lessons
+from threeway_core.plan import Plan
 from threeway_core.query import over
 from threeway_core.scope import Scope
-from threeway_core.values import TEXT, fold
+from threeway_core.stages import ERROR
+from threeway_core.subjects import NO_DOUBTS, Doubts
+from threeway_core.terms import Term
+from threeway_core.thresholds.learned import LearnedThresholds
+from threeway_core.values import NUMBER, TEXT
+
+_FOLDS = 5  # in which a history is scored out of sample, for thresholds to be learned from it
 
 
 @dataclass(frozen=True)
@@ -30,77 +36,220 @@ class Fitted:
     left_out: int  # rows whose outcome is unknown, or that could not be read
 
 
-def evaluators(policy: Policy) -> dict[str, Evaluator]:
-    """By the name of their stage."""
-    return {
-        stage.name: stage.evaluate
-        for stage in policy.stages
-        if isinstance(stage, ScoredStage) and isinstance(stage.evaluate, Evaluator)
-    }
+def fit_models(
+    spec: Spec, finder: Finder, stored: Mapping[str, Fitted] | None = None
+) -> dict[str, Fitted]:
+    """By slot, all that can be fitted from histories alone. `stored` is by fingerprint."""
+    fitter = Fitter(spec, Pasts(spec, finder).sample, stored)
+    fitter.fit_histories()
+    return fitter.fitted
 
 
-class Past:
-    """A history, with the columns that its label and its learners read."""
+class Fitter:
+    """Takes a policy's `lessons` in their order, as each may need the models before it."""
 
-    def __init__(self, spec: Spec, finder: Finder, history: History) -> None:
-        self._policy, self._database, self._history = spec.policy, finder.database, history
-        learners = [
-            kind for kind in evaluators(spec.policy).values() if kind.history == history.name
+    def __init__(
+        self,
+        spec: Spec,
+        samples: Callable[[str], Sample],
+        stored: Mapping[str, Fitted] | None = None,
+    ) -> None:
+        """`samples` gives the cases of a history by its name."""
+        self.fitted: dict[str, Fitted] = {}
+        self._spec, self._policy, self._samples = spec, spec.policy, samples
+        self._stored = dict(stored or {})
+        self._lessons = lessons(spec.policy)
+        self._drawn: dict[str, Sample] = {}
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {slot: fitted.model for slot, fitted in self.fitted.items()}
+
+    def fit_histories(
+        self, without_file: Callable[[Lesson, NoFileError], Fitted | None] | None = None
+    ) -> None:
+        """`without_file` may give a stand-in for a model whose history is not there."""
+        missing: NoFileError | None = None
+        for lesson in self._lessons:
+            if lesson.is_on_committed:
+                continue
+            try:
+                if missing and lesson.stages:  # it would cut the scores of a model that is absent
+                    raise missing
+                self.fit(lesson)
+            except NoFileError as error:
+                if without_file is None:
+                    raise
+                if stand_in := without_file(lesson, error):
+                    self.fitted[lesson.slot] = stand_in
+                else:
+                    missing = error
+
+    def fit(self, lesson: Lesson) -> None:
+        kind, sample = lesson.kind, self._share_of(lesson)
+        if isinstance(kind, Learner):
+            scope = Scope(self._policy.lets, self._policy.types)
+            asked: object = _attributes(scope, kind, "good")[0]
+        else:
+            earlier = [self.fitted[one.slot].fingerprint for one in self._before(lesson)]
+            asked = self._scoring(lesson, kind, {}), earlier
+        identity = fingerprint(sample.fingerprint, kind, asked)
+        if identity not in self._stored:
+            if isinstance(kind, Learner):
+                cases = self._cases(kind, sample)
+            else:
+                cases = self._scores(lesson, kind, sample)
+            model, count = self._model(lesson, cases), cases.counts()[0]
+            left_out = self._samples(kind.history).left_out()
+            self._stored[identity] = Fitted(model, identity, kind.history, count, left_out)
+        self.fitted[lesson.slot] = self._stored[identity]
+
+    def fit_committed(
+        self,
+        database: Database,
+        to_decide: Sequence[str],
+        decided: str | None = None,
+        doubts: Doubts = NO_DOUBTS,
+    ) -> None:
+        """Fit what learns from `committed`, given queries for rows of `subjects`.
+
+        The cases are those of `to_decide` that the stages commit, and `decided`, which has `good`.
+        """
+        for lesson in self._lessons:
+            if not (lesson.is_on_committed and isinstance(kind := lesson.kind, Learner)):
+                continue
+            plan = Plan(self._policy.model_copy(update={"resolve": ()}), self.models, doubts)
+            verdict = plan.staged["decision"]
+            good = sql.case([(f"{verdict} IN ('accept', 'reject')", f"{verdict} = 'accept'")])
+            staged, values = _attributes(plan.scope, kind, good)
+            queries = [over(rows, staged) for rows in to_decide]
+            if decided:
+                scope = Scope(self._policy.lets, self._policy.types, doubts)
+                queries.append(over(decided, _attributes(scope, kind, "good")[0]))
+            cases = _known(database, _union(queries), values)
+            # Only ever a reason to skip work: should `hash` change, the model is fitted again.
+            [(count, contents)] = database.rows(
+                f"SELECT count(*), sum(hash(hash({', '.join(cases.columns)}, good)))"
+                f" FROM {cases.complete}"
+            )
+            identity = fingerprint(kind, count, contents)
+            if identity not in self._stored:
+                model = self._model(lesson, cases)
+                self._stored[identity] = Fitted(model, identity, kind.history, count, 0)
+            self.fitted[lesson.slot] = self._stored[identity]
+
+    def _before(self, lesson: Lesson) -> list[Lesson]:
+        return self._lessons[: self._lessons.index(lesson)]
+
+    def _draws(self, history: str) -> Sample:
+        if history not in self._drawn:
+            self._drawn[history] = self._samples(history).drawn()
+        return self._drawn[history]
+
+    def _share_of(self, lesson: Lesson) -> Sample:
+        """The cases that a guarantee is proved on teach nothing that comes before it."""
+        history = lesson.kind.history
+        peers = [one for one in self._lessons if one.kind.history == history]
+        position = peers.index(lesson)
+        shares = [getattr(one.kind, "held_out", 0) for one in peers]
+        learns_first = [place for place, share in enumerate(shares) if not share][:1]
+        if not any(shares[position:]) or not learns_first or learns_first[0] > position:
+            return self._samples(history)
+        side = "<" if shares[position] else ">="
+        return self._draws(history).where(f"draw {side} {sql.literal(float(max(shares)))}")
+
+    def _cases(self, kind: Learner, sample: Sample) -> Cases:
+        query, values = _attributes(Scope(self._policy.lets, self._policy.types), kind, "good")
+        cases = _known(sample.database, over(sample.rows(), query), values)
+        if isinstance(kind, Evaluator):
+            self._require_both_classes(kind.history, sample)
+        return cases
+
+    def _scores(self, lesson: Lesson, kind: LearnedThresholds, sample: Sample) -> Cases:
+        """The cases that reach the stage, each scored by models that have not seen it."""
+        database = sample.database
+        self._require_both_classes(kind.history, self._samples(kind.history))
+        seen_by = [
+            (one, one.kind)
+            for one in self._before(lesson)
+            if isinstance(one.kind, Evaluator) and one.kind.history == kind.history
         ]
-        columns = spec.policy.reader.columns([history.good, *learners])
-        self._fields = {column: self._field(column) for column in columns}
-        distinct = list({field.alias: field for field in self._fields.values()}.values())
-        self.reading = Reading(spec, finder, history, distinct, required=True)
-
-    def _field(self, column: Column) -> Field:
-        """In a history, `bureau.rating` is `rating`, which may have a date format of its own."""
-        field = field_for(self._policy, column)
-        for other, kind in self._policy.types.items():
-            is_twin = other.source == self._history.name and fold(other.name) == fold(column.name)
-            if is_twin and kind.is_time and field.type.is_time:
-                return field_for(self._policy, other)
-        return field
-
-    @cached_property
-    def _table(self) -> str:
-        return self.reading.rows().to_table()
-
-    def fit(self, evaluator: Evaluator, stored: Mapping[str, Fitted]) -> Fitted:
-        """`stored` has earlier models by their fingerprints."""
-        scope = Scope(self._policy.lets, self._policy.types)
-        values = [scope.term(attribute.expr) for attribute in evaluator.attributes]
-        columns = {f"c{place}": value.sql for place, value in enumerate(values)}
-        query = scope.query.select(
-            sql.select_list(columns | {"good": scope.condition(self._history.good, "good")})
-        )
-        identity = fingerprint(self.reading.fingerprint, evaluator, query)
-        if identity in stored:
-            return stored[identity]
-        inputs = {subjects.value_of(column): field.sql for column, field in self._fields.items()}
-        rows = f"SELECT {sql.select_list(inputs)} FROM {self._table} WHERE invalid IS NULL"
-        database, table = self._database, self._database.new_name()
-        database.run(f"CREATE TEMP TABLE {table} AS {over(rows, query)}")
+        parts = [(sample, self.models)]
+        if seen_by and not kind.held_out:
+            is_whole = sample is self._samples(kind.history)
+            dealt = (self._draws(kind.history) if is_whole else sample).dealt(_FOLDS)
+            parts = []
+            for fold in range(_FOLDS):
+                rest = dealt.where(f"fold != {fold}")
+                blind = {one.slot: self._model(one, self._cases(k, rest)) for one, k in seen_by}
+                parts.append((dealt.where(f"fold = {fold}"), self.models | blind))
+        scored = _union(over(part.rows(), self._scoring(lesson, kind, m)) for part, m in parts)
+        table = stored(database, scored)
+        if problem := database.value(f"SELECT min(problem) FROM {table}"):
+            raise DataError(f"{self._place(lesson)}: for a case of `{kind.history}`: {problem}")
         database.run(f"DELETE FROM {table} WHERE good IS NULL")
-        count, good = database.rows(f"SELECT count(*), count(*) FILTER (good) FROM {table}")[0]
-        self._require_both_classes(count, good)
-        model = evaluator.fit(Cases(database, table, tuple(value.type or TEXT for value in values)))
-        left_out = sum(self.reading.counts or ()) - count
-        # Through JSON, so that this run uses exactly the model that a replay will.
-        return Fitted(
-            json.loads(json.dumps(model, sort_keys=True)),
-            identity,
-            self._history.name,
-            count,
-            left_out,
-        )
+        return Cases(database, table, (NUMBER,) * (1 + len(kind.amounts(self._policy.losses))))
 
-    def _require_both_classes(self, count: int, good: int) -> None:
+    def _scoring(self, lesson: Lesson, kind: LearnedThresholds, models: Mapping[str, Model]) -> str:
+        policy = self._policy.model_copy(update={"stages": lesson.stages, "resolve": ()})
+        plan = Plan(policy, models)
+        values = [plan.chances[lesson.stages[-1].name]]
+        values += [plan.scope.term(expr, "amount", NUMBER) for expr in kind.amounts(policy.losses)]
+        problem = sql.case([(f"{plan.staged['decision']} = '{ERROR}'", plan.staged["reason"])])
+        return plan.select(_numbered(values) | {"good": "good", "problem": problem})
+
+    def _model(self, lesson: Lesson, cases: Cases) -> Model:
+        try:
+            model = lesson.kind.fit(cases)
+        except DataError as error:
+            raise DataError(f"{self._place(lesson)}: {error.message}", error.hint) from None
+        # Through JSON, so that this run uses exactly the model that a replay will.
+        return dict(json.loads(json.dumps(model, sort_keys=True)))
+
+    def _place(self, lesson: Lesson) -> str:
+        return f"{self._spec.path}:{self._spec.places[lesson.place].line}"
+
+    def _require_both_classes(self, history: str, sample: Sample) -> None:
         """A label that never matches, such as "Repaid" for "repaid", would decide all one way."""
+
+        def counts(cases: Sample) -> tuple[int, int]:
+            query = f"SELECT count(good), count_if(good) FROM ({cases.rows()})"
+            [(count, good)] = cases.database.rows(query)
+            return count, good or 0
+
+        count, good = counts(sample)
         if 0 < good < count:
             return
+        count, good = counts(self._samples(history))
+        if 0 < good < count:
+            raise DataError(
+                f"`{history}` has too few cases to set some aside for learning thresholds:"
+                f" {good:,} good and {count - good:,} bad",
+                "add cases, or set the thresholds by hand or from a loss table",
+            )
         found = f"all {count:,} of its cases are {'good' if good else 'bad'}"
         raise DataError(
-            f"there is nothing to learn from `{self._history.name}`: "
+            f"there is nothing to learn from `{history}`: "
             + (found if count else "it has no case with a known outcome"),
             "check the condition after `when` against the data, letter case included",
         )
+
+
+def _attributes(scope: Scope, kind: Learner, good: str) -> tuple[str, list[Term]]:
+    """The query for a kind's `Cases`, and the terms of its columns."""
+    values = [scope.term(attribute.expr) for attribute in kind.attributes]
+    return scope.query.select(sql.select_list(_numbered(values) | {"good": good})), values
+
+
+def _numbered(values: Sequence[Term]) -> dict[str, str]:
+    return {f"c{place}": value.sql for place, value in enumerate(values)}
+
+
+def _known(database: Database, query: str, values: Sequence[Term]) -> Cases:
+    table = stored(database, query)
+    database.run(f"DELETE FROM {table} WHERE good IS NULL")
+    return Cases(database, table, tuple(value.type or TEXT for value in values))
+
+
+def _union(queries: Iterable[str]) -> str:
+    return " UNION ALL ".join(f"({query})" for query in queries)

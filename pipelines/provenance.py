@@ -47,7 +47,7 @@ class Provenance:
             for slot, about in self._last.models.items()
         }
 
-    def record(self, draft: Draft, fitted: Mapping[str, Fitted]) -> None:
+    def record_sources(self, draft: Draft) -> None:
         self._ledger.append(
             "ledger_sources",
             [
@@ -56,6 +56,8 @@ class Provenance:
                 for o, rows in zip(r.origins, self._rows_of(r), strict=True)
             ],
         )
+
+    def record_models(self, draft: Draft, fitted: Mapping[str, Fitted]) -> None:
         for slot, one in fitted.items():
             about = {name: value for name, value in vars(one).items() if name != "model"}
             text = json.dumps(one.model, sort_keys=True)

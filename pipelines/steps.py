@@ -12,9 +12,10 @@ from dsl import Spec
 from pipelines import outputs
 from pipelines.backlog import waiting
 from pipelines.clashes import refuse_clashes
+from pipelines.committed import fit_on_committed
 from pipelines.deciding import Deciding
 from pipelines.feeds import Reading, finder_for
-from pipelines.fitting import Fitted, Past, evaluators
+from pipelines.fitting import Fitter
 from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
 from pipelines.ledger.facts import item_keys, shape_of
@@ -22,11 +23,13 @@ from pipelines.ledger.file import reporting_failures, writing
 from pipelines.ledger.ingest import ingest
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.options import Resources
+from pipelines.pasts import Pasts
 from pipelines.provenance import Provenance
 from pipelines.sources.origins import Overrides
 from pipelines.sources.rows import Rows
 from pipelines.summary import RunSummary, stage_summaries
 from threeway_core.errors import DataError
+from threeway_core.lessons import Lesson, lessons
 from threeway_core.policy import Facts, Policy
 
 
@@ -46,8 +49,6 @@ class Run(ExitStack):
         super().__init__()
         self._request, self._spec, self._policy = request, request.spec, request.spec.policy
         self._rows: dict[str, Rows] = {}
-        self._pasts: dict[str, Past] = {}
-        self._fitted: dict[str, Fitted] = {}
         self._written: list[str] = []
 
     def take(self, step: "Step") -> None:
@@ -63,6 +64,9 @@ class Run(ExitStack):
         refuse_clashes(self._spec, request.ledger, request.sources, self._draft.number)
         self._finder = finder_for(self._spec, self._ledger.database, request.sources)
         self._provenance = Provenance(self._ledger)
+        self._pasts = Pasts(self._spec, self._finder)
+        self._fitter = Fitter(self._spec, self._pasts.sample, self._provenance.models)
+        self._fitted = self._fitter.fitted
         self._written += outputs.finish_earlier_deliveries(self._draft)
 
     def read(self, feed: Facts) -> None:
@@ -75,13 +79,8 @@ class Run(ExitStack):
         if reading.origins and not self._provenance.is_stored(reading):
             self._rows[feed.name] = reading.rows()
 
-    def fit(self, stage: str) -> None:
-        evaluator = evaluators(self._policy)[stage]
-        if evaluator.history not in self._pasts:
-            past = Past(self._spec, self._finder, self._policy.history(evaluator.history))
-            self._pasts[evaluator.history] = past
-            self._provenance.add(past.reading)
-        self._fitted[stage] = self._pasts[evaluator.history].fit(evaluator, self._provenance.models)
+    def fit(self, lesson: Lesson) -> None:
+        self._fitter.fit(lesson)
 
     def store(self) -> None:
         draft = self._draft
@@ -91,12 +90,18 @@ class Run(ExitStack):
                 ingest(
                     self._ledger, draft.number, shape_of(self._policy, feed), self._rows[feed.name]
                 )
-        self._provenance.record(draft, self._fitted)
+        for reading in self._pasts.readings:
+            self._provenance.add(reading)
+        self._provenance.record_sources(draft)
+        self._provenance.record_models(draft, self._fitted)
+
+    def fit_on_committed(self) -> None:
+        fit_on_committed(self._fitter, self._draft)
+        self._provenance.record_models(self._draft, self._fitted)
 
     def decide(self) -> None:
         draft, database = self._draft, self._ledger.database
-        models = {slot: fitted.model for slot, fitted in self._fitted.items()}
-        deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, models)
+        deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, self._fitter.models)
         draft.record.sql_sha256 = draft.keep(deciding.plan.select(deciding.plan.outcome))
         self._touched_but_left = 0
         if draft.previous:
@@ -161,11 +166,14 @@ class Step:
 
 
 def steps(policy: Policy) -> list[Step]:
+    on_history = [lesson for lesson in lessons(policy) if not lesson.is_on_committed]
+    on_committed = [lesson for lesson in lessons(policy) if lesson.is_on_committed]
     return [
         Step("open ledger", Run.open),
         *(Step(f"read {feed.name}", partial(Run.read, feed=feed)) for feed in policy.facts),
-        *(Step(f"fit {stage}", partial(Run.fit, stage=stage)) for stage in evaluators(policy)),
+        *(Step(f"fit {lesson.slot}", partial(Run.fit, lesson=lesson)) for lesson in on_history),
         Step("store inputs", Run.store),
+        *([Step("fit on committed", Run.fit_on_committed)] if on_committed else []),
         Step("decide", Run.decide),
         Step("seal and commit", Run.commit),
         *([Step("write outputs", Run.publish)] if policy.outputs else []),

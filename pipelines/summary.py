@@ -7,7 +7,10 @@ from datetime import datetime
 
 from pipelines.backlog import Waiting
 from pipelines.fitting import Fitted
+from threeway_core.kinds import Model
+from threeway_core.plan import resolution_slot
 from threeway_core.policy import Policy, ScoredStage
+from threeway_core.resolvers.base import LearnedStrategy
 from threeway_core.stages import thresholds_slot
 
 
@@ -29,6 +32,7 @@ class StageSummary:
     reject: int
     defer: int
     thresholds: str | None
+    learned: Model | None = None  # the cuts of learned thresholds, and how they were reached
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,28 @@ def stage_summaries(
     for decider, decision, _, events in tally:
         counts[decider, decision] += events
     thresholds: dict[str, str | None] = {}
+    cuts: dict[str, Model | None] = {}
     for stage in policy.stages:
         thresholds[stage.name] = None
         if isinstance(stage, ScoredStage):
             learned = fitted.get(thresholds_slot(stage))
-            model = learned.model if learned else None
+            model = cuts[stage.name] = learned.model if learned else None
             thresholds[stage.name] = stage.thresholds.describe(policy.lets, policy.losses, model)
     if policy.resolve:
-        thresholds["resolve"] = None
+        trees = [
+            line.strategy.describe(fitted[resolution_slot(number)].model)
+            for number, line in enumerate(policy.resolve, 1)
+            if isinstance(line.strategy, LearnedStrategy)
+        ]
+        thresholds["resolve"] = "; ".join(trees) or None
     return [
         StageSummary(
-            name, counts[name, "accept"], counts[name, "reject"], counts[name, "defer"], text
+            name,
+            counts[name, "accept"],
+            counts[name, "reject"],
+            counts[name, "defer"],
+            text,
+            cuts.get(name),
         )
         for name, text in thresholds.items()
     ]

@@ -1,9 +1,17 @@
 """Past cases, in the form that a learned kind fits on."""
 
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from threeway_core import sql
 from threeway_core.database import Database
+from threeway_core.expressions import Attribute
+from threeway_core.kinds import HistoryName, Kind, Model
 from threeway_core.values import ValueType
+
+COMMITTED = "committed"  # in place of a history: the items that stages or people decided
 
 
 @dataclass(frozen=True)
@@ -21,3 +29,41 @@ class Cases:
     @property
     def columns(self) -> list[str]:
         return [f"c{place}" for place in range(len(self.types))]
+
+    @property
+    def complete(self) -> str:
+        """A relation of the cases that have every attribute."""
+        known = sql.all_of(f"{column} IS NOT NULL" for column in self.columns)
+        return f"(FROM {self.table} WHERE {known})"
+
+    def counts(self) -> tuple[int, int]:
+        """How many cases there are, and how many of them are good."""
+        query = f"SELECT count(*), count(*) FILTER (good) FROM {self.table}"
+        [(count, good)] = self.database.rows(query)
+        return count, good
+
+    def arrays(self, values: Iterable[str], order: str) -> list[Any]:
+        """Numpy arrays of `values`, over the complete cases.
+
+        Rounding depends on the order of a sum, so `order` must tell any two different cases apart.
+        """
+        columns: Mapping[str, str] = {f"v{place}": value for place, value in enumerate(values)}
+        query = f"SELECT {sql.select_list(columns)} FROM {self.complete} ORDER BY {order}"
+        return list(self.database.connection.execute(query).fetchnumpy().values())
+
+
+class Learner(Kind):
+    """A kind that learns from the attributes of past cases."""
+
+    positional = ("history",)
+
+    history: HistoryName
+
+    @property
+    @abstractmethod
+    def attributes(self) -> tuple[Attribute, ...]:
+        """What it reads, from past cases and from items alike."""
+
+    @abstractmethod
+    def fit(self, cases: Cases) -> Model:
+        """A JSON model that does not depend on the order of the cases."""

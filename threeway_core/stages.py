@@ -159,9 +159,10 @@ def _scored(
         # An item that the model knows nothing of passes, so it needs no thresholds.
         wanted = sql.any_of([f"{score} IS NOT NULL", *(need.lacking for need in needs)])
         needs += [Need(need.expr, f"({need.lacking} AND {wanted})") for need in regions.needs]
+    why_not = scope.text(stage.reject_because) if stage.reject_because else evaluation.reason
     branches = [
         Branch(regions.accept, "'accept'", scope.text(stage.accept_because)),
-        Branch(regions.reject, "'reject'", scope.text(stage.reject_because)),
+        Branch(regions.reject, "'reject'", why_not),
     ]
     return _Body(needs, branches, evaluation.notes | regions.notes, errors, score, chance)
 

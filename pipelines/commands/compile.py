@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from pipelines.feeds import finder_for
-from pipelines.fitting import Past, evaluators
-from pipelines.sources.origins import NoFileError, Overrides
+from pipelines.fitting import Fitter
+from pipelines.pasts import Pasts
+from pipelines.sources.origins import Overrides
 from pipelines.specs import AnyPath, Settings, load_spec
 from pipelines.steps import steps
 from threeway_core.database import Database
+from threeway_core.lessons import lessons
 from threeway_core.plan import Plan
 
 
@@ -15,7 +17,7 @@ from threeway_core.plan import Plan
 class Compiled:
     steps: list[str]
     sql: str  # reads `subjects`: each item to decide, joined to its evidence
-    not_fitted: list[str]  # the stages whose history is not there
+    not_fitted: list[str]  # the models whose history is not there, or that learn from `committed`
 
 
 def compile(
@@ -23,14 +25,10 @@ def compile(
 ) -> Compiled:
     """The steps of a run and the SQL that decides. It fits the models, and writes nothing."""
     loaded = load_spec(spec, settings)
-    policy, models, not_fitted = loaded.policy, {}, []
+    policy = loaded.policy
     with Database() as database:
-        finder = finder_for(loaded, database, sources)
-        for stage, evaluator in evaluators(policy).items():
-            try:
-                past = Past(loaded, finder, policy.history(evaluator.history))
-                models[stage] = past.fit(evaluator, {}).model
-            except NoFileError:
-                not_fitted.append(stage)
-    plan = Plan(policy, models)
+        fitter = Fitter(loaded, Pasts(loaded, finder_for(loaded, database, sources)).sample)
+        fitter.fit_histories(without_file=lambda lesson, error: None)
+    plan = Plan(policy, fitter.models)
+    not_fitted = [lesson.slot for lesson in lessons(policy) if lesson.slot not in fitter.fitted]
     return Compiled([step.name for step in steps(policy)], plan.select(plan.outcome), not_fitted)

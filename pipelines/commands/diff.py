@@ -1,11 +1,11 @@
 """`diff`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dsl import Spec
+from pipelines.committed import standing_commitments
 from pipelines.feeds import finder_for
-from pipelines.fitting import Past, evaluators
+from pipelines.fitting import Fitted, Fitter
 from pipelines.ledger import schema
 from pipelines.ledger.facts import shape_of
 from pipelines.ledger.file import reading
@@ -13,12 +13,13 @@ from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
 from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.pasts import Pasts
 from pipelines.provenance import Provenance
 from pipelines.sources.origins import NoFileError, Overrides
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql, subjects
 from threeway_core.errors import DataError
-from threeway_core.kinds import Model
+from threeway_core.lessons import Lesson, lessons
 from threeway_core.plan import Plan
 from threeway_core.query import over
 from threeway_core.stages import ERROR
@@ -67,9 +68,12 @@ def diff(
         known = {shape_of(before, evidence).source for evidence in before.evidence}
         new = [e.name for e in policy.evidence if shape_of(policy, e).source not in known]
         inputs = Inputs(book, policy, last.run, never_read=new)
-        plan = Plan(policy, _models(loaded, past, last, sources), inputs.doubts)
+        fitter, asked = _fitter(loaded, past, last, sources), _subjects(inputs, last)
+        answered = standing_commitments(inputs, "decided_by = 'review'")
+        fitter.fit_committed(book.database, [asked], answered, inputs.doubts)
+        plan = Plan(policy, fitter.models, inputs.doubts)
         items = sum(book.latest().totals.values())
-        rows = book.database.rows(_grouped(plan, _subjects(inputs, last)))
+        rows = book.database.rows(_grouped(plan, asked))
     for _, to, _, examples, *_ in rows:
         if to == ERROR:
             hint = "a chance is outside 0 to 1, or two regions overlap"
@@ -86,20 +90,20 @@ def diff(
     )
 
 
-def _models(
-    spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | None
-) -> Mapping[str, Model]:
-    finder = finder_for(spec, past.ledger.database, sources)
-    stored, models = Provenance(past.ledger).models, {}
-    for stage, evaluator in evaluators(spec.policy).items():
-        try:
-            history = Past(spec, finder, spec.policy.history(evaluator.history))
-            models[stage] = history.fit(evaluator, stored).model
-        except NoFileError:
-            if evaluators(past.policy(last)).get(stage) != evaluator:
-                raise
-            models[stage] = past.models(last)[stage]
-    return models
+def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | None) -> Fitter:
+    """With the models of the histories. Where one has gone, the last run's model stands in."""
+    stored = Provenance(past.ledger).models
+    earlier = {lesson.slot: lesson for lesson in lessons(past.policy(last))}
+
+    def last_model(lesson: Lesson, error: NoFileError) -> Fitted:
+        if lesson.slot not in earlier or not earlier[lesson.slot].asks_the_same(lesson):
+            raise error
+        return stored[last.models[lesson.slot]["fingerprint"]]
+
+    pasts = Pasts(spec, finder_for(spec, past.ledger.database, sources))
+    fitter = Fitter(spec, pasts.sample, stored)
+    fitter.fit_histories(without_file=last_model)
+    return fitter
 
 
 def _subjects(inputs: Inputs, last: RunRecord) -> str:

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from threeway_core.kinds import Kind, Model
+from threeway_core.cases import COMMITTED, Learner
+from threeway_core.kinds import Kind, Model, Names
 from threeway_core.losses import LossTable
 from threeway_core.scope import Scope
 from threeway_core.terms import Term
@@ -34,3 +35,15 @@ class Strategy(Kind):
 
     @abstractmethod
     def answer(self, deferral: Deferral) -> Answer: ...
+
+
+class LearnedStrategy(Strategy, Learner):
+    """It abstains where it has no model, or its cases are all of one class."""
+
+    weighs_item = True
+
+    history: Annotated[str, Names("history", also=(COMMITTED,))]
+
+    @abstractmethod
+    def describe(self, model: Model) -> str:
+        """One line for a run's summary."""

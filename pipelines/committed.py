@@ -1,0 +1,47 @@
+"""The cases of `committed`: what stages and people will have decided once this run is done."""
+
+from dataclasses import replace
+
+from pipelines.deciding import Deciding, earlier_decisions
+from pipelines.fitting import Fitter
+from pipelines.ledger import schema
+from pipelines.ledger.draft import Draft
+from pipelines.ledger.inputs import Inputs
+from pipelines.ledger.past_runs import PastRuns
+from threeway_core.lessons import lessons
+
+
+def standing_commitments(inputs: Inputs, where: str) -> str:
+    """Committed items with the values that they were decided on, and `good` where accepted."""
+    events = f"""(SELECT item, run, decided_at, deferred_since, decision = 'accept' AS good
+        FROM {schema.standing()} WHERE decision != 'defer' AND {where})"""
+    return inputs.decided_on(events)
+
+
+def fit_on_committed(fitter: Fitter, draft: Draft) -> None:
+    """The next run must find these very cases standing, or it would fit another model."""
+    policy, ledger, record = draft.spec.policy, draft.ledger, draft.record
+    past, last = PastRuns(ledger), ledger.last_run("run")
+    slots = [lesson.slot for lesson in lessons(policy) if lesson.is_on_committed]
+    kept = {slot: last.models[slot] for slot in slots if last and slot in last.models}
+    deciding = Deciding(past, policy, replace(record, models=record.models | kept), fitter.models)
+    inputs = deciding.inputs
+
+    def fit(reconsidered: str) -> None:
+        again = f"(decision = 'defer' OR (decided_by != 'review' AND {reconsidered}))"
+        to_decide = [
+            inputs.of_new_items(record.as_of),
+            inputs.of(earlier_decisions(record.run, again), record.as_of),
+        ]
+        left = standing_commitments(inputs, f"decided_by != 'resolve' AND NOT {again}")
+        fitter.fit_committed(ledger.database, to_decide, left, inputs.doubts)
+
+    if not policy.reconsider:
+        fit("false")
+        return
+    if last and not deciding.rules_changed:
+        fit(f"item IN (FROM {inputs.touched_items()})")
+        before = past.models(last)
+        if all(fitter.models[slot] == before.get(slot) for slot in slots):
+            return
+    fit("true")  # a model has changed, so every item will be decided again

@@ -1,0 +1,113 @@
+"""Cases in the order of their scores, summed so that every pair of cuts can be weighed at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from threeway_core.rounding import slack
+
+Array = NDArray[Any]
+
+MOST_RUNGS = 1000  # past that many different scores, cuts are tried at even steps of the cases
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """A cut is a number of rungs, counted from the lowest score.
+
+    The pair (low, high) rejects the rungs below `low`, and accepts those from `high` up. A table
+    over all pairs is indexed in that order. Each running total has one entry for each cut.
+    """
+
+    lowest: Array  # score of each rung
+    highest: Array
+    cases: Array  # below each cut
+    good: Array
+    amounts: Sequence[Array]
+
+    @classmethod
+    def of(cls, scores: Array, good: Array, amounts: Sequence[Array] = ()) -> "Ladder":
+        order = np.argsort(scores, kind="stable")
+        scores, count = scores[order], len(scores)
+        # No cut can part two scores that a comparison takes for equal.
+        starts = np.flatnonzero(np.diff(scores) > 2 * slack(np.abs(scores).max(initial=0))) + 1
+        if len(starts) >= MOST_RUNGS:
+            steps = np.searchsorted(starts, np.linspace(0, count, MOST_RUNGS + 1)[1:-1])
+            # Both ends of a large tie are kept, and so is the middle of the scale of chances.
+            near = starts[np.clip(np.concatenate([steps - 1, steps]), 0, len(starts) - 1)]
+            is_wanted = np.diff(near.reshape(2, -1), axis=0)[0] > count / MOST_RUNGS
+            middle = starts[(scores[starts - 1] < 0.5) & (scores[starts] >= 0.5)]
+            before, after = near.reshape(2, -1)
+            starts = np.concatenate([before[is_wanted], after, middle])
+        cuts = np.unique(np.concatenate([[0], starts, [count]])).astype(int)
+
+        def running(values: Array) -> Array:
+            totals: Array = np.concatenate([[0], np.cumsum(values[order])])[cuts]
+            return totals
+
+        totals = [running(amount) for amount in amounts]
+        return cls(scores[cuts[:-1]], scores[cuts[1:] - 1], cuts, running(good), totals)
+
+    @property
+    def rungs(self) -> int:
+        return len(self.lowest)
+
+    @property
+    def size(self) -> int:
+        return int(self.cases[-1])
+
+    @property
+    def bad(self) -> Array:
+        bad: Array = self.cases - self.good
+        return bad
+
+    def rejected(self, running: Array) -> Array:
+        return running[:, None]
+
+    def accepted(self, running: Array) -> Array:
+        above: Array = running[-1] - running[None, :]
+        return above
+
+    def deferred(self, running: Array) -> Array:
+        between: Array = running[None, :] - running[:, None]
+        return between
+
+    @property
+    def errors(self) -> Array:
+        errors: Array = self.rejected(self.good) + self.accepted(self.bad)
+        return errors
+
+    @property
+    def losses(self) -> Array:
+        """Where `amounts` are what each case would cost if accepted, rejected and deferred."""
+        accept, reject, defer = self.amounts
+        losses: Array = self.accepted(accept) + self.rejected(reject) + self.deferred(defer)
+        return losses
+
+    def best(self, *costs: Array, among: Array | bool = True) -> tuple[int, int]:
+        """The pair with the least of each cost in turn. Then the fewest accepted, and rejected."""
+        is_left = (self.deferred(self.cases) >= 0) & among
+        for cost in costs:
+            least = np.where(is_left, cost, np.inf).min()
+            is_left &= cost <= least + max(1e-12, 1e-11 * abs(least))
+        high = np.flatnonzero(is_left.any(axis=0))[-1]
+        return int(is_left[:, high].argmax()), int(high)
+
+    def cuts(self, low: int, high: int) -> dict[str, float | None]:
+        """The last score inside each region, or None where it is empty."""
+        return {
+            "accept": float(self.lowest[high]) if high < self.rungs else None,
+            "reject": float(self.highest[low - 1]) if low else None,
+        }
+
+    def record(self, low: int, high: int) -> str:
+        """What the pair does to these cases, in words."""
+        accepted, rejected = self.size - self.cases[high], self.cases[low]
+        return (
+            f"of {self.size:,} past cases it accepts {accepted:,}"
+            f" ({self.bad[-1] - self.bad[high]:,} bad) and rejects {rejected:,}"
+            f" ({self.good[low]:,} good)"
+        )

@@ -1,0 +1,96 @@
+"""What the thresholds that are learned from a history share: two cuts on the chance of good."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from threeway_core import sql
+from threeway_core.cases import Cases
+from threeway_core.errors import DataError
+from threeway_core.expressions import Node
+from threeway_core.kinds import HistoryName, Model
+from threeway_core.losses import LossTable
+from threeway_core.scope import constant
+from threeway_core.terms import compare
+from threeway_core.thresholds.base import Regions, Scored, Thresholds
+
+if TYPE_CHECKING:
+    from threeway_core.thresholds.ladder import Ladder
+
+_SIDES = {
+    "accept": (">=", "accept from a chance of good of"),
+    "reject": ("<=", "reject up to a chance of good of"),
+}
+
+
+class LearnedThresholds(Thresholds):
+    """Its model has the cuts `accept` and `reject`, each None for an empty region, and `how`."""
+
+    positional: ClassVar[tuple[str, ...]] = ("history",)
+    fewest_cases: ClassVar[int] = 20
+
+    history: HistoryName
+
+    @property
+    def held_out(self) -> float:
+        """The share of the history that it keeps for itself, where other kinds learn from it too.
+
+        With none, it gets every case, each scored by models that were fitted without it.
+        """
+        return 0
+
+    def amounts(self, losses: Mapping[str, LossTable]) -> list[Node]:
+        """What it needs of each case besides its chance."""
+        return []
+
+    @abstractmethod
+    def choose(self, ladder: "Ladder") -> Model: ...
+
+    def workings(self, model: Model) -> dict[str, str]:
+        """More lines for `explain`, by label."""
+        return {}
+
+    def fit(self, cases: Cases) -> Model:
+        """The columns of `cases` are the chance of good, and then `amounts`."""
+        from threeway_core.thresholds.ladder import Ladder
+
+        good, chance, *amounts = cases.arrays(["good", *cases.columns], order="ALL")
+        count, good_count = len(good), int(good.sum())
+        if self.fewest_cases and (count < self.fewest_cases or good_count in (0, count)):
+            raise DataError(
+                f"`{self.keyword}` needs {self.fewest_cases} cases, some good and some bad, but"
+                f" of `{self.history}`, {good_count:,} good and {count - good_count:,} bad cases"
+                " reach the stage and get a score",
+                "add cases, or set the thresholds by hand or from a loss table",
+            )
+        return self.choose(Ladder.of(chance, good, amounts)) | {"cases": count}
+
+    def regions(self, scored: Scored) -> Regions:
+        chance, model = scored.chance, scored.model
+        assert chance, "the checker requires a chance"
+        inside = dict.fromkeys(_SIDES, "false /* not fitted */")
+        notes: dict[str, str] = {}
+        if model is None:
+            return Regions(inside["accept"], inside["reject"])
+        for action, (operator, label) in _SIDES.items():
+            inside[action] = "false"
+            if model[action] is not None:
+                cut = constant(float(model[action]))
+                inside[action] = compare(chance, operator, cut)
+                notes |= {label: cut.sql, f"distance to {action}": f"abs({chance} - {cut})"}
+        told = {f"learned by {self.keyword}": model["how"]} | self.workings(model)
+        notes |= {label: sql.literal(text) for label, text in told.items()}
+        return Regions(inside["accept"], inside["reject"], notes=notes)
+
+    def describe(
+        self, lets: Mapping[str, Node], losses: Mapping[str, LossTable], model: Model | None
+    ) -> str:
+        if model is None:
+            return f"learned from {self.history} by {self.keyword}"
+        cuts = ", ".join(
+            f"{action} nothing"
+            if model[action] is None
+            else f"{action} {operator} {model[action]:.6g}"
+            for action, (operator, _) in _SIDES.items()
+        )
+        return f"chance of good: {cuts}, by {self.keyword}: {model['how']}"
