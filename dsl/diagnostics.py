@@ -92,7 +92,7 @@ class AbsenceError(MistakeError):
 @dataclass
 class Findings:
     errors: list[Diagnostic] = field(default_factory=list)
-    skipped_lines: bool = False  # some had syntax errors
+    skipped_lines: list[int] = field(default_factory=list)  # for their syntax errors
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

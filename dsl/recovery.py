@@ -39,7 +39,7 @@ def parse_around_errors(text: str, findings: Findings) -> Syntax | None:
         except MistakeError as mistake:
             error, text = _step_over(mistake.diagnostic, text)
             findings.errors.append(error)
-            findings.skipped_lines = True
+            findings.skipped_lines.append(error.place.line)
     return None
 
 

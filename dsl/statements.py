@@ -114,12 +114,18 @@ class Statements:
 
     def _stages(self) -> list[Stage | None]:
         order = list(self._named["stage"])
-        return self._each_named(
-            "stage",
-            lambda lowering, node, name: read_stage(
-                lowering, node, name, order[: order.index(name)], self._findings
-            ),
-        )
+
+        def read(lowering: Lowering, node: Syntax, name: str) -> Stage | None:
+            lacks_a_line = any(
+                node.meta.line <= line <= node.meta.end_line
+                for line in self._findings.skipped_lines
+            )
+            # Rules stand alone, but the lines of a scored stage make no sense without each other.
+            if lacks_a_line and {line.data for line in parts(node)[2:]} != {"rule"}:
+                return None
+            return read_stage(lowering, node, name, order[: order.index(name)], self._findings)
+
+        return self._each_named("stage", read)
 
     def _inputs(self) -> list[Input]:
         return [Input(column=c, type=self.names.type_of(c)) for c in self.names.column_types]

@@ -70,13 +70,13 @@ def bad_token(error: UnexpectedToken, text: str, parser: Lark) -> MistakeError:
 def _habit(token: Token, text: str, accepted: set[str]) -> str | None:
     """A hint for what people bring from other languages, or for a slip just before the token."""
     at = token.start_pos or 0
-    before, ahead = text[max(0, at - 80) : at].rpartition("\n")[2].rstrip(), text[at : at + 2]
+    before, ahead = text[max(0, at - 80) : at].rpartition("\n")[2], text[at : at + 2]
     for pair in (before[-1:] + ahead[:1], ahead):
         if pair in _PAIR_HINTS:
             return _PAIR_HINTS[pair]
     if token[:1] in "<>" and "AND" in accepted:
         return "join two comparisons with `and`, or write `between`"
-    if token == "|" and before.endswith("|"):
+    if token == "|" and before.rstrip().endswith("|"):
         return "write `null` in a cell that has no value"
     if token.type == "_NL" and "NUMBER" in accepted:
         return "to go on to the next line, put the expression in ( )"

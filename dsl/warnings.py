@@ -125,9 +125,7 @@ def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]
     endings = '`review()`, or a deadline such as `after 30 days: reject because "EXPIRED"`'
     if policy.resolve:
         last = policy.resolve[-1].strategy.keyword
-        message = (
-            f"where `{last}` abstains, nothing will ever end a deferral unless the data changes"
-        )
+        message = f"where `{last}` abstains, nothing will ever end a deferral but new data"
         yield ("resolution", len(policy.resolve)), message, f"add {endings}"
     elif defers:
         message = "nothing will ever end a deferral, unless the item's data changes"

@@ -1,5 +1,6 @@
 """Checks the columns that a spec reads against the headers of the sources that exist."""
 
+import re
 from collections.abc import Iterator
 
 from dsl import Diagnostic, Spec
@@ -15,6 +16,7 @@ from threeway_core.policy import Facts, Feed, History, Outcomes, Policy
 from threeway_core.sources import File
 from threeway_core.values import TEXT, fold
 
+_BEFORE_A_VALUE = re.compile(r"(?i)(=|<>|\b(because|then|else|in *\([^)]*))\s*$")
 _MOST_FILES = 50  # under one glob, the last by name
 
 
@@ -23,6 +25,7 @@ class Headers:
         self.errors: list[Diagnostic] = []
         self.absent: list[str] = []  # the sources that have nothing yet
         self._spec, self._finder = spec, finder
+        self._lines = spec.text.split("\n")
         self._parts: dict[str, list[Part]] = {}
         wanted = {feed.name: _columns_of(spec.policy, feed) for feed in spec.policy.feeds}
         for feed in spec.policy.feeds:
@@ -67,8 +70,10 @@ class Headers:
                 if fold(column.name) in map(fold, names):
                     return f"did you mean `{spell_name(evidence.name)}.{spell_name(column.name)}`?"
         near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
-        if near is None and policy.types.get(column) == TEXT:
-            return f"if you mean the text, write {spell_value(column.name)}; {error.hint}"
+        place = self._spec.places[column]
+        before = self._lines[place.line - 1][: place.column - 1][-200:]
+        if policy.types.get(column) == TEXT and _BEFORE_A_VALUE.search(before):
+            return f"if you mean the text, write {spell_value(column.name)}; {near or error.hint}"
         return near or error.hint
 
 
