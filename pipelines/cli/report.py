@@ -32,3 +32,4 @@ def _lines(report: "Report") -> Iterator[str]:
         if realised.unmatched:
             line += f"; {counted(realised.unmatched, 'row')} for no item in the ledger"
         yield line + "."
+        yield from (f"  {words}" for words in realised.word_lines())

@@ -9,16 +9,20 @@ from pipelines.ledger import schema
 from pipelines.ledger.facts import item_keys
 from pipelines.pages.flow import Step
 from pipelines.pages.standing import Standing
+from pipelines.pages.style import shortened
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from pipelines.sources.uniqueness import may_repeat, without_repeats
 from threeway_core import sql, subjects
+from threeway_core.database import Database
 from threeway_core.plan import Plan
 from threeway_core.policy import Outcomes
 from threeway_core.query import over
 from threeway_core.scope import Scope
 from threeway_core.stakes import losses_for
-from threeway_core.values import ACTIONS, KEY, NUMBER
+from threeway_core.values import ACTIONS, KEY, NUMBER, TEXT
+
+_MOST_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,15 @@ class Realised:
     losses: str | None
     unknown: int
     unmatched: int  # rows whose key is no item's
+    # Where one column of a few words gives the outcome: under `good` and `bad`, each word's rows.
+    words: dict[str, dict[str, int]]
     results: list[Result]
+
+    def word_lines(self) -> list[str]:
+        return [
+            f"Counted as {side}: {', '.join(f'{shortened(w)} ({n:,})' for w, n in counts.items())}."
+            for side, counts in self.words.items()
+        ]
 
 
 def measure(
@@ -94,6 +106,7 @@ def measure(
         losses,
         sum(result.unknown for result in results),
         database.value(f"SELECT count(*) FROM {matched} WHERE item IS NULL"),
+        _words(database, labelled),
         results,
     )
 
@@ -114,8 +127,23 @@ def _read(spec: Spec, finder: Finder, feed: Outcomes) -> tuple[Reading, str]:
     good = sql.case([("invalid IS NULL", scope.condition(feed.good, "good"))])
     values = {name: name for name in (*aliases, "invalid")}
     values |= {subjects.value_of(column): field.sql for column, field in fields.items()}
-    query = scope.query.select(f"{', '.join(aliases)}, {good} AS good")
+    is_by_word = [field.type for field in fields.values()] == [TEXT]
+    word = scope.term(next(iter(fields))).sql if is_by_word else "NULL::VARCHAR"
+    query = scope.query.select(f"{', '.join(aliases)}, {good} AS good, {word} AS word")
     return reading, over(f"SELECT {sql.select_list(values)} FROM {table}", query)
+
+
+def _words(database: Database, labelled: str) -> dict[str, dict[str, int]]:
+    """Text is compared exactly, so a stray `Default` falls on the other side from `default`."""
+    rows = database.rows(
+        f"""SELECT good, word, count(*) AS rows FROM ({labelled})
+        WHERE good IS NOT NULL AND word IS NOT NULL
+        GROUP BY ALL ORDER BY good DESC, rows DESC, word LIMIT {_MOST_WORDS + 1}"""
+    )
+    words: dict[str, dict[str, int]] = {}
+    for good, word, count in rows if len(rows) <= _MOST_WORDS else ():
+        words.setdefault("good" if good else "bad", {})[word] = count
+    return words
 
 
 def _loss_table(plan: Plan) -> str | None:

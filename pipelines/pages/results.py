@@ -47,7 +47,8 @@ def section(realised: Realised) -> Section:
         figures.append(_errors(judged))
     if priced := [result for result in results if result.priced]:
         figures.append(_losses(priced, realised.losses))
-    figures.append(Figure("By decider", table=_table(realised), wide=True))
+    words = " ".join(realised.word_lines())
+    figures.append(Figure("By decider", words, table=_table(realised), wide=True))
     return Section(f"Outcomes, from “{realised.outcomes}”", lead, figures, _warnings(realised))
 
 

@@ -122,12 +122,13 @@ def figure(scores: Scores) -> Figure:
     bars = {
         "x": _axis(scores) | {"bin": "binned"},
         "x2": {"field": "end"},
-        "y": number("top", "items", axis={"tickCount": 4, "tickMinStep": 1, "format": "~s"}),
+        "y": number("top", "items", axis={"tickCount": 4, "tickMinStep": 1, "format": ",d"}),
         "y2": {"field": "below"},
         "color": OWN_COLOUR,
         "tooltip": OWN_TIP,
     }
-    chart = layered(rows, 210, layer("bar", bars, binSpacing=1), *_threshold_layers(scores))
+    ranges, *markers = _threshold_layers(scores)
+    chart = layered(rows, 210, ranges, layer("bar", bars, binSpacing=1), *markers)
     chart["params"] = [{"name": "levels", "value": scores.levels}]
     caption = f"Items scored: {scores.scored:,}."
     if any(_differs(threshold) for threshold in scores.thresholds):
@@ -165,7 +166,7 @@ def _threshold_layers(scores: Scores) -> list[Chart]:
         markers.append((max(start, min(end, threshold.median + shift)), shortened(text)))
     shaded = {"x": _axis(scores), "x2": {"field": "end"}, "color": OWN_COLOUR}
     return [
-        layer("rect", shaded, opacity=0.12) | {"data": {"values": ranges}},
+        layer("rect", shaded, opacity=0.15) | {"data": {"values": ranges}},
         *marker_layers(markers, _axis(scores)),
     ]
 

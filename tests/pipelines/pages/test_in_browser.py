@@ -129,7 +129,7 @@ def test_users_text_stays_text(browser, project):
     report_of(project)
     with opened(browser, project.folder / "report.html") as page:
         assert {"low", f"accept > {markup}", f"rules · {markup}"} <= set(texts(page))
-        figure(page, "By reason and age").locator(".mark-rect path").first.hover(force=True)
+        figure(page, "By reason and age").locator(".mark-rect path").nth(1).hover(force=True)
         assert markup in page.inner_text("#vg-tooltip-element.visible")
         assert page.locator("#mine").count() == 0
         assert_fits(page)

@@ -113,6 +113,24 @@ def test_the_page_names_no_item_and_no_words_of_a_reviewer(project):
     assert not [word for word in ("middling", "the family", "phoned") if word in page_of(project)]
 
 
+def test_an_erased_item_leaves_the_counts(project):
+    pipelines.erase(lending(project).spec, "middling", as_of=day(24))
+    report = report_of(project)
+    assert flow_of(report)[MIN_COST] == (5, 0, 1, 0)
+    assert (report.scores[1].scored, report.outcomes[0].unmatched) == (1, 2)
+
+
+@pytest.mark.parametrize(("cost", "loss", "priced"), [("", 7, 1), ("1.7e308", None, 0)])
+def test_a_loss_that_cannot_be_worked_out_is_not_taken_for_zero(project, cost, loss, priced):
+    table = "losses l {\n | good | bad\n accept | 0 | cost\n defer | 1 | 1\n reject | 4 | 0\n}\n"
+    rows = f"id,score,cost\na,0.9,7\nb,0.9,{cost}\nc,0.9,{cost}\n"
+    project.write("later.csv", "id,outcome\na,lost\nb,lost\nc,lost\n")
+    project.define(OUTCOMES + table + SCREEN, rows).run()
+    [result] = report_of(project).outcomes[0].results
+    assert (result.errors, result.loss, result.priced) == (3, loss, priced)
+    assert f"whose loss cannot be worked out: {3 - priced}" in page_of(project)
+
+
 def test_a_strategy_is_found_by_the_spec_and_the_values_of_its_own_run(project):
     lines = "resolve {\n when score > 0.6: accept\n after 1 days: reject\n}\n"
     project.define(SCREEN + lines, "id,score\na,0.7\nb,0.5\nc,0.9\n").run(on=1)
@@ -256,6 +274,15 @@ def test_outcomes_may_be_a_frame_and_a_label_that_never_matches_is_pointed_out(p
     frame = pa.table({"id": ["0042", "43"], "outcome": ["Repaid", "Repaid"]})
     assert report_of(project, sources={"later": frame}).outcomes[0].results[0].bad == 2
     assert "Every known outcome is bad" in page_of(project)
+
+
+def test_the_words_on_each_side_are_shown_so_that_a_stray_one_is_seen(project):
+    label = 'file("later.csv", nulls: ["pending"]) key id bad when outcome = "lost"'
+    project.define(f"outcomes later = {label}\n{SCREEN}", TWO).run()
+    project.write("later.csv", "id,outcome\n0042,Lost\n43,lost\n44,repaid\n45,repaid\n46,pending\n")
+    printed = project.cli("report", "--out", project.folder / "report.html").output
+    for line in ("Counted as good: repaid (2), Lost (1).", "Counted as bad: lost (1)."):
+        assert line in printed and line in page_of(project)
 
 
 @pytest.mark.parametrize(
