@@ -161,14 +161,22 @@ class Fitter:
     def _cases(self, kind: Learner, sample: Sample) -> Cases:
         query, values = _attributes(Scope(self._policy.lets, self._policy.types), kind, "good")
         cases = _known(sample.database, over(sample.rows(), query), values)
-        if isinstance(kind, Evaluator):
-            self._require_both_classes(kind.history, sample)
+        count, good = cases.counts()
+        if isinstance(kind, Evaluator) and good in (0, count):
+            whole = self._samples(kind.history)
+            require_both_classes(kind.history, whole)
+            count, good = whole.counts()
+            raise DataError(
+                f"`{kind.history}` has too few cases to set some aside for learning thresholds:"
+                f" {good:,} good and {count - good:,} bad",
+                "add cases, or set the thresholds by hand or from a loss table",
+            )
         return cases
 
     def _scores(self, lesson: Lesson, kind: LearnedThresholds, sample: Sample) -> Cases:
         """The cases that reach the stage, each scored by models that have not seen it."""
         database = sample.database
-        self._require_both_classes(kind.history, self._samples(kind.history))
+        require_both_classes(kind.history, self._samples(kind.history))
         seen_by = [
             (one, one.kind)
             for one in self._before(lesson)
@@ -188,13 +196,13 @@ class Fitter:
         if problem := database.value(f"SELECT min(problem) FROM {table}"):
             raise DataError(f"{self._place(lesson)}: for a case of `{kind.history}`: {problem}")
         database.run(f"DELETE FROM {table} WHERE good IS NULL")
-        return Cases(database, table, (NUMBER,) * (1 + len(kind.amounts(self._policy.losses))))
+        return Cases(database, table, (NUMBER,) * (1 + len(kind.cells(self._policy.losses))))
 
     def _scoring(self, lesson: Lesson, kind: LearnedThresholds, models: Mapping[str, Model]) -> str:
         policy = self._policy.model_copy(update={"stages": lesson.stages, "resolve": ()})
         plan = Plan(policy, models)
         values = [plan.chances[lesson.stages[-1].name]]
-        values += [plan.scope.term(expr, "amount", NUMBER) for expr in kind.amounts(policy.losses)]
+        values += [plan.scope.term(expr, "loss", NUMBER) for expr in kind.cells(policy.losses)]
         problem = sql.case([(f"{plan.staged['decision']} = '{ERROR}'", plan.staged["reason"])])
         return plan.select(_numbered(values) | {"good": "good", "problem": problem})
 
@@ -209,30 +217,18 @@ class Fitter:
     def _place(self, lesson: Lesson) -> str:
         return f"{self._spec.path}:{self._spec.places[lesson.place].line}"
 
-    def _require_both_classes(self, history: str, sample: Sample) -> None:
-        """A label that never matches, such as "Repaid" for "repaid", would decide all one way."""
 
-        def counts(cases: Sample) -> tuple[int, int]:
-            query = f"SELECT count(good), count_if(good) FROM ({cases.rows()})"
-            [(count, good)] = cases.database.rows(query)
-            return count, good or 0
-
-        count, good = counts(sample)
-        if 0 < good < count:
-            return
-        count, good = counts(self._samples(history))
-        if 0 < good < count:
-            raise DataError(
-                f"`{history}` has too few cases to set some aside for learning thresholds:"
-                f" {good:,} good and {count - good:,} bad",
-                "add cases, or set the thresholds by hand or from a loss table",
-            )
-        found = f"all {count:,} of its cases are {'good' if good else 'bad'}"
-        raise DataError(
-            f"there is nothing to learn from `{history}`: "
-            + (found if count else "it has no case with a known outcome"),
-            "check the condition after `when` against the data, letter case included",
-        )
+def require_both_classes(history: str, sample: Sample) -> None:
+    """A label that never matches, such as "Repaid" for "repaid", would decide all one way."""
+    count, good = sample.counts()
+    if 0 < good < count:
+        return
+    found = f"all {count:,} of its cases are {'good' if good else 'bad'}"
+    raise DataError(
+        f"there is nothing to learn from `{history}`: "
+        + (found if count else "it has no case with a known outcome"),
+        "check the condition after `when` against the data, letter case included",
+    )
 
 
 def _attributes(scope: Scope, kind: Learner, good: str) -> tuple[str, list[Term]]:

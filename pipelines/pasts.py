@@ -9,7 +9,7 @@ from pipelines.feeds import Reading, field_for, fingerprint
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
-from threeway_core.cases import Learner
+from threeway_core.cases import Learner, class_counts
 from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.expressions import Column, Context
@@ -30,6 +30,9 @@ class Sample:
     fingerprint: str
     rows: Callable[[], str]  # a query for the columns of `subjects`, and `good`, perhaps unknown
     left_out: Callable[[], int] = int  # the history's rows with no known outcome, or unreadable
+
+    def counts(self) -> tuple[int, int]:
+        return class_counts(self.database, f"({self.rows()})")
 
     def where(self, condition: str) -> "Sample":
         mark = fingerprint(self.fingerprint, condition)
@@ -141,7 +144,7 @@ class Past:
         return over(readable, self._labelled)
 
     def _left_out(self) -> int:
-        known: int = self._database.value(f"SELECT count(good) FROM ({self._rows})")
+        known, _ = self.sample.counts()
         return sum(self.reading.counts or ()) - known
 
 

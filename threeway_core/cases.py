@@ -1,7 +1,7 @@
 """Past cases, in the form that a learned kind fits on."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,19 +37,22 @@ class Cases:
         return f"(FROM {self.table} WHERE {known})"
 
     def counts(self) -> tuple[int, int]:
-        """How many cases there are, and how many of them are good."""
-        query = f"SELECT count(*), count(*) FILTER (good) FROM {self.table}"
-        [(count, good)] = self.database.rows(query)
-        return count, good
+        return class_counts(self.database, self.table)
 
     def arrays(self, values: Iterable[str], order: str) -> list[Any]:
         """Numpy arrays of `values`, over the complete cases.
 
         Rounding depends on the order of a sum, so `order` must tell any two different cases apart.
         """
-        columns: Mapping[str, str] = {f"v{place}": value for place, value in enumerate(values)}
+        columns = {f"v{place}": value for place, value in enumerate(values)}
         query = f"SELECT {sql.select_list(columns)} FROM {self.complete} ORDER BY {order}"
         return list(self.database.connection.execute(query).fetchnumpy().values())
+
+
+def class_counts(database: Database, relation: str) -> tuple[int, int]:
+    """How many rows have a known outcome, and how many of them are good."""
+    [(count, good)] = database.rows(f"SELECT count(good), count(*) FILTER (good) FROM {relation}")
+    return count, good
 
 
 class Learner(Kind):

@@ -42,7 +42,7 @@ def lessons(policy: Policy) -> list[Lesson]:
             found.append(Lesson(stage.name, place, stage.evaluate))
         if isinstance(kind := stage.thresholds, LearnedThresholds):
             stages = tuple(map(without_reasons, (*policy.stages[:position], scoring_only(stage))))
-            reads = stages, loss_cells(policy, stages), kind.amounts(policy.losses)
+            reads = stages, loss_cells(policy, stages), kind.cells(policy.losses)
             found.append(Lesson(thresholds_slot(stage), place, kind, stages, reads))
     return found + [
         Lesson(resolution_slot(number), ("resolution", number), line.strategy)

@@ -1,6 +1,15 @@
 """Ways to split a score into the three regions."""
 
 from threeway_core.kinds import table_of
+from threeway_core.thresholds.capacity import Capacity
+from threeway_core.thresholds.entropy import Entropy
+from threeway_core.thresholds.game import Game
+from threeway_core.thresholds.guarantee import Guarantee
 
 # The methods that `thresholds from KIND(…)` may call.
-THRESHOLDS = table_of()
+THRESHOLDS = table_of(
+    Guarantee,
+    Entropy,
+    Game,
+    Capacity,
+)

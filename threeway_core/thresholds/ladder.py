@@ -29,19 +29,25 @@ class Ladder:
     amounts: Sequence[Array]
 
     @classmethod
-    def of(cls, scores: Array, good: Array, amounts: Sequence[Array] = ()) -> "Ladder":
+    def of(
+        cls, scores: Array, good: Array, amounts: Sequence[Array] = (), marks: Sequence[float] = ()
+    ) -> "Ladder":
+        """No rung spans one of `marks`, which must be sorted."""
         order = np.argsort(scores, kind="stable")
         scores, count = scores[order], len(scores)
         # No cut can part two scores that a comparison takes for equal.
-        starts = np.flatnonzero(np.diff(scores) > 2 * slack(np.abs(scores).max(initial=0))) + 1
+        starts = (
+            np.flatnonzero(np.diff(scores) > 2 * slack(float(np.abs(scores).max(initial=0)))) + 1
+        )
         if len(starts) >= MOST_RUNGS:
-            steps = np.searchsorted(starts, np.linspace(0, count, MOST_RUNGS + 1)[1:-1])
-            # Both ends of a large tie are kept, and so is the middle of the scale of chances.
-            near = starts[np.clip(np.concatenate([steps - 1, steps]), 0, len(starts) - 1)]
-            is_wanted = np.diff(near.reshape(2, -1), axis=0)[0] > count / MOST_RUNGS
-            middle = starts[(scores[starts - 1] < 0.5) & (scores[starts] >= 0.5)]
-            before, after = near.reshape(2, -1)
-            starts = np.concatenate([before[is_wanted], after, middle])
+            # Rounding down as well as up keeps both ends of a large tie.
+            after = np.searchsorted(starts, np.linspace(0, count, MOST_RUNGS + 1)[1:-1])
+            ends = starts[np.clip([after - 1, after], 0, len(starts) - 1)]
+            is_large = ends[1] - ends[0] > count / MOST_RUNGS
+            is_marked = np.diff(
+                np.searchsorted(marks, scores[[starts - 1, starts]], "right"), axis=0
+            )
+            starts = np.concatenate([ends[0][is_large], ends[1], starts[is_marked[0] > 0]])
         cuts = np.unique(np.concatenate([[0], starts, [count]])).astype(int)
 
         def running(values: Array) -> Array:
@@ -96,8 +102,18 @@ class Ladder:
         high = np.flatnonzero(is_left.any(axis=0))[-1]
         return int(is_left[:, high].argmax()), int(high)
 
-    def cuts(self, low: int, high: int) -> dict[str, float | None]:
-        """The last score inside each region, or None where it is empty."""
+    def cut_below(self, score: float) -> int:
+        """The cut that has the lower scores under it. `score` should be one of the marks."""
+        return int(np.searchsorted(self.highest, score))
+
+    def cuts(self, low: int, high: int, meeting: bool = False) -> dict[str, float | None]:
+        """The last score inside each region, or None where it is empty.
+
+        With `meeting`, regions that have no case between them meet halfway, and leave no gap.
+        """
+        if meeting and 0 < low == high < self.rungs:
+            middle = float(self.highest[low - 1] / 2 + self.lowest[low] / 2)
+            return {"accept": middle, "reject": middle}
         return {
             "accept": float(self.lowest[high]) if high < self.rungs else None,
             "reject": float(self.highest[low - 1]) if low else None,

@@ -1,7 +1,7 @@
 """What the thresholds that are learned from a history share: two cuts on the chance of good."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from threeway_core import sql
@@ -23,6 +23,11 @@ _SIDES = {
 }
 
 
+def realised(cells: Sequence[str]) -> list[str]:
+    """SQL for what each action costs a case whose `good` is known, from `LossTable.cells()`."""
+    return [sql.case([("good", a)], b) for a, b in zip(cells[::2], cells[1::2], strict=True)]
+
+
 class LearnedThresholds(Thresholds):
     """Its model has the cuts `accept` and `reject`, each None for an empty region, and `how`."""
 
@@ -39,8 +44,13 @@ class LearnedThresholds(Thresholds):
         """
         return 0
 
-    def amounts(self, losses: Mapping[str, LossTable]) -> list[Node]:
-        """What it needs of each case besides its chance."""
+    @property
+    def marks(self) -> list[float]:
+        """The chances at which it must be able to count cases exactly, in rising order."""
+        return []
+
+    def cells(self, losses: Mapping[str, LossTable]) -> list[Node]:
+        """The cells of the loss table that it weighs cases by, if any."""
         return []
 
     @abstractmethod
@@ -51,10 +61,11 @@ class LearnedThresholds(Thresholds):
         return {}
 
     def fit(self, cases: Cases) -> Model:
-        """The columns of `cases` are the chance of good, and then `amounts`."""
+        """The columns of `cases` are the chance of good, and then `cells`."""
         from threeway_core.thresholds.ladder import Ladder
 
-        good, chance, *amounts = cases.arrays(["good", *cases.columns], order="ALL")
+        score, *cells = cases.columns
+        good, chance, *losses = cases.arrays(["good", score, *realised(cells)], order="ALL")
         count, good_count = len(good), int(good.sum())
         if self.fewest_cases and (count < self.fewest_cases or good_count in (0, count)):
             raise DataError(
@@ -63,7 +74,7 @@ class LearnedThresholds(Thresholds):
                 " reach the stage and get a score",
                 "add cases, or set the thresholds by hand or from a loss table",
             )
-        return self.choose(Ladder.of(chance, good, amounts)) | {"cases": count}
+        return self.choose(Ladder.of(chance, good, losses, self.marks)) | {"cases": count}
 
     def regions(self, scored: Scored) -> Regions:
         chance, model = scored.chance, scored.model

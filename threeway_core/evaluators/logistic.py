@@ -1,0 +1,114 @@
+"""`logistic`: a scorecard, which can say what lowered each score."""
+
+import warnings
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from threeway_core import sql
+from threeway_core.cases import Cases
+from threeway_core.encoding import encode, level_number, require_distinct
+from threeway_core.errors import DataError
+from threeway_core.evaluators.base import Evaluation, Evaluator
+from threeway_core.expressions import Attribute
+from threeway_core.kinds import Attributes, Model, Numbers
+from threeway_core.scope import Scope
+from threeway_core.terms import Term
+
+_MOST_ITERATIONS = 2000
+
+
+class Logistic(Evaluator):
+    """Its model is in points: what each attribute adds to the log-odds of the average past case."""
+
+    keyword = "logistic"
+
+    numbers: Numbers = ()
+    categories: Attributes = ()
+    penalty: Annotated[float, Field(ge=1e-9, le=1e9, description="such as 1")] = 1
+    reasons: Annotated[int, Field(ge=1, le=10)] = 3
+
+    @model_validator(mode="after")
+    def _has_attributes(self) -> Self:
+        require_distinct(self.attributes, "`numbers` or `categories`")
+        return self
+
+    @property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return self.numbers + self.categories
+
+    def fit(self, cases: Cases) -> Model:
+        import numpy as np
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        past = encode(cases, self.numbers, self.categories)
+        count, good = len(past.good), int(past.good.sum())
+        if good in (0, count):
+            raise DataError(
+                f"`logistic` needs good and bad cases, but of `{self.history}`, {good:,} good and"
+                f" {count - good:,} bad cases have every attribute",
+                "leave out an attribute that is mostly empty, or fill it with `coalesce`",
+            )
+        standard, means, spreads = past.standardised(len(self.numbers))
+        regression = LogisticRegression(C=1 / self.penalty, max_iter=_MOST_ITERATIONS)
+        with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+            try:
+                regression.fit(past.beside_indicators(standard), past.good)
+            except ConvergenceWarning:
+                raise DataError("`logistic` did not converge", "raise its `penalty`") from None
+        ends = np.cumsum([len(self.numbers), *map(len, past.levels)])
+        slopes, *weights = np.split(regression.coef_[0], ends[:-1])
+        averages = [own[codes].mean() for own, codes in zip(weights, past.codes, strict=True)]
+        return {
+            "cases": count,
+            "average": float(regression.intercept_[0] + sum(averages)),
+            "numbers": [
+                {"mean": mean, "slope": slope}
+                for mean, slope in zip(means.tolist(), (slopes / spreads).tolist(), strict=True)
+            ],
+            "categories": [
+                {"levels": levels, "points": (own - average).tolist()}
+                for levels, own, average in zip(past.levels, weights, averages, strict=True)
+            ],
+        }
+
+    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+        numbers, categories = values[: len(self.numbers)], values[len(self.numbers) :]
+        each = [
+            f"{sql.literal(own['slope'])} * ({value} - {sql.literal(own['mean'])})"
+            for value, own in zip(numbers, model["numbers"], strict=True)
+        ]
+        each += [
+            f"{sql.literal(own['points'])}[{level_number(value.sql, own['levels'])}]"
+            for value, own in zip(categories, model["categories"], strict=True)
+        ]
+        labels = [attribute.label for attribute in self.attributes]
+        titles = [f"points for {label}" for label in labels]
+        points = scope.query.step("points", dict(zip(titles, each, strict=True)))
+        average = sql.literal(model["average"])
+        [odds] = scope.query.step("log-odds", {"log-odds": " + ".join([average, *points])})
+        sigmoid = sql.case([(f"isfinite({odds})", f"1e0 / (1e0 + exp(least(-{odds}, 700)))")])
+        [chance] = scope.numbers("chance", {"chance": sigmoid})
+        notes = {f"log-odds of the average of {model['cases']:,} past cases": average}
+        notes |= {
+            title: sql.case([(f"isfinite({own})", own)])
+            for title, own in zip(titles, points, strict=True)
+        }
+        notes["no past case has this"] = sql.listed(
+            sql.case([(f"{value} IS NOT NULL AND {own} IS NULL", sql.literal(label))])
+            for value, own, label in zip(values, points, labels, strict=True)
+        )
+        return Evaluation(chance, notes, self._reason(points, labels))
+
+    def _reason(self, points: list[str], labels: list[str]) -> str:
+        """The attributes with the most negative points; of equals, the first."""
+        # Sorting whole numbers that end in each attribute's place is far faster than sorting pairs.
+        width = len(points)
+        keys = ", ".join(
+            f"greatest({own} * 1e9, -1e15)::BIGINT * {width} + {place}"
+            for place, own in enumerate(f"least({own}, 0)" for own in points)
+        )
+        label = f"{sql.literal(labels)}[(key + 1) % {width} + {width}]"
+        lowest = f"[{label} FOR key IN list_sort([{keys}])[:{self.reasons}] IF key < 0]"
+        return f"coalesce(nullif(array_to_string({lowest}, ', '), ''), 'low score')"
