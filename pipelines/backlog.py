@@ -1,10 +1,13 @@
 """What the deferred are waiting for."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pipelines.ledger import schema
+from threeway_core import sql
 from threeway_core.database import Database
+
+AGES = {"under 1 day": 0, "1 to 6 days": 1, "7 to 27 days": 7, "28 days or more": 28}
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,11 @@ def waiting(database: Database, most: int) -> list[Waiting]:
         GROUP BY ALL ORDER BY items DESC, 1, 2, 3 LIMIT {most}"""
     )
     return [Waiting(*row) for row in rows]
+
+
+def age_at(as_of: datetime) -> str:
+    """SQL for which of `AGES` a deferred item has reached, in days."""
+    return sql.case(
+        (f"deferred_since <= {sql.literal(as_of - timedelta(days))}", str(days))
+        for days in reversed(AGES.values())
+    )

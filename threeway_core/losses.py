@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from threeway_core.expressions import Expr, Node
+from threeway_core.rounding import slack
 from threeway_core.values import ACTIONS, Action, Frozen
 
 
@@ -22,8 +23,8 @@ class LossTable(Frozen):
 class Cuts:
     """Accept a chance of good from `alpha` up, and reject from `beta` down.
 
-    `gamma` is where accepting and rejecting cost the same. A cut is None where its action is
-    never the cheapest.
+    `gamma` is where accepting and rejecting cost the same. The others are None where deferring
+    costs less than a right decision, as two cuts then do not describe the regions.
     """
 
     alpha: float | None
@@ -34,26 +35,23 @@ class Cuts:
     def __str__(self) -> str:
         if not self.deferring_pays:
             return f"one cut at γ = {self.gamma:.4g}, as deferring never pays"
-        cuts = {"α": self.alpha, "β": self.beta, "γ": self.gamma}
-        return ", ".join(
-            f"no {letter}" if cut is None else f"{letter} = {cut:.4g}"
-            for letter, cut in cuts.items()
-        )
+        if self.alpha is None or self.beta is None:
+            return f"γ = {self.gamma:.4g}; no α or β, as deferring costs less than a right decision"
+        return f"α = {self.alpha:.4g}, β = {self.beta:.4g}, γ = {self.gamma:.4g}"
 
 
 def cuts_of(cells: list[float]) -> Cuts:
     """The cuts for `LossTable.cells()`, in which each mistake costs more than the right action."""
     accept_good, accept_bad, reject_good, reject_bad, defer_good, defer_bad = cells
     gamma = _crossing(accept_bad - reject_bad, reject_good - accept_good)
+    if defer_good < accept_good or defer_bad < reject_bad:
+        return Cuts(None, None, gamma, deferring_pays=True)
     deciding = gamma * accept_good + (1 - gamma) * accept_bad
     deferring = gamma * defer_good + (1 - gamma) * defer_bad
-    if deciding - deferring <= max(1e-9, 1e-14 * abs(deciding)):
+    if deciding - deferring <= slack(deciding):
         return Cuts(gamma, gamma, gamma, deferring_pays=False)
-    alpha = beta = None
-    if accept_good <= defer_good:
-        alpha = _crossing(accept_bad - defer_bad, defer_good - accept_good)
-    if reject_bad <= defer_bad:
-        beta = _crossing(defer_bad - reject_bad, reject_good - defer_good)
+    alpha = _crossing(accept_bad - defer_bad, defer_good - accept_good)
+    beta = _crossing(defer_bad - reject_bad, reject_good - defer_good)
     return Cuts(alpha, beta, gamma, deferring_pays=True)
 
 

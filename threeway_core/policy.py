@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, SerializeAsAny
 
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.expressions import Attribute, Column, Expr, Reader, Value
+from threeway_core.expressions import Arrived, Attribute, Column, Expr, Reader, Value
 from threeway_core.losses import LossTable
 from threeway_core.resolvers.base import Strategy
 from threeway_core.sources import File, Source, Table
@@ -109,7 +109,7 @@ class Schedule(Frozen):
 
 class SpecTest(Frozen):
     name: str
-    header: tuple[Column | Literal["waited", "expect", "expect_reason"], ...]
+    header: tuple[Column | Arrived | Literal["as_of", "waited", "expect", "expect_reason"], ...]
     rows: tuple[tuple[Value, ...], ...]
 
 

@@ -21,7 +21,7 @@ from threeway_core.expressions import (
 from threeway_core.functions import SUMS, definition
 from threeway_core.query import Query
 from threeway_core.subjects import NO_DOUBTS, Doubts
-from threeway_core.terms import Term
+from threeway_core.terms import Term, is_about_zero
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType, utc
 
 _LONGEST_INLINE_SUM = 100
@@ -144,10 +144,17 @@ class Scope:
         total, *rest = map(self._compile, chain.operands)
         for count, (operator, term) in enumerate(zip(chain.operators, rest, strict=True), 1):
             # NaN and the infinities spread by themselves, except out of a divisor.
-            total = _combined(total, operator, self._finite(term) if operator == "/" else term)
+            total = _combined(total, operator, self._divisor(term) if operator == "/" else term)
             if count % _LONGEST_INLINE_SUM == 0:
                 total = self._cheap(total)
         return replace(total, sql=total.sql if total.cheap else f"({total})")
+
+    def _divisor(self, term: Term) -> Term:
+        if not term.is_sum:
+            return self._finite(term)
+        # On paper 0.3 - 0.1 - 0.2 is zero, and dividing by it must not give a huge number.
+        term = self._cheap(self._finite(term))
+        return replace(term, sql=sql.case([(f"NOT {is_about_zero(term)}", term.sql)]), cheap=False)
 
     def _finite(self, term: Term) -> Term:
         if term.finite:
@@ -199,7 +206,7 @@ def _combined(left: Term, operator: str, right: Term) -> Term:
     left, right = (_converted(t, TIMESTAMP) if t.type == TEXT else t for t in (left, right))
     if all(term.type in (None, NUMBER) for term in (left, right)):
         value = f"{_converted(left, NUMBER)} {operator} {_converted(right, NUMBER)}"
-        return Term(value, NUMBER, layer, finite=False)
+        return Term(value, NUMBER, layer, finite=False, is_sum=operator in "+-")
     for first, operators, second, result in SUMS:
         if operator in operators and left.type in (None, first) and right.type in (None, second):
             value = f"try({_converted(left, first)} {operator} {_converted(right, second)})"

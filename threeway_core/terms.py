@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from threeway_core import sql
+from threeway_core.rounding import ABSOLUTE_SLACK, RELATIVE_SLACK, slack
 from threeway_core.values import ValueType
-
-_ABSOLUTE_TOLERANCE = 1e-9
-_RELATIVE_TOLERANCE = 1e-14
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,7 @@ class Term:
     computed: bool = True  # as opposed to a literal or a value as read
     cheap: bool = False  # short enough to write more than once
     finite: bool = True  # false while it may still be NaN or an infinity
+    is_sum: bool = False  # so rounding may have left a trace where there should be zero
     constant: object = None  # the value of a literal
 
     def __str__(self) -> str:
@@ -39,9 +38,13 @@ def tolerance(*terms: Term) -> str:
     for term in terms:
         # Where the answer matters both sides have the same size, so a literal gives it.
         if isinstance(term.constant, float):
-            return sql.literal(max(_ABSOLUTE_TOLERANCE, _RELATIVE_TOLERANCE * abs(term.constant)))
-    floor, share = sql.literal(_ABSOLUTE_TOLERANCE), sql.literal(_RELATIVE_TOLERANCE)
+            return sql.literal(slack(term.constant))
+    floor, share = sql.literal(ABSOLUTE_SLACK), sql.literal(RELATIVE_SLACK)
     return f"greatest({floor}, {share} * abs({terms[0]}))"
+
+
+def is_about_zero(term: Term) -> str:
+    return f"abs({term}) <= {sql.literal(ABSOLUTE_SLACK)}"
 
 
 def compare(left: Term, operator: str, right: Term) -> str:
@@ -50,8 +53,8 @@ def compare(left: Term, operator: str, right: Term) -> str:
         if operator in ("=", "!="):
             return f"({left} {operator} {right})"
         return f"({rank(left)} {operator} {rank(right)})"
-    slack = tolerance(left, right)
+    room = tolerance(left, right)
     if operator in ("=", "!="):
-        return f"(abs({left} - {right}) {'<=' if operator == '=' else '>'} {slack})"
+        return f"(abs({left} - {right}) {'<=' if operator == '=' else '>'} {room})"
     sign = "-" if operator in (">=", "<") else ""
-    return f"({left} - {right} {operator} {sign}{slack})"
+    return f"({left} - {right} {operator} {sign}{room})"

@@ -13,8 +13,6 @@ from pipelines.ledger.digests import table_digests
 from pipelines.ledger.facts import item_keys
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.records import Digests, seal_of
-from threeway_core import sql
-from threeway_core.errors import ThreewayError
 
 
 @dataclass(frozen=True)
@@ -81,24 +79,25 @@ class Chain:
                 if found.get(run) != digests.get(table):
                     yield Breach(run, table, "rows were changed, added or removed")
 
-    def _views(self) -> list[Breach]:
+    def _views(self) -> Iterator[Breach]:
         """Most readers see only the views, so one that was redefined is as bad as a changed row."""
-        ledger, database = self._ledger, self._ledger.database
+        names = self._ledger.latest().key_names
+        for name, query in schema.views(names, item_keys(self._ledger, len(names))).items():
+            if not self._shows(name, query):
+                yield Breach(None, name, "the view was changed or removed")
+
+    def _shows(self, view: str, query: str) -> bool:
+        database = self._ledger.database
+        database.run(f"CREATE OR REPLACE TEMP VIEW expected AS {query}")
+        definitions = database.rows(
+            f"SELECT sql FROM duckdb_views() WHERE view_name IN ('{view}', 'expected')"
+        )
+        bodies = [definition.partition(" AS ")[2] for (definition,) in definitions]
+        if len(bodies) == 2 and bodies[0] == bodies[1]:
+            return True
+        # Another version of DuckDB, or of this program, may spell the same view another way.
+        sums = "SELECT count(*), sum(hash(shown)) FROM {} shown"
         try:
-            names = ledger.latest().key_names
-            expected = schema.views(names, item_keys(ledger, len(names)))
-            for name, query in expected.items():
-                database.run(f"CREATE OR REPLACE TEMP VIEW {sql.identifier(name)} AS {query}")
-        except (ThreewayError, duckdb.Error) as error:
-            return [Breach(None, "the views", str(error).splitlines()[0])]
-        stored = {
-            (name, is_ours): definition.partition(" AS ")[2]
-            for name, is_ours, definition in database.rows(
-                "SELECT view_name, temporary, sql FROM duckdb_views() WHERE NOT internal"
-            )
-        }
-        return [
-            Breach(None, name, "the view was changed or removed")
-            for name in expected
-            if stored.get((name, False)) != stored[name, True]
-        ]
+            return database.rows(sums.format(view)) == database.rows(sums.format("expected"))
+        except duckdb.Error:
+            return False

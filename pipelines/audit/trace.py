@@ -40,6 +40,7 @@ class Trace:
     stages: list[StageTrace]  # those that the item reached
     strategies: list[StrategyTrace]  # the lines of `resolve` that were tried
     waiting_for: str | None
+    decision: str
 
 
 def trace(database: Database, plan: Plan, subject: str) -> Trace:
@@ -54,6 +55,7 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
         plan.outcome["waiting_for"],
         plan.staged["decision"],
     ]
+    wanted.append(plan.outcome["decision"])
     for stage in plan.stages:
         wanted += [stage.reached, stage.guard, stage.decision, stage.reason, *stage.notes.values()]
         wanted += [stage.score.sql] if stage.score else []
@@ -85,7 +87,7 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
             strategies.append(
                 StrategyTrace(
                     written.strategy.keyword,
-                    _line_text(policy, written),
+                    line_text(policy, written),
                     found[line.deadline or "NULL"],
                     found[line.guard],
                     applies,
@@ -94,10 +96,16 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
                 )
             )
     seen = {name: found[v] for name, v in values.items() if not found.get(unseen.get(name, ""))}
-    return Trace(seen, stages, strategies, found[plan.outcome["waiting_for"]])
+    return Trace(
+        seen,
+        stages,
+        strategies,
+        found[plan.outcome["waiting_for"]],
+        found[plan.outcome["decision"]],
+    )
 
 
-def _line_text(policy: Policy, line: Resolution) -> str:
+def line_text(policy: Policy, line: Resolution) -> str:
     bare, guards = policy.items.name, []
     if line.after is not None:
         guards.append(f"after {spell_value(line.after)}")

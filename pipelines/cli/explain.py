@@ -62,6 +62,9 @@ def _notes(notes: dict[str, Any]) -> Iterator[str]:
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
+    if outlook.next_run_would:
+        yield f"The next run: on the values that it has now, it would {outlook.next_run_would}."
+        return
     yield from (f"Stage {stage} holds it: {reason}." for stage, reason in outlook.held_by.items())
     if outlook.waiting_for:
         yield f"No evidence has come from: {outlook.waiting_for}."

@@ -32,9 +32,10 @@ def _names(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
 def _settings(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     if option.name == "order":
         return {
-            name: _split(levels) for name, levels in options._pairs(context, option, given).items()
+            name: _split(levels)
+            for name, levels in options.named_values(context, option, given).items()
         }
-    pairs = options._pairs(context, option, tuple(_names(context, option, given)))
+    pairs = options.named_values(context, option, tuple(_names(context, option, given)))
     if option.name == "within":
         return {name: click.FLOAT(distance, option) for name, distance in pairs.items()}
     return pairs

@@ -9,11 +9,13 @@ import click
 Command = Callable[..., Any]
 
 
-def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def named_values(
+    _: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
     pairs = {}
     for pair in given:
-        name, _equals, value = pair.partition("=")
-        if not (name and _equals) or name in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals) or name in pairs:
             raise click.BadParameter(f"expected {option.metavar}, once for each name, not `{pair}`")
         pairs[name] = value
     return pairs
@@ -27,7 +29,7 @@ sources = click.option(
     "sources",
     metavar="NAME=PATH",
     multiple=True,
-    callback=_pairs,
+    callback=named_values,
     help="Read a source from another file.",
 )
 settings = click.option(
@@ -35,7 +37,7 @@ settings = click.option(
     "settings",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_pairs,
+    callback=named_values,
     help="Give a constant `let` another value.",
 )
 

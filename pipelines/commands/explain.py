@@ -45,6 +45,7 @@ class Event:
 class Outlook:
     """What would settle a deferred item, as of the last run."""
 
+    next_run_would: str | None  # decide, on what is known already: so after a reopening
     held_by: dict[str, str]  # the stage that holds it, and why
     waiting_for: str | None
     distances: dict[str, dict[str, float]]  # by stage, from its score to each threshold
@@ -121,6 +122,7 @@ def _outlook(traced: Trace, as_of: datetime) -> Outlook:
     coming = [s for s in traced.strategies if s.deadline and s.deadline > as_of and s.guard]
     coming.sort(key=lambda strategy: strategy.deadline or as_of)
     return Outlook(
+        next_run_would=traced.decision if traced.decision != "defer" else None,
         held_by={s.stage: s.reason or "" for s in traced.stages if s.outcome == "held"},
         waiting_for=traced.waiting_for,
         distances={stage: gaps for stage, gaps in distances.items() if gaps},

@@ -38,10 +38,10 @@ def review(
     with drafting("review", spec, ledger, settings, as_of, by, resources) as draft:
         found = read_answers(draft.ledger, draft.record.key_names, answers, encoding)
         _check(found, override)
-        counts = {"recorded": found.count(), "overridden": found.count(_OVERRIDES)}
+        recorded, overridden = found.count(), found.count(_OVERRIDES)
         draft.begin()
         add_answers(draft, f"FROM {found.table}")
-        return Reviewed(**vars(commit(draft)), **counts)
+        return Reviewed(**vars(commit(draft)), recorded=recorded, overridden=overridden)
 
 
 def _check(answers: Answers, override: bool) -> None:

@@ -45,6 +45,7 @@ def erase_keys(draft: Draft, keys: Sequence[Key]) -> None:
         name, erased = sql.identifier(table), is_erased.get(table, "false")
         database.run(f"INSERT INTO {name} FROM ledger.main.{name} WHERE NOT {erased}")
     draft.begin()
+    draft.create_views()
     _restate(draft, touched)
 
 

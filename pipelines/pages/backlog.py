@@ -1,14 +1,12 @@
 """The deferred items, by reason and age."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
-from pipelines.commands.status import _AGES
+from pipelines.backlog import AGES, age_at
 from pipelines.ledger import schema
 from pipelines.pages.page import Figure, Section, Table
 from pipelines.pages.standing import Standing
 from pipelines.pages.style import INK, WHITE, Segment, shortened, stacked_lanes
-from threeway_core import sql
 
 _MOST_REASONS = 10
 _SHADES = ("#f9e0a4", "#e8a317", "#a86500", "#5c3500")
@@ -23,12 +21,8 @@ class Waiting:
 
 def measure(standing: Standing) -> list[Waiting]:
     """The largest groups first. A reason may be an expression, so there can be any number."""
-    as_of = standing.last.as_of
-    age = sql.case(
-        (f"deferred_since <= {sql.literal(as_of - timedelta(days))}", str(days))
-        for days in reversed(_AGES.values())
-    )
-    counts = ", ".join(f"count(*) FILTER (age = {days})" for days in _AGES.values())
+    age = age_at(standing.last.as_of)
+    counts = ", ".join(f"count(*) FILTER (age = {days})" for days in AGES.values())
     # Why a person reopened an item is free text, which a page that gets forwarded should not hold.
     reason = "CASE WHEN decided_by = 'review' THEN 'reopened' ELSE reason END"
     deferred = f"""(SELECT decided_by, {reason} AS reason, {age} AS age
@@ -41,14 +35,14 @@ def measure(standing: Standing) -> list[Waiting]:
         [totals] = standing.database.rows(f"SELECT {counts} FROM {deferred}")
         rest = [total - sum(g[place] for g in groups) for place, total in enumerate(totals, 2)]
         groups.append((None, None, *rest))
-    return [Waiting(by, why, dict(zip(_AGES, ages, strict=True))) for by, why, *ages in groups]
+    return [Waiting(by, why, dict(zip(AGES, ages, strict=True))) for by, why, *ages in groups]
 
 
 def section(backlog: list[Waiting]) -> Section:
     if not backlog:
         return Section("Backlog", "No item is deferred.")
-    shades = dict(zip(_AGES, _SHADES, strict=True))
-    inks = dict(zip(_AGES, (INK, INK, WHITE, WHITE), strict=True))
+    shades = dict(zip(AGES, _SHADES, strict=True))
+    inks = dict(zip(AGES, (INK, INK, WHITE, WHITE), strict=True))
     labels, bars, rows = [], [], []
     for group in backlog:
         reason = shortened(group.reason or "") if group.decided_by else "other reasons"
@@ -63,7 +57,7 @@ def section(backlog: list[Waiting]) -> Section:
         boundary if any(group.reason == "boundary" for group in backlog) else "",
         stacked_lanes(labels, bars),
         shades,
-        Table(("Deferred by", "Reason", *map(str.capitalize, _AGES), "All"), rows, labels=2),
+        Table(("Deferred by", "Reason", *map(str.capitalize, AGES), "All"), rows, labels=2),
     )
     lead = "What the deferred items wait for, and how long they had waited at the last run."
     return Section("Backlog", lead, [figure])

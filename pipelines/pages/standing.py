@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from pipelines.audit.trace import _line_text
+from pipelines.audit.trace import line_text
 from pipelines.ledger import schema
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.inputs import Inputs
@@ -106,7 +106,7 @@ def held_by(decision: str, decided_by: str, reason: str) -> str:
 
 
 def line_label(policy: Policy, line: Resolution) -> str:
-    text = _line_text(policy, line)
+    text = line_text(policy, line)
     return text if line.when or line.after is not None else f"at once: {text}"
 
 

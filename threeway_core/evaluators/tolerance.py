@@ -75,7 +75,9 @@ class Tolerance(Evaluator):
 
         good, bad = scope.numbers("class", {"good cases": count(True), "bad cases": count(False)})
         total = f"({good} + {bad})"
-        share = sql.case([(f"{total} >= {self.min_support}", f"{good} / {total}")])
+        # An item with no value at all is like every case, and that is not knowledge.
+        has_value = sql.any_of(f"{value} IS NOT NULL" for value in values)
+        share = sql.case([(f"{total} >= {self.min_support} AND {has_value}", f"{good} / {total}")])
         [chance] = scope.numbers("chance", {"chance": share})
         return Evaluation(chance, {"like cases": total, "of them good": good.sql})
 

@@ -98,12 +98,25 @@ def test_tolerance_scores_the_good_share_of_like_cases(project):
                 for name, distance in distances.items()
             )
         ]
-        scores.append(sum(like) / len(like) if len(like) >= 12 else None)
+        is_blank = all(item[name] is None for name in distances)
+        scores.append(sum(like) / len(like) if len(like) >= 12 and not is_blank else None)
     found = decide(project, CALLS["tolerance"], past, items)
     assert [score for *_, score in found] == scores
     assert None in scores
     assert {reason for _, reason, _ in found} == {None, "boundary"}
     project.assert_sound()
+
+
+def test_tolerance_knows_nothing_of_an_item_with_no_values(project):
+    project.write("past.csv", "a,ok\nx,1\nx,1\nx,1\ny,0\n")
+    spec = """
+        history past = file("past.csv") good when ok
+        stage like {
+            evaluate tolerance(past, on: [a], min_support: 1)
+            accept >= 0.7
+        }"""
+    project.define(spec, "id,a\nblank,\nknown,x\n").run()
+    assert project.decisions() == {"blank": "defer", "known": "accept"}
 
 
 @pytest.mark.parametrize("kind", CALLS)
