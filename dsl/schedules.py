@@ -29,6 +29,9 @@ def _cron(node: Syntax) -> Schedule:
 
     line, zone = parts(node)
     try:
+        # With six fields, some programs read the first as seconds and others the last.
+        if len(unquoted(line).split()) != 5:
+            raise CronSimError("it needs five fields")
         CronSim(unquoted(line), datetime.now(UTC))
     except CronSimError as error:
         hint = 'minute, hour, day, month and weekday, as in "0 2 * * *"'

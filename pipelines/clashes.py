@@ -2,7 +2,6 @@
 
 import glob
 import os
-from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from dsl import Spec
 from pipelines.outputs import Delivery, delivery_of
 from pipelines.sources.origins import Overrides
 from pipelines.specs import folder_of
-from threeway_core.sources import File, Select, Source, Table
+from threeway_core.sources import File, Table, within
 from threeway_core.values import fold
 
 
@@ -18,7 +17,8 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
     read = [
         (f"the source `{feed.name}`", folder_of(spec), source)
         for feed in spec.policy.feeds
-        for source in _stored(feed.source)
+        for _, source in within(feed.name, feed.source)
+        if isinstance(source, File | Table)
     ]
     read += [
         (f"the source `{name}`", Path(), File(path=os.fspath(given)))
@@ -46,14 +46,6 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
             update={"path": delivery.path, "name": delivery.table}
         )
         taken.append(("another output", folder_of(spec), written))
-
-
-def _stored(source: Source) -> Iterator[File | Table]:
-    if isinstance(source, Select):
-        for inner in source.inputs.values():
-            yield from _stored(inner)
-    elif isinstance(source, File | Table):
-        yield source
 
 
 def _overwrites(delivery: Delivery, folder: Path, source: File | Table) -> bool:

@@ -14,7 +14,8 @@ from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.expressions import Column
 from threeway_core.policy import Feed, Policy
-from threeway_core.values import TEXT, ValueType, fold
+from threeway_core.sources import within
+from threeway_core.values import KEY, TEXT, ValueType, fold
 
 
 def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
@@ -25,13 +26,16 @@ def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> 
 
 
 def finder_for(spec: Spec, database: Database, overrides: Overrides | None) -> Finder:
-    names = [feed.name for feed in spec.policy.feeds]
-    names += [name for feed in spec.policy.feeds for name in feed.source.model_extra or ()]
-    for name in overrides or ():
+    require_known_sources(spec, overrides or {})
+    return Finder(database, folder_of(spec), overrides or {})
+
+
+def require_known_sources(spec: Spec, overrides: Overrides) -> None:
+    names = [name for feed in spec.policy.feeds for name, _ in within(feed.name, feed.source)]
+    for name in overrides:
         if fold(name) not in map(fold, names):
             hint = suggestion(name, names) or f"it has {', '.join(names)}"
             raise ThreewayError(f"the spec has no source called `{name}`", hint)
-    return Finder(database, folder_of(spec), overrides or {})
 
 
 class Reading:
@@ -41,7 +45,8 @@ class Reading:
         self, spec: Spec, finder: Finder, feed: Feed, fields: Sequence[Field], required: bool
     ) -> None:
         self.feed, self.fields = feed, fields
-        self.origins: list[Origin] = finder.origins(feed.name, feed.source, required)
+        types = {field.name: field.type for field in sorted(fields, key=lambda f: f.type == KEY)}
+        self.origins: list[Origin] = finder.origins(feed.name, feed.source, required, types)
         self.counts: list[int] | None = None  # the rows of each origin, once they are read
         self._spec, self._database, self._required = spec, finder.database, required
         found = [(origin.label, origin.sha256) for origin in self.origins]

@@ -1,11 +1,13 @@
 """Where rows come from and go to, as a spec states it. Reading them is not this package's job."""
 
 import codecs
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, SerializeAsAny, field_validator
+from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
 from threeway_core.kinds import Kind, table_of
+from threeway_core.selects import parse_select
 
 _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
@@ -24,6 +26,7 @@ class File(Source):
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     decimal: Literal[".", ","] | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None
+    footer_rows: Annotated[int, Field(ge=0)] | None = None
     sheet: str | None = None
 
     @field_validator("encoding")
@@ -63,6 +66,21 @@ class Select(Source):
     @property
     def inputs(self) -> dict[str, Source]:
         return self.__pydantic_extra__
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if any(source.on_error == "hold" for source in self.inputs.values()):
+            raise ValueError("its sources cannot have `on_error`, as their rows are not items")
+        parse_select(self.sql, self.inputs)
+        return self
+
+
+def within(name: str, source: Source) -> Iterator[tuple[str, Source]]:
+    """A source under its name, then every source that it reads."""
+    yield name, source
+    if isinstance(source, Select):
+        for inner in source.inputs.items():
+            yield from within(*inner)
 
 
 SOURCES = table_of(File, Table, Select)

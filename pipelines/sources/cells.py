@@ -70,6 +70,8 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
         case "key" if kind in ("DOUBLE", "FLOAT"):
             # Past this, the float has already lost the last digits of the key.
             return sql.case([(f"abs({cell}) < {2**53 if kind == 'DOUBLE' else 2**24}", text)])
+        case "text" if kind == "VARCHAR":
+            return f"nfc_normalize({text})"  # macOS may write ü as u and two dots
         case "duration":
             return f"TRY_CAST({text} AS INTERVAL)"
     return text

@@ -8,7 +8,9 @@ from threeway_core.values import ValueType
 _LONGEST_QUOTE = 60
 
 
-def complaint(cell: str | None, wanted: ValueType, column: str) -> tuple[str, str | None]:
+def complaint(
+    cell: str | None, wanted: ValueType, column: str, in_query: bool = False
+) -> tuple[str, str | None]:
     """The cause and a hint. `cell` is None where it is empty."""
     if cell is None:
         cause = "the key is empty" if wanted.name == "key" else "`latest by` needs a value here"
@@ -33,7 +35,11 @@ def complaint(cell: str | None, wanted: ValueType, column: str) -> tuple[str, st
         return f"{shown} is not a date like {spell_value(wanted.format)}", marks
     kind = "timestamp" if ":" in cell else "date"
     declare = f'declare its format, as in `column {column}: {kind}("%d/%m/%Y")` or "%m/%d/%Y"'
+    if in_query:
+        declare = f"give its format in the query, as in `strptime({column}, '%d/%m/%Y')`"
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", cell):
         return f"{shown} is ambiguous: the day or the month may come first", declare
     what = "a number or a date" if wanted.name == "sequence" else "a date"
+    if in_query and wanted.name == "sequence":
+        return f"{shown} is not {what}", f"to sort it as text, write `{column}::text`; {marks}"
     return f"{shown} is not {what}", declare if re.search(r"\d", cell) else marks

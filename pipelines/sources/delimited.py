@@ -2,11 +2,14 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
+
+import duckdb
 
 from pipelines.sources.parts import (
     HEADER_SEARCH_ROWS,
@@ -18,11 +21,14 @@ from pipelines.sources.parts import (
     path_literal,
 )
 from threeway_core import sql
+from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.sources import File
 
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE = 2_000_000
+_COMPARED_ROWS = 100
+_DECIMAL_COMMA = re.compile(r"[+-]?[\d.]+,(\d\d?|\d{4,})")
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,9 @@ class _Text:
                 hint = "look for a quote that is not closed, or not doubled inside a quoted cell"
                 raise DataError(f"{self.label}, line {line}: {error}", hint) from None
             except UnicodeError:
-                raise self._undecodable() from None
+                raise self.undecodable() from None
 
-    def _undecodable(self) -> DataError:
+    def undecodable(self) -> DataError:
         encoding = self.encoding or "utf-8"
         hint = 'save it as UTF-8, or give its `encoding:`, such as "cp1252", "gbk" or "utf-16"'
         line = 1
@@ -64,7 +70,7 @@ class _Text:
 
 
 def open_delimited(
-    path: Path, label: str, source: File, wanted: Sequence[str], scratch: Path
+    database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
     """None where the file holds nothing at all."""
     texts = [_Text(path, label, source.encoding, d) for d in source.delimiter or _DELIMITERS]
@@ -72,37 +78,65 @@ def open_delimited(
     if not headers:
         return None
     text, skipped, names = max(headers, key=lambda h: (header_rank(h[2], wanted), len(h[2])))
+    if "\0" in "".join(names):
+        raise text.undecodable()
 
     def body(strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         records = islice(text.records(strict), skipped + 1, None)
-        return (record for record in records if not is_blank(record[1]))
+        filled, ahead = tee(record for record in records if not is_blank(record[1]))
+        # Each record that still has the footer's rows after it.
+        return (
+            record
+            for _, record in zip(islice(ahead, source.footer_rows, None), filled, strict=False)
+        )
 
     def locate(row: int) -> str:
         return f"line {next(islice(body(), row - 1, None))[0]}"
 
     def mended() -> Part:
         """Rewrites what is only untidy, such as mixed line ends, and names what is wrong."""
+        scratch = database.scratch_file(".csv")
         with scratch.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             for line, cells in body(strict=True):
                 if len(cells) < len(names) or not is_blank(cells[len(names) :]):
                     message = f"{len(cells)} cells, but the header has {len(names)}"
                     hint = f"a cell that holds {text.delimiter!r} needs quotes; an empty one counts"
+                    if len(cells) == 1:
+                        hint = "if it is a note under the table, leave it out with `footer_rows: 1`"
                     raise DataError(f"{label}, line {line}: {message}", hint)
                 writer.writerow(cells[: len(names)])
         return replace(part, relation=_relation(scratch, ",", 0, len(names)), mended=None)
 
+    first_rows = [cells for _, cells in islice(body(), _COMPARED_ROWS)]
+    has_decimal_commas = text.delimiter != "," and any(
+        _DECIMAL_COMMA.fullmatch(cell) for cells in first_rows for cell in cells
+    )
     part = Part(
         label,
         _relation(path, text.delimiter, skipped + 1, len(names)),
         [Heading(name, f"c{place}") for place, name in enumerate(names)],
         locate,
         source.decimal,
-        text.delimiter,
+        ";" if has_decimal_commas else text.delimiter,
+        may_end_in_total=source.footer_rows is None,
         mended=mended,
     )
     is_utf8 = codecs.lookup(source.encoding or "utf-8").name.startswith("utf-8")
-    return part if is_utf8 else mended()
+    if is_utf8 and not source.footer_rows and _starts_with(database, part, first_rows):
+        return part
+    return mended()
+
+
+def _starts_with(database: Database, part: Part, rows: Sequence[Sequence[str]]) -> bool:
+    """After mixed line ends or a stray quote, DuckDB may skip too much without a word."""
+    try:
+        found = database.rows(f"FROM {part.relation} LIMIT {_COMPARED_ROWS}")
+    except duckdb.Error:
+        return False
+    width = len(part.headings)
+    ours = [[cell.strip() for cell in row[:width]] for row in rows]
+    return ours == [[(cell or "").strip() for cell in row] for row in found]
 
 
 def _header(text: _Text, source: File, wanted: Sequence[str]) -> tuple[int, list[str]] | None:

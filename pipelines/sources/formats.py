@@ -1,6 +1,7 @@
 """Opens one file as a part, by the ending of its name."""
 
 import gzip
+import re
 import shutil
 import zlib
 from collections.abc import Sequence
@@ -30,20 +31,22 @@ def open_file(
                 shutil.copyfileobj(packed, file)
             return open_file(database, unpacked, label, source, wanted)
         if ending in (".parquet", ".pq"):
-            return open_parquet(database, path, label)
+            return replace(open_parquet(database, path, label), decimal=source.decimal)
         if ending in (".json", ".jsonl", ".ndjson"):
             return _open_json(database, path, label, source)
         if ending in (".xlsx", ".xlsm", ".xls", ".ods"):
             from pipelines.sources.workbook import open_workbook
 
             return open_workbook(database, path, label, source, wanted)
-        return open_delimited(path, label, source, wanted, database.scratch_file(".csv"))
+        return open_delimited(database, path, label, source, wanted)
     except (OSError, EOFError, zlib.error, duckdb.Error) as error:
         raise unreadable(label, error) from None
 
 
 def unreadable(label: str, error: Exception) -> DataError:
     cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    # DuckDB names the file that it was given, which may be a private copy.
+    cause = re.sub(r"""^[\w ]+ Error: | (in )?file ["'].*?["']""", "", cause)
     return DataError(f"{label} cannot be read: {cause}")
 
 
@@ -87,11 +90,19 @@ def _open_json(database: Database, path: Path, label: str, source: File) -> Part
         for key in keys:
             spellings.setdefault(fold(key), []).append(key)
     headings = [
-        Heading(keys[0], f"coalesce({', '.join(map(_json_field, dict.fromkeys(keys)))})")
+        Heading(
+            keys[0],
+            f"coalesce({', '.join(_json_field(key, source) for key in dict.fromkeys(keys))})",
+        )
         for keys in spellings.values()
     ]
-    return Part(label, records, headings, "record {}".format) if headings else None
+    return Part(label, records, headings, "record {}".format, source.decimal) if headings else None
 
 
-def _json_field(key: str) -> str:
-    return f"(json ->> {sql.literal('/' + key.replace('~', '~0').replace('/', '~1'))})"
+def _json_field(key: str, source: File) -> str:
+    pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
+    text = f"(json ->> {pointer})"
+    if source.decimal != ",":
+        return text
+    is_fraction = f"json_type(json, {pointer}) = 'DOUBLE'"  # JSON's own numbers have a point
+    return sql.case([(is_fraction, f"replace({text}, '.', ',')")], text)

@@ -3,19 +3,24 @@
 import glob
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from pipelines.sources.formats import open_file, open_parquet, unreadable
+from pipelines.sources.parts import Origin as Origin
 from pipelines.sources.parts import Part, relation_part
+from pipelines.sources.writers import Stamp, settled_stamps, stamp
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError, suggestion
-from threeway_core.sources import File, Source, Table
-from threeway_core.values import fold
+from threeway_core.sources import File, Select, Source, Table
+from threeway_core.values import TEXT, ValueType, fold
 
 # By the name of a source: a path, a pandas or Polars DataFrame, or an Arrow table.
 Overrides = Mapping[str, object]
@@ -26,50 +31,73 @@ class NoFileError(DataError):
 
 
 @dataclass(frozen=True)
-class Origin:
-    """One file, table or frame."""
-
-    label: str  # as the spec or the caller wrote it, so that a ledger can be moved
-    size: int
-    sha256: str
-    open: Callable[[Sequence[str]], Part | None]  # given the columns that are wanted
-    is_unchanged: Callable[[], bool] = lambda: True
-
-
-@dataclass(frozen=True)
 class Finder:
     database: Database
     folder: Path
     overrides: Overrides = field(default_factory=dict)
 
-    def origins(self, name: str, source: Source, required: bool) -> list[Origin]:
-        """Unless the source is `required`, having nothing yet is normal."""
-        folder = self.folder
-        given = next((o for n, o in self.overrides.items() if fold(n) == fold(name)), None)
-        if isinstance(given, str | os.PathLike):
-            source, folder = _moved(source, os.fspath(given)), Path()
-            required = required or not glob.has_magic(os.fspath(given))
-        elif given is not None:
+    def origins(
+        self,
+        name: str,
+        source: Source,
+        required: bool,
+        types: Mapping[str, ValueType] | None = None,
+    ) -> list[Origin]:
+        """Unless the source is `required`, having nothing yet is normal.
+
+        `types` has those of the columns that will be read, which a query passes on to its sources.
+        """
+        given = _given(self.overrides, name, source)
+        if given is not None and not isinstance(given, str | os.PathLike):
             return [self._frame(name, given)]
+        folder, source = whereabouts(self.folder, self.overrides, name, source)
+        required = required or (given is not None and not glob.has_magic(os.fspath(given)))
+        if isinstance(source, Select):
+            return self._query(name, source, required, types or {})
         if isinstance(source, Table):
             return self._table(folder / source.path, source, required)
         assert isinstance(source, File)
         paths = matching_files(folder, source.path)
         if required and not paths:
             raise _no_file(name, folder, source.path)
-        return [self._file(folder, path, source) for path in paths]
-
-    def _file(self, folder: Path, label: str, source: File) -> Origin:
-        path = folder / label
         try:
-            before = stamp(path)
-            digest = _sha256(path)
+            stamps = settled_stamps([folder / path for path in paths])
+            return [
+                self._file(folder / path, path, source, stamps[folder / path]) for path in paths
+            ]
         except OSError as error:
-            raise unreadable(str(path), error) from None
+            raise unreadable(str(error.filename or folder / source.path), error) from None
+
+    def _query(
+        self, name: str, source: Select, required: bool, types: Mapping[str, ValueType]
+    ) -> list[Origin]:
+        """Nothing until each of its sources has something: no events yet is not zero events."""
+        inputs = {n: self.origins(n, inner, required) for n, inner in source.inputs.items()}
+        if not all(inputs.values()):
+            return []
+        found = [origin for origins in inputs.values() for origin in origins]
+        digests = [source.sql, *(f"{n}={o.sha256}" for n in inputs for o in inputs[n])]
+
+        def run(wanted: Sequence[str]) -> Part | None:
+            from pipelines.sources.query import run_query
+
+            columns = {**dict.fromkeys(wanted, TEXT), **types}
+            return run_query(self.database, f"the query `{name}`", source, inputs, columns)
+
+        return [
+            Origin(
+                f"query({', '.join(origin.label for origin in found)})",
+                sum(origin.size for origin in found),
+                hashlib.sha256("\n".join(digests).encode()).hexdigest(),
+                run,
+            )
+        ]
+
+    def _file(self, path: Path, label: str, source: File, before: Stamp) -> Origin:
         return Origin(
             label,
             before[0],
-            digest,
+            _sha256(path),
             lambda wanted: open_file(self.database, path, str(path), source, wanted),
             lambda: path.exists() and stamp(path) == before,
         )
@@ -102,12 +130,14 @@ class Finder:
 
         label, sink = f"<{name}>", _HashingSink()
         try:
-            table = pa.table(frame)
+            table = pa.table(_without_mixed_columns(frame))
             with pa.ipc.new_stream(sink, table.schema) as writer:
                 writer.write_table(table)
         except (pa.ArrowException, TypeError, ValueError) as error:
             hint = "pass a path, or a DataFrame or Arrow table with one type in each column"
             raise DataError(f"the data given for `{name}` cannot be read: {error}", hint) from None
+        if not table.num_columns:
+            raise DataError(f"the data given for `{name}` has no columns")
         plain = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
         part = relation_part(self.database, label, self.database.register(plain))
         named = [replace(h, name=n) for h, n in zip(part.headings, table.column_names, strict=True)]
@@ -133,11 +163,42 @@ class _HashingSink:
         self.size += len(data)
 
 
+def _without_mixed_columns(frame: Any) -> Any:
+    """pandas lets a column hold both numbers and text. It is then read as text."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(frame, pandas.DataFrame)):
+        return frame
+    kinds = {name: pandas.api.types.infer_dtype(cells) for name, cells in frame.items()}
+    texts = {name: "string" for name, kind in kinds.items() if kind in ("mixed", "mixed-integer")}
+    return frame.astype(texts)
+
+
 def _connect(path: Path) -> duckdb.DuckDBPyConnection:
-    try:
+    offline = {"autoinstall_known_extensions": "false"}
+    with suppress(duckdb.ConnectionException):
+        return duckdb.connect(path.absolute(), read_only=True, config={**offline})
+    # The calling program has it open, and a second connection must be made like its first.
+    with suppress(duckdb.ConnectionException):
         return duckdb.connect(path.absolute(), read_only=True)
-    except duckdb.ConnectionException:  # the calling program has it open for writing
-        return duckdb.connect(path.absolute())
+    return duckdb.connect(path.absolute())
+
+
+def _given(overrides: Overrides, name: str, source: Source) -> object:
+    if isinstance(source, Select) and fold(name) in map(fold, source.inputs):
+        return None  # it is meant for the query's source of the same name
+    return next((given for n, given in overrides.items() if fold(n) == fold(name)), None)
+
+
+def whereabouts(
+    folder: Path, overrides: Overrides, name: str, source: Source
+) -> tuple[Path, Source]:
+    """A source, moved to any path that overrides it, and what its path is relative to."""
+    given = _given(overrides, name, source)
+    if isinstance(given, str | os.PathLike):
+        if not os.fspath(given):
+            raise DataError(f"the path given for `{name}` is empty")
+        return Path(), _moved(source, os.fspath(given))
+    return folder, source
 
 
 def _moved(source: Source, path: str) -> Source:
@@ -151,16 +212,15 @@ def matching_files(folder: Path, pattern: str) -> list[str]:
     """Relative to `folder`, as the pattern is. A file with the very name wins over a glob."""
     if (folder / pattern).is_dir():
         raise DataError(f"{folder / pattern} is a folder", f'write "{pattern.rstrip("/")}/*.csv"')
+    if (folder / pattern).is_fifo():
+        raise DataError(
+            f"{folder / pattern} is a pipe, which can be read only once", "save it first"
+        )
     if (folder / pattern).exists():
         return [pattern]
     found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     # `~$…` is the lock file of a workbook that someone has open.
     return sorted(p for p in found if (folder / p).is_file() and not Path(p).name.startswith("~$"))
-
-
-def stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 def _sha256(path: Path) -> str:

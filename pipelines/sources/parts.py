@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from threeway_core import sql
@@ -27,7 +27,8 @@ class Part:
     headings: Sequence[Heading]
     locate: Callable[[int], str] = "row {}".format  # from a row's number to where people find it
     decimal: str | None = None  # the decimal mark, if the spec states it
-    delimiter: str = ","
+    delimiter: str = ","  # as a sign of the decimal mark: ";" for any file with decimal commas
+    may_end_in_total: bool = False  # people lay it out, and the spec does not say how it ends
     counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread
     mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
 
@@ -43,6 +44,21 @@ class Part:
                 f"{self.label} has {len(matches)} columns called `{name}`", "rename one"
             )
         return matches[0]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One file, table or frame."""
+
+    label: str  # as the spec or the caller wrote it, so that a ledger can be moved
+    size: int
+    sha256: str
+    open: Callable[[Sequence[str]], Part | None]  # given the columns that are wanted
+    is_unchanged: Callable[[], bool] = lambda: True
+
+    def opened(self, part: Part | None) -> "Origin":
+        """The same, with a part that need not be opened again."""
+        return replace(self, open=lambda _: part)
 
 
 class MissingColumnError(DataError):

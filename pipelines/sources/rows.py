@@ -10,15 +10,16 @@ import duckdb
 from pipelines.sources import cells
 from pipelines.sources.complaints import complaint
 from pipelines.sources.formats import unreadable
-from pipelines.sources.origins import Origin
-from pipelines.sources.parts import Heading, Part, header_rank
+from pipelines.sources.parts import Heading, Origin, Part, header_rank
+from pipelines.sources.writers import UnfinishedFileError
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.sources import Source
-from threeway_core.values import ValueType, fold
+from threeway_core.values import KEY, ValueType, fold
 
 _MOST_STREAMED_PARTS = 64
+_TOTAL = r"(?i)((grand|sub) ?)?totals?:?|(sum|summe|gesamt|totale|合计|总计|合計|總計)[:：]?"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Field:
     label: str  # its name in the spec
     required: bool = False  # an empty cell is an error
     optional: bool = False  # the source need not have the column
+    lenient: bool = False  # a cell of another type is just empty
+    in_query: bool = False  # it is typed by a query's SQL, not by the spec
 
     @property
     def sql(self) -> str:
@@ -98,15 +101,31 @@ class Rows:
     def check(self, table: str) -> None:
         for origin in self._origins:
             if not origin.is_unchanged():
-                hint = "run again once it is whole; write under another name, then rename"
-                raise DataError(f"{origin.label} changed while it was being read", hint)
+                raise UnfinishedFileError(origin.label, "changed while it was being read")
+        self._refuse_totals(table)
         holds = self._source.on_error == "hold"
         wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
         wrongs += [] if holds else ["invalid IS NOT NULL"]
         firsts = [f"(SELECT min(entry) FROM {table} WHERE {wrong})" for wrong in wrongs]
         entry = self._database.value(f"SELECT least({', '.join(firsts)})") if firsts else None
         if entry is not None:
-            raise self._error_at(entry, [f for f in self.fields if f.required or not holds])
+            raise self._error_at(
+                entry, [f for f in self.fields if f.required or not (holds or f.lenient)]
+            )
+
+    def _refuse_totals(self, table: str) -> None:
+        """A spreadsheet's last row may add up the others, and must not be taken for an item."""
+        ends = [
+            end for end, part in zip(self._ends, self._parts, strict=True) if part.may_end_in_total
+        ]
+        keys = [field.sql for field in self.fields if field.type == KEY]
+        if not (ends and keys):
+            return
+        is_total = sql.any_of(f"regexp_full_match({key}, {sql.literal(_TOTAL)})" for key in keys)
+        last_rows = f"FROM {table} WHERE entry IN ({', '.join(map(str, ends))})"
+        if entry := self._database.value(f"SELECT min(entry) {last_rows} AND {is_total}"):
+            hint = "leave it out with `footer_rows: 1`, or keep it with `footer_rows: 0`"
+            raise DataError(f"{self.place(entry)}: this looks like a row of totals", hint)
 
     def place(self, entry: int) -> str:
         part, row = self._row(entry)
@@ -147,7 +166,7 @@ class Rows:
         for place, field in enumerate(self.fields):
             values[field.alias] = cells.finished(f"value{place}", field.type)
             heading = field.heading(part)
-            if cells.may_fail(heading.type, field.type):
+            if cells.may_fail(heading.type, field.type) and not field.lenient:
                 is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
                 branches = [
                     (f"value{place} IS NOT NULL", "NULL"),
@@ -170,6 +189,6 @@ class Rows:
                 f" FROM ({self._cells(part)}) LIMIT 1 OFFSET {row - 1}"
             )
             if not is_read and (cell is not None or field.required):
-                cause, hint = complaint(cell, field.type, field.label)
+                cause, hint = complaint(cell, field.type, field.label, field.in_query)
                 return DataError(f"{part.place(row)}, column `{field.name}`: {cause}", hint)
         return DataError(f"{part.place(row)} changed while it was being read")

@@ -32,13 +32,15 @@ def open_workbook(
         header = source.header_row - 1 if source.header_row else find_header(top, wanted)
         if header is not None and header < len(top):
             sheets[name] = header_rank(top[header], wanted), header, rows
+    if not sheets and source.header_row:
+        raise DataError(f"{label} has no row {source.header_row} to be its header")
     if not sheets:
         return None
-    complete = [name for name, (rank, _, _) in sheets.items() if rank == len(wanted)]
-    if len(complete) > 1:
-        message = f"{label}: the sheets {' and '.join(complete[:2])} both have these columns"
-        raise DataError(message, f'choose one with `sheet: "{complete[0]}"`')
-    sheet = max(sheets, key=lambda name: sheets[name][0])
+    best = max(rank for rank, _, _ in sheets.values())
+    sheet, *rivals = [name for name, (rank, _, _) in sheets.items() if rank == best]
+    if rivals and (best or not wanted):
+        message = f"{label}: the sheets {sheet} and {rivals[0]} both have these columns"
+        raise DataError(message, f'choose one with `sheet: "{sheet}"`')
     _, header, rows = sheets[sheet]
 
     def decimal_text(cell: object) -> str:
@@ -50,24 +52,25 @@ def open_workbook(
         for number, row in enumerate(rows[header + 1 :], header + 2)
         if not is_blank(cells := list(map(decimal_text, row)))
     }
+    numbers = list(body)[: max(0, len(body) - (source.footer_rows or 0))]
     headings = [Heading(_text(name), f"c{place}") for place, name in enumerate(rows[header])]
     columns = {
-        heading.sql: pa.array([cells[place] for cells in body.values()], pa.string())
+        heading.sql: pa.array([body[number][place] for number in numbers], pa.string())
         for place, heading in enumerate(headings)
     }
-    numbers = list(body)
     return Part(
         label,
         database.register(pa.table(columns)),
         headings,
         lambda row: f"sheet {sheet}, row {numbers[row - 1]}",
         source.decimal,
+        may_end_in_total=source.footer_rows is None,
     )
 
 
 def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             names = [n for n in book.sheet_names if chosen is None or fold(n) == fold(chosen)]
             if chosen is not None and not names:
                 hint = (

@@ -1,0 +1,132 @@
+"""`serve`."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dsl import Spec
+from pipelines.clashes import refuse_clashes
+from pipelines.feeds import require_known_sources
+from pipelines.ledger.file import reporting_failures
+from pipelines.options import DEFAULT_RESOURCES, Resources
+from pipelines.service.news import tell
+from pipelines.service.order import Order
+from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
+from threeway_core.errors import ThreewayError
+
+if TYPE_CHECKING:
+    from pipelines.service.job import Job
+    from pipelines.service.server import Server
+
+_POLL_SECONDS = 1
+_HINT = "check PREFECT_API_URL, or unset it to have a server started"
+
+
+def serve(
+    *specs: AnyPath,
+    ledger: AnyPath | None = None,
+    sources: Mapping[str, AnyPath] | None = None,
+    settings: Settings | None = None,
+    port: int | None = None,
+    settle: float = 5,
+    resources: Resources = DEFAULT_RESOURCES,
+    stop: threading.Event | None = None,
+) -> None:
+    """Run each spec on its schedules, until Ctrl-C, SIGTERM or `stop`.
+
+    Where no Prefect server is configured, one is started on `port`. A file is read only once it
+    has been left alone for `settle` seconds.
+    """
+    if not specs or (ledger and len(specs) > 1):
+        raise ThreewayError("give one spec, or several without --ledger")
+    if not 0 <= settle < float("inf"):
+        raise ThreewayError("--settle must be a number of seconds, from 0 up")
+    paths = {name: os.fspath(Path(path).absolute()) for name, path in (sources or {}).items()}
+    loaded = [load_spec(Path(spec).absolute(), settings) for spec in specs]
+    orders = [_order(spec, ledger, paths, resources) for spec in loaded]
+    with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:
+        for order in orders:
+            stack.enter_context(_sole_service(Path(order.ledger)))
+        server, jobs = _start(stack, list(zip(orders, loaded, strict=True)), port, settle)
+        _attend(server, jobs, stop or threading.Event())
+    tell("stopped")
+
+
+def _order(
+    spec: Spec, ledger: AnyPath | None, sources: dict[str, str], resources: Resources
+) -> Order:
+    if not spec.policy.schedules:
+        hint = 'add `schedule on new data`, `schedule every 1 hour` or `schedule "0 2 * * *"`'
+        raise ThreewayError(f"{spec.path} has no schedule", hint)
+    path = ledger_path(spec, ledger).resolve()
+    require_known_sources(spec, sources)
+    refuse_clashes(spec, path, sources, run=1)
+    return Order(spec.policy.name, spec.path, str(path), sources, dict(spec.settings), resources)
+
+
+def _start(
+    stack: ExitStack, served: Sequence[tuple[Order, Spec]], port: int | None, settle: float
+) -> tuple["Server", list["Job"]]:
+    from pipelines import flows
+    from pipelines.service.job import Job
+    from pipelines.service.server import Server, own_server
+
+    if configured := flows.configured_server():
+        server = Server(*configured)
+    else:
+        tell("starting a Prefect server")
+        server = stack.enter_context(own_server(port))
+    tell(f"Prefect's UI is at {server.ui}")
+    jobs = []
+    for order, spec in served:
+        deployment = flows.Deployment(
+            server.api, order.decision, Path(order.spec), Path(order.ledger)
+        )
+        jobs.append(Job(order, spec, deployment, settle))
+        stack.callback(jobs[-1].stop)
+        with flows.reporting_outages(_HINT):
+            jobs[-1].attend()
+    return server, jobs
+
+
+def _attend(server: "Server", jobs: Sequence["Job"], stop: threading.Event) -> None:
+    while not stop.wait(_POLL_SECONDS):
+        server.require_alive()
+        for job in jobs:
+            job.attend_through_outages()
+
+
+@contextmanager
+def _sole_service(ledger: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        with reporting_failures(ledger):
+            try:
+                stack.enter_context(FileLock(f"{ledger}.serve.lock", blocking=False))
+            except Timeout:
+                raise ThreewayError(f"{ledger} is already being served") from None
+        yield
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """SIGTERM acts like Ctrl-C, and a second signal does not cut the shutdown short."""
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+
+    def interrupt(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = [signal.signal(number, interrupt) for number in signals]
+    try:
+        yield
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Runs specs on their schedules, unattended."""

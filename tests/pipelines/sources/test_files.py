@@ -1,0 +1,252 @@
+"""Files as people save them give the clean file's rows, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+import sys
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipelines import DataError, ThreewayError
+from pipelines.sources.origins import Finder
+from pipelines.sources.rows import Field, Rows
+from tests.support import SCREEN, Project
+from threeway_core.database import Database
+from threeway_core.sources import File
+from threeway_core.values import BOOLEAN, KEY, NUMBER, TEXT, TIMESTAMP, ValueType
+
+COLUMNS = {"id": KEY, "name": TEXT, "amount": NUMBER, "member": BOOLEAN}
+CLEAN = "id,name,amount,member\n0042,Zoë,1200.5,yes\n42,Lee,0.25,no\n"
+ROWS = [("0042", "Zoë", 1200.5, True), ("42", "Lee", 0.25, False)]
+RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS]
+GERMAN = "id;name;amount;member\r\n0042;Zoë;1.200,50;1\r\n42;Lee;0,25;0\r\n"
+
+
+def workbook(**sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(list(row))
+    book.save(saved)
+    return saved.getvalue()
+
+
+def read(project, content, name="f.csv", columns=COLUMNS, **options):
+    project.write(name, content)
+    source = File(path=name, **options)
+    fields = [Field(n, kind, n, n, required=kind == KEY) for n, kind in columns.items()]
+    with Database() as database:
+        origins = Finder(database, project.folder).origins("f", source, required=True)
+        table = Rows(database, origins, source, fields).to_table()
+        return database.rows(f"SELECT * EXCLUDE (entry, invalid) FROM {table} ORDER BY entry")
+
+
+SAME = {
+    "bom and crlf": ("f.csv", "\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "old mac line ends": ("f.csv", CLEAN.replace("\n", "\r"), {}),
+    "mixed line ends": ("f.csv", CLEAN.replace("yes\n", "yes\r\n"), {}),
+    "another line end in the header": (
+        "f.csv",
+        CLEAN.replace("\n", "\r\n").replace("\r", "", 1),
+        {},
+    ),
+    "no last line end": ("f.csv", CLEAN.rstrip(), {}),
+    "semicolons": ("f.csv", GERMAN, {}),
+    "tabs": ("f.txt", CLEAN.replace(",", "\t"), {}),
+    "title": ("f.csv", f'Loans, March\n\n"two\nlines",,,\n{CLEAN}', {}),
+    "excel's sep line": ("f.csv", f"sep=;\n{GERMAN}", {}),
+    "blank rows": ("f.csv", "\n" + CLEAN.replace("yes\n", "yes\n\n,,,\n \n") + ",,,\n", {}),
+    "headings": ("f.csv", CLEAN.replace("id,name", " ID ,Name\xa0"), {}),
+    "padded cells": ("f.csv", CLEAN.replace(",", " , "), {}),
+    "space before a quote": ("f.csv", CLEAN.replace(",Lee", ',  "Lee"'), {}),
+    "trailing commas": ("f.csv", CLEAN.replace("yes\n", "yes,,\n"), {}),
+    "decomposed accents": ("f.csv", CLEAN.replace("ë", "e\u0308"), {}),
+    "cp1252": ("f.csv", GERMAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": ("f.csv", CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+    "footer": ("f.csv", f"{CLEAN}Total,,1200.75,\n\nPrinted on Monday\n", {"footer_rows": 2}),
+    "header row": ("f.csv", f"id,name,amount,member\n{CLEAN}", {"header_row": 2}),
+    "gzip": ("f.CSV.gz", gzip.compress(GERMAN.encode()), {}),
+    "a name like a glob": ("f[1].csv", CLEAN, {}),
+    "json": ("f.json", json.dumps(RECORDS, indent=1), {}),
+    "json lines": ("f.jsonl", "\ufeff" + "\r\n\n".join(map(json.dumps, RECORDS)), {}),
+    "json gzip": ("f.json.gz", gzip.compress(json.dumps(RECORDS).encode()), {}),
+    "json, commas": ("f.json", json.dumps(RECORDS).replace("0.25", '"0,25"'), {"decimal": ","}),
+    "xlsx": ("f.xlsx", workbook(Notes=[["hi"]], Data=[["Loans"], [], COLUMNS, *ROWS]), {}),
+    "xlsx, commas": ("f.xlsx", workbook(a=[COLUMNS, *ROWS]), {"decimal": ","}),
+    "xlsx, footer": ("f.xlsx", workbook(a=[COLUMNS, *ROWS, ["Total"]]), {"footer_rows": 1}),
+    "xlsx, sheet": ("f.xlsx", workbook(a=[COLUMNS], b=[COLUMNS, *ROWS]), {"sheet": "B"}),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "options"), SAME.values(), ids=SAME)
+def test_gives_the_clean_files_rows(project, name, content, options):
+    assert read(project, content, name, **options) == ROWS
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("gbk", "张伟"), ("big5", "許功蓋")])
+def test_chinese_encodings(project, encoding, name):
+    content, columns = f"編號,姓名\n1,{name}\n".encode(encoding), {"編號": KEY, "姓名": TEXT}
+    assert read(project, content, columns=columns, encoding=encoding) == [("1", name)]
+
+
+REFUSED = {
+    "undecodable": ("f.csv", GERMAN.encode("cp1252"), "line 2: this is not utf-8.*`encoding:`"),
+    "undecodable late": (
+        "f.csv",
+        (CLEAN + "1,a,1,no\n" * 9000).encode() + b"2,\xe9,1,no\n",
+        "line 9004: this is not utf-8",
+    ),
+    "utf-16": ("f.csv", CLEAN.encode("utf-16"), "not utf-8.*utf-16"),
+    "utf-16 without a mark": ("f.csv", "id,name\n1,a\n".encode("utf-16-le"), "not utf-8.*utf-16"),
+    "1,234": ("f.csv", CLEAN + '7,a,"1,234",no\n', "line 4, column `amount`.*ambiguous.*decimal"),
+    "1.234": ("f.csv", GERMAN + "7;a;1.234;0\n", "line 4, column `amount`.*ambiguous"),
+    "1.234 among commas": ("f.tsv", GERMAN.replace(";", "\t") + "7\ta\t1.234\t0\n", "ambiguous"),
+    "n/a": ("f.csv", CLEAN + "\n7,a,n/a,no\n", "line 5.*'n/a' is not a number.*nulls"),
+    "maybe": ("f.csv", CLEAN + "7,a,1,maybe\n", "'maybe' is not true/false"),
+    "extra cell": ("f.csv", CLEAN + "7,Lee, Kim,1,no\n", "line 4: 5 cells, but the header has 4"),
+    "cut short": ("f.csv", CLEAN + "7,a,1", "line 4: 3 cells"),
+    "open quote": ("f.csv", CLEAN + '7,a,1,"no\n8,b,1,no\n', "line 4.*quote"),
+    "empty key": ("f.csv", CLEAN + " ,a,1,no\n", "line 4, column `id`: the key is empty"),
+    "totals": ("f.csv", CLEAN + "TOTAL,,1200.75,\n", "line 4.*row of totals.*footer_rows"),
+    "twin columns": ("f.csv", "id,name,amount,Amount,member\n", "2 columns called `amount`"),
+    "misspelt": ("f.csv", CLEAN.replace("amount", "amont"), "no column `amount`.*`amont`"),
+    "cut gzip": ("f.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
+    "cut parquet": ("f.parquet", b"PAR1" + bytes(40), "f.parquet cannot be read"),
+    "cut json": ("f.json", json.dumps(RECORDS)[:-30], "f.json cannot be read: Malformed JSON"),
+    "unclosed json": ("f.json", json.dumps(RECORDS)[:-1], "f.json cannot be read"),
+    "cut json lines": ("f.jsonl", json.dumps(RECORDS[0]) + '\n{"id": 4', "cannot be read"),
+    "json of lists": ("f.json", "[[1, 2]]", "each record must be an object"),
+    "json value": ("f.json", json.dumps(RECORDS).replace("0.25", '"x"'), "record 2, column"),
+    "cut xlsx": ("f.xlsx", workbook(a=[COLUMNS])[:200], "cannot be read as a workbook"),
+    "xlsx as csv": ("f.csv", workbook(a=[COLUMNS]), "not utf-8"),
+    "twin sheets": ("f.xlsx", workbook(a=[COLUMNS], b=[COLUMNS]), "a and b.*`sheet:"),
+    "xlsx value": ("f.xlsx", workbook(a=[[], COLUMNS, [], [1, "", "x"]]), "sheet a, row 4, col"),
+    "xlsx totals": ("f.xlsx", workbook(a=[COLUMNS, *ROWS, ["合计"]]), "row 4.*row of totals"),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "message"), REFUSED.values(), ids=REFUSED)
+def test_names_the_cause(project, name, content, message):
+    with pytest.raises(DataError, match=f"(?s){message}") as caught:
+        read(project, content, name)
+    assert "scratch" not in str(caught.value)
+
+
+def test_options_settle_what_is_ambiguous(project):
+    def amount(cell, **options):
+        return read(project, f'{CLEAN}7,a,"{cell}",no\n'.replace(".", ""), **options)[2][2]
+
+    assert amount("1,234", decimal=".") == 1234
+    assert amount("1,234", decimal=",") == 1.234
+    assert amount("?", nulls=["?"]) is None
+    assert read(project, f"{CLEAN}Total,,1,\n", footer_rows=0)[2][0] == "Total"
+
+
+def test_dates(project):
+    def day(cell, kind=TIMESTAMP):
+        return read(project, f'id,on\n1,"{cell}"\n', columns={"id": KEY, "on": kind})[0][1]
+
+    for cell in ("2026-04-03", "2026/4/3", "03.04.2026", "3 Apr 2026", "2026-04-03T02:00+02:00"):
+        assert day(cell) == datetime(2026, 4, 3)
+    assert day("03/04/2026", ValueType(name="date", format="%m/%d/%Y")) == date(2026, 3, 4)
+    for cell in ("03/04/2026", "01.02.24"):
+        with pytest.raises(DataError, match=r"(?s)ambiguous.*`column on: date\("):
+            day(cell)
+    sheet = workbook(a=[["id", "on"], [1, date(2026, 4, 3)], [2, datetime(2026, 4, 3, 9, 30)]])
+    assert read(project, sheet, "f.xlsx", {"id": KEY, "on": TIMESTAMP}) == [
+        ("1", datetime(2026, 4, 3)),
+        ("2", datetime(2026, 4, 3, 9, 30)),
+    ]
+
+
+CELL = st.text("ab#\"',;\t|\\ \né0", max_size=5)
+
+
+@settings(max_examples=80)
+@given(
+    rows=st.lists(st.tuples(CELL, CELL), max_size=5),
+    title=st.lists(st.lists(CELL, max_size=3), max_size=2),
+    delimiter=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_reads_back_whatever_csv_wrote(tmp_path_factory, rows, title, delimiter, line_end, quoting):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=line_end, quoting=quoting)
+    writer.writerows([*title, ("x", "y"), *rows])
+    expected = [tuple(cell.strip() or None for cell in row) for row in rows]
+    project = Project(tmp_path_factory.mktemp("csv"))
+    found = read(project, text.getvalue(), columns={"x": TEXT, "y": TEXT})
+    assert found == [row for row in expected if any(row)]
+
+
+def test_files_under_a_glob_match_by_name(project):
+    project.define(head='decision d\nitems rows = file("in/*") key id\n')
+    project.write("in/a.csv", "id,score\n1,0.9\n")
+    project.write("in/b.jsonl", '{"Score": 0.1, "ID": 2, "other": []}\n')
+    project.write("in/c.xlsx", workbook(a=[["score", "id"], [0.5, 3]]))
+    project.write("in/~$c.xlsx", b"\0locked")
+    project.write("in/.partial.csv", "id,sco")
+    project.write("in/empty.csv", "")
+    project.run()
+    assert project.decisions() == {"1": "accept", "2": "reject", "3": "defer"}
+
+
+def test_hold_keeps_only_the_bad_rows_item_waiting(project):
+    head = 'decision d\nitems rows = file("items.csv", on_error: "hold") key id\n'
+    head += 'evidence e = file("e.csv", on_error: "hold") key id\n'
+    project.define("stage veto { reject when coalesce(e.debt, 0) > 9 }\n" + SCREEN, head=head)
+    project.write("items.csv", "id,score\na,0.9\nb,high\nc,0.9\n")
+    project.write("e.csv", "id,debt\nc,lots\n")
+    project.run()
+    assert project.decisions("decision, reason") == {
+        "a": ("accept", None),
+        "b": ("defer", "invalid: score"),
+        "c": ("defer", "invalid: e.debt"),
+    }
+    project.write("items.csv", "id,score\nb,0.1\n")
+    project.write("e.csv", "id,debt\nc,\n")
+    project.run(2)
+    assert project.decisions() == {"a": "accept", "b": "reject", "c": "accept"}
+    project.assert_sound()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who has a file open")
+def test_a_file_that_another_process_is_writing_is_refused(project):
+    project.define()
+    with (project.folder / "items.csv").open("w") as file:
+        file.write("id,score\na,0.9\nb,0.")
+        file.flush()
+        writer = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file)
+    with pytest.raises(ThreewayError, match=r"items\.csv is still being written"):
+        project.run()
+    writer.communicate(b"9\n")
+    project.run()
+    assert project.decisions() == {"a": "accept", "b": "accept"}
+
+
+def test_settling_outlasts_a_writer_that_closes_and_pauses_mid_line(project, monkeypatch):
+    project.define(items="id,score\na,0.9\nb,0.")
+    monkeypatch.setenv("THREEWAY_SETTLE", "0.5")
+    writer = subprocess.Popen(["sh", "-c", "sleep 1.2; echo 9 >> items.csv"], cwd=project.folder)
+    project.run()
+    writer.wait()
+    assert project.decisions() == {"a": "accept", "b": "accept"}
+
+
+def test_a_file_that_changes_during_the_run_commits_nothing(project):
+    def append(step):
+        if step == "store inputs":
+            project.write("items.csv", "id,score\na,0.95\n")
+
+    with pytest.raises(DataError, match="changed while it was being read"):
+        project.define(items="id,score\na,0.").run(on_step=append)
+    assert project.contents() is None
