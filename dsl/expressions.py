@@ -7,7 +7,15 @@ from datetime import timedelta
 
 from lark import Token
 
-from dsl.diagnostics import AbsenceError, MistakeError, Place, Syntax, place_of
+from dsl.diagnostics import (
+    AbsenceError,
+    Diagnostic,
+    Findings,
+    MistakeError,
+    Place,
+    Syntax,
+    place_of,
+)
 from dsl.inference import Inference, TypeVariable, expect, typed, unify
 from dsl.names import Declarations
 from dsl.spelling import SECONDS_IN, spell
@@ -49,6 +57,7 @@ class Lowering:
     inference: Inference
     context: Mapping[str, ValueType] = field(default_factory=lambda: CLOCK)
     history: str | None = None  # the history whose columns bare names are, inside `good when`
+    patterns: list[tuple[Value, Place]] = field(default_factory=list)  # to check in one query
 
     def with_context(self, more: Mapping[str, ValueType]) -> "Lowering":
         return replace(self, context={**self.context, **more})
@@ -73,8 +82,26 @@ class Lowering:
         if self.names.reader.leaves(expr):
             hint = f'for text, write "{parts(node)[0]}"' if node.data == "reference" else None
             raise AbsenceError(node, "this must be a constant", hint)
-        value: Value = (constant_values([expr], self.names.lets) or [None])[0]
+        try:
+            value: Value = (constant_values([expr], self.names.lets) or [None])[0]
+        except (ValueError, OverflowError):
+            raise MistakeError(node, "this has no value, as a date in it is not one") from None
+        if not isinstance(value, Value):  # a time, which a spec writes as text
+            return str(value)
         return value
+
+    def finish(self, findings: Findings) -> None:
+        """The checks that wait until every expression has been read."""
+        self.inference.finish(findings)
+        trials = [
+            Apply(function="regexp_matches", operands=(Constant(value=""), Constant(value=pattern)))
+            for pattern, _ in self.patterns
+        ]
+        for (_, at), match in zip(self.patterns, constant_values(trials, {}) or [], strict=True):
+            if match is None:
+                message = "this is not a regular expression"
+                findings.errors.append(Diagnostic(at, message, "the syntax is RE2's"))
+        self.patterns.clear()
 
     def typed(self, node: Syntax) -> Typed:
         at, children = place_of(node), parts(node)
@@ -192,14 +219,8 @@ class Lowering:
             arguments = _spread(arguments, "dict", 'top_reasons(4, {"CODE": shortfall})', at)
         applied = self._apply(name, [self.typed(argument) for argument in arguments], at)
         if name == "regexp_matches":
-            self._check_pattern(arguments[1])
+            self.patterns.append((self.constant(arguments[1]), place_of(arguments[1])))
         return applied
-
-    def _check_pattern(self, node: Syntax) -> None:
-        pattern = Constant(value=self.constant(node))
-        trial = Apply(function="regexp_matches", operands=(Constant(value=""), pattern))
-        if constant_values([trial], {}) == [None]:
-            raise MistakeError(node, "this is not a regular expression", "the syntax is RE2's")
 
     def _apply(self, name: str, operands: Sequence[Typed], at: Place) -> Typed:
         function = definition(name)

@@ -96,12 +96,13 @@ def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:
 
 def strays(policy: Policy, places: Places) -> Iterator[Diagnostic]:
     """The columns of tests that change nothing. Those that look misspelt have a hint."""
-    key, read = set(map(fold, policy.items.key)), set(policy.columns)
+    columns = policy.model_copy().columns  # a copy, so that copies made later inherit no cache
+    key, read = set(map(fold, policy.items.key)), set(columns)
     for test in policy.tests:
         for column in test.header:
             if isinstance(column, Column) and column not in read and fold(column.name) not in key:
                 label = policy.label(column)
-                absent = [policy.label(c) for c in policy.columns if c not in test.header]
+                absent = [policy.label(c) for c in columns if c not in test.header]
                 absent += [word for word in TEST_WORDS if word not in test.header]
                 dotted = (name for name in absent if fold(name).endswith(f".{fold(label)}"))
                 hint = suggestion(next(dotted, label), absent)

@@ -65,9 +65,9 @@ class Statements:
             "outputs": self._each("output", read_output),
             "schedules": self._each("schedule", read_schedule),
         }
-        self._lowering.inference.finish(self._findings)
+        self._lowering.finish(self._findings)
         fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
-        self._lowering.inference.finish(self._findings)
+        self._lowering.finish(self._findings)
         if not (name and stages and facts and facts[0].name == self.names.items):
             return None
         fields |= {"name": name[0], "lets": self.names.lets}

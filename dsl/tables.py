@@ -72,7 +72,7 @@ def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
                 )
                 raise MistakeError(row, message)
             values.append(tuple(map(_cell, [lowering] * len(header), header, parts(row))))
-    return SpecTest.model_construct(name=name, header=tuple(header), rows=tuple(values))
+    return SpecTest(name=name, header=tuple(header), rows=tuple(values))
 
 
 def _word(cell: Syntax) -> str | None:

@@ -14,6 +14,7 @@ from threeway_core.kinds import Model
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy, RuleStage
 from threeway_core.query import over
+from threeway_core.stages import ERROR
 from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.values import utc
 
@@ -60,7 +61,9 @@ class Trials:
         reached = {place for result in results for place in result[4]}
         self.unreached = [target for place, target in enumerate(targets) if place not in reached]
 
-    def trace(self, place: int) -> Trace:
+    def trace(self, place: int) -> Trace | None:
+        if self.all[place].decision == ERROR:
+            return None  # its reason says all that there is to say
         return trace(self._database, self._plan, f"FROM {self._table} WHERE trial = {place:d}")
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--delimiter", help="The character between a file's cells.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
 @click.option("--header-row", type=click.IntRange(1), help="The row that names the columns.")
+@click.option("--footer-rows", type=click.IntRange(0), help="Rows to drop from the end.")
 @click.option("--sheet", help="The sheet of a workbook.")
 @options.as_json
 def command(
