@@ -1,6 +1,6 @@
 """The events that a run must write, from what the ledger holds. A replay asks the same question."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
 from pipelines.ledger import schema
@@ -15,6 +15,10 @@ from threeway_core.policy import Policy
 from threeway_core.query import only, over
 
 _CLOCK = {Context(name="as_of"), Context(name="waited")}
+
+
+# From the subjects' query and the plan's, to a query for the decisions. A cluster has its own.
+Apply = Callable[[str, str], str]
 
 
 def earlier_decisions(run: int, where: str = "true") -> str:
@@ -37,12 +41,12 @@ class Deciding:
             past, self.last, record, policy
         )
 
-    def new_items(self) -> str:
+    def new_items(self, apply: Apply = over) -> str:
         nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
         decided = self.plan.select(self.plan.outcome | nothing, keep=["item"])
-        return over(self.inputs.of_new_items(self._record.as_of), decided)
+        return apply(self.inputs.of_new_items(self._record.as_of), decided)
 
-    def older_items(self, among: str = "true") -> str:
+    def older_items(self, among: str = "true", apply: Apply = over) -> str:
         """`among` narrows the standing decisions to look at; see `may_change`."""
         outcome = self.plan.outcome
         is_open = may_reopen = "decision = 'defer'"
@@ -58,7 +62,9 @@ class Deciding:
                 OR {outcome["decided_by"]} != previous_by
                 OR {outcome["reason"]} IS DISTINCT FROM previous_reason""",
         }
-        return only(over(subjects, self.plan.select(columns, keep=["item", "previous"])), "is_news")
+        return only(
+            apply(subjects, self.plan.select(columns, keep=["item", "previous"])), "is_news"
+        )
 
     def may_change(self, touched: str) -> str:
         """A condition that every standing decision which this run changes must meet."""

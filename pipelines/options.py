@@ -32,6 +32,12 @@ class Resources:
 DEFAULT_RESOURCES = Resources()
 
 
+@dataclass(frozen=True)
+class Cluster:
+    address: str  # of a Dask scheduler, or "local"
+    shared: Path | None = None  # a folder that every worker sees at this path; else by the ledger
+
+
 class LedgerBusyError(ThreewayError):
     exit_status = 3
 

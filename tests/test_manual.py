@@ -17,8 +17,14 @@ import sys
 
 import pytest
 
+import pipelines
 from dsl.syntax import parse_tree
 from tests.support import ENVIRONMENT, ROOT
+from threeway_core.evaluators import EVALUATORS
+from threeway_core.functions import FUNCTIONS
+from threeway_core.resolvers import STRATEGIES
+from threeway_core.sources import SOURCES
+from threeway_core.thresholds import THRESHOLDS
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
 BLOCK = re.compile(r"^```(\S*)(?: file=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -68,3 +74,27 @@ def test_page_is_true(page, tmp_path):
             run([sys.executable, "-c", block], folder)
     for link in re.findall(r"\]\((?!\w+:)([^)#]+)", BLOCK.sub("", text)):
         assert (page.parent / link).exists(), f"{link} is not there"
+
+
+def test_the_manual_has_every_command_function_and_kind():
+    def text_of(pattern):
+        return "".join(page.read_text(encoding="utf-8") for page in ROOT.glob(pattern))
+
+    commands, language, manual = map(text_of, ("docs/commands.md", "docs/language.md", "docs/*.md"))
+    kinds = EVALUATORS | THRESHOLDS | STRATEGIES | SOURCES
+    lacking = [name for name in pipelines.COMMANDS if f"[`{name} " not in commands]
+    lacking += [name for name in FUNCTIONS if f"`{name}(" not in language]
+    lacking += [name for name in kinds if not re.search(rf"`(\w+ )*{name}[(`]", manual)]
+    lacking += [
+        f"{name}({option})"
+        for name, kind in kinds.items()
+        for option in kind.model_fields.keys() - set(kind.positional)
+        if not re.search(rf"\b{option}[:`]", manual)
+    ]
+    assert lacking == []
+
+
+@pytest.mark.parametrize("spec", sorted(ROOT.glob("examples/*/*.3wd")), ids=lambda spec: spec.name)
+def test_each_example_is_sound_and_laid_out(spec):
+    assert pipelines.check(spec).errors == []
+    run(["threeway", "fmt", "--check", spec], ROOT)

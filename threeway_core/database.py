@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 _SETTINGS = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
-    # It writes a plan's layers out inside an aggregate, which takes exponential time.
-    "disabled_optimizers": "partial_aggregate_pushdown",
+    # On a plan of many layers, the first takes exponential time and the second cubic.
+    "disabled_optimizers": "partial_aggregate_pushdown,projection_placement",
     "ieee_floating_point_ops": "true",
     "python_enable_replacements": "false",
 }

@@ -26,4 +26,6 @@ def suggestion(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the known word nearest to a misspelt one."""
     spellings = {word.casefold(): word for word in known}
     near = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
+    # In a short word, two swapped letters are too much for difflib.
+    near = near or [word for word in spellings if sorted(word) == sorted(name.casefold())]
     return f"did you mean `{spellings[near[0]]}`?" if near else None

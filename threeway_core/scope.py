@@ -45,6 +45,7 @@ class Scope:
         self.reader = Reader(lets)
         self.doubts = doubts
         self._lets = lets
+        self._let_order = {name: place for place, name in enumerate(lets)}
         self.types = types
         self._known: dict[Node, Term] = {
             Context(name="as_of"): _AS_OF,
@@ -113,13 +114,17 @@ class Scope:
 
     def _define(self, wanted: Let) -> None:
         """Compile the lets that one depends on first, so that no chain of them recurses."""
-        needed = {wanted}
-        for name in reversed(list(self._lets)):
-            if Let(name=name) in needed:
-                needed.update(let for let in lets_in(self._lets[name]) if let not in self._known)
-        for name, expr in self._lets.items():
-            if (let := Let(name=name)) in needed:
-                self._known[let] = self._cheap(self._finite(self._compile(expr)), name)
+        needed, pending = {wanted}, [wanted]
+        while pending:
+            used = {
+                let for let in lets_in(self._lets[pending.pop().name]) if let not in self._known
+            }
+            pending += used - needed
+            needed |= used
+        for let in sorted(needed, key=lambda let: self._let_order[let.name]):
+            self._known[let] = self._cheap(
+                self._finite(self._compile(self._lets[let.name])), let.name
+            )
 
     def _apply(self, call: Apply) -> Term:
         function = definition(call.function)
@@ -202,13 +207,14 @@ def _converted(term: Term, wanted: ValueType | None) -> Term:
 
 
 def _combined(left: Term, operator: str, right: Term) -> Term:
+    if operator in "+-" and None in (left.type, right.type):
+        return constant(None)  # whether the other side is a number, a time or a duration
     layer = max(left.layer, right.layer)
     left, right = (_converted(t, TIMESTAMP) if t.type == TEXT else t for t in (left, right))
     if all(term.type in (None, NUMBER) for term in (left, right)):
         value = f"{_converted(left, NUMBER)} {operator} {_converted(right, NUMBER)}"
         return Term(value, NUMBER, layer, finite=False, is_sum=operator in "+-")
     for first, operators, second, result in SUMS:
-        if operator in operators and left.type in (None, first) and right.type in (None, second):
-            value = f"try({_converted(left, first)} {operator} {_converted(right, second)})"
-            return Term(value, result, layer)
+        if operator in operators and (left.type, right.type) == (first, second):
+            return Term(f"try({left} {operator} {right})", result, layer)
     raise AssertionError(f"unchecked types: {left.type} {operator} {right.type}")

@@ -10,8 +10,15 @@ from threeway_core.database import Database
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy, Resolution
 from threeway_core.query import over
+from threeway_core.stages import ERROR
 
-_OUTCOMES = {"accept": "accepted", "reject": "rejected", "defer": "held", None: "passed"}
+_OUTCOMES = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "defer": "held",
+    ERROR: "failed",
+    None: "passed",
+}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,223 @@
+"""Times threeway beside its peers, as whole processes, and checks that the decisions agree.
+
+    python tests/benchmarks/runs.py [--peers PYTHON] [PART…]
+
+The parts are peers, commands, shapes, aging, cluster and huge; the default is all but huge.
+PYTHON is an interpreter that has dbt-duckdb and zen-engine. A peer that it lacks is skipped.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import THREEWAY, once, report, timed
+from peers import QUERY
+from workload import Workload, day, in_duckdb
+
+PEERS = Path(__file__).with_name("peers.py")
+LARGE = 10_000_000
+
+
+def run_command(work, on=1, *options):
+    return [THREEWAY, "run", work.spec, "--as-of", day(on), *options]
+
+
+def first_run(work, *options, repeats=3):
+    return timed(run_command(work, 1, *options), before=work.reset, repeats=repeats)
+
+
+def peer(name, work, python=sys.executable, repeats=3):
+    """Its timing, and whether it decides as the ledger has it."""
+    out = work.folder / ("peer.duckdb" if name in ("duckdb", "dbt") else "peer.parquet")
+    command = dbt_project(work, python) if name == "dbt" else [python, PEERS, name, work.items, out]
+    timing = timed(command, work.folder, lambda: out.unlink(missing_ok=True), repeats)
+    attach, theirs = (
+        (f"ATTACH '{out}';", "peer.decisions") if out.suffix == ".duckdb" else ("", f"'{out}'")
+    )
+    digest = "SELECT [count(*), sum(hash(id, decision))] FROM"
+    agree = in_duckdb(
+        f"""{attach} ATTACH '{work.ledger}' AS ours (READ_ONLY);
+        SELECT ({digest} {theirs}) = ({digest} ours.decisions)"""
+    )
+    out.unlink()
+    return timing, agree == "True"
+
+
+def dbt_project(work, python):
+    (work.folder / "models").mkdir(exist_ok=True)
+    files = {
+        "dbt_project.yml": "name: loans\nprofile: loans\nflags: {send_anonymous_usage_stats: false}",
+        "profiles.yml": "loans: {target: a, outputs: {a: {type: duckdb, path: peer.duckdb}}}",
+        "models/decisions.sql": "{{ config(materialized='table') }}"
+        + QUERY.format(items=repr(str(work.items))),
+    }
+    for name, text in files.items():
+        (work.folder / name).write_text(text)
+    return [Path(python).with_name("dbt"), "run", "--profiles-dir", ".", "--no-version-check"]
+
+
+def has(python, name):
+    module = "dbt.adapters.duckdb" if name == "dbt" else name
+    return subprocess.run([python, "-c", f"import {module}"], capture_output=True).returncode == 0
+
+
+def beside_peers(folder, python):
+    for rows in (1_000, 1_000_000, LARGE):
+        work = Workload(folder / str(rows), rows)
+        ours, timings = first_run(work, repeats=5), {}
+        for name in ("duckdb", "polars", "pandas", "dbt", "zen"):
+            if not has(python, name) or (name == "zen" and rows == LARGE):
+                print(f"{name} is skipped at {rows:,} rows")
+                continue
+            timings[name], agree = peer(name, work, python, repeats=1 if name == "zen" else 5)
+            assert agree, f"{name} decides differently"
+            report(f"{rows:,} rows, first run", ours, timings[name], name)
+        work.add_evidence()
+        report(
+            f"{rows:,} rows, next day",
+            from_saved(work, run_command(work, 2)),
+            timings["duckdb"],
+            "duckdb",
+        )
+        shutil.rmtree(work.folder)
+
+
+def from_saved(work, command, repeats=3):
+    """Times a command that writes, each time on the ledger as it is now."""
+    saved = shutil.copy(work.ledger, work.folder / "saved")
+
+    def restore():
+        shutil.copy(saved, work.ledger)
+        subprocess.run(["sync", work.ledger], check=True)
+
+    return timed(command, work.folder, restore, repeats)
+
+
+def in_python(call, folder, warm_up):
+    """The seconds inside the function, once its imports are done."""
+    code = f"import time, pipelines\n{warm_up}\nstart = time.perf_counter()\npipelines.{call}\n"
+    code += "print(time.perf_counter() - start)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return float(done.stdout)
+
+
+COMMANDS = {
+    "check": ([], ""),
+    "compile": ([], ""),
+    "fmt": ([], ""),
+    "status": ([], ""),
+    "explain": (["A0000007919"], "'A0000007919'"),
+    "verify": ([], ""),
+    "replay": ([], ""),
+    "diff": ([], ""),
+    "queue": (["--limit", 100], "limit=100"),
+    "report": (["--out", "report.html"], "out='report.html'"),
+    "run": (["--as-of", day(8)], f"as_of='{day(8)}'"),
+    "review": (
+        ["answers.csv", "--by", "desk", "--override"],
+        "'answers.csv', by='desk', override=True",
+    ),
+    "reopen": (["A0000007919", "--reason", "appeal"], "'A0000007919', reason='appeal'"),
+    "erase": (["A0000007919"], "'A0000007919'"),
+}
+
+
+def every_command(folder, _):
+    for rows in (1_000, LARGE):
+        work = Workload(folder / str(rows), rows)
+        (work.folder / "answers.csv").write_text("id,decision,reason\nA0000007919,accept,seen\n")
+        run = first_run(work)
+        report(f"{rows:,} rows, first run", run)
+        once(
+            [THREEWAY, "review", work.spec, *COMMANDS["review"][0], "--as-of", day(1)], work.folder
+        )
+        start = shutil.copy(work.ledger, work.folder / "start")
+        for name, (words, arguments) in COMMANDS.items():
+            timing = from_saved(work, [THREEWAY, name, work.spec, *words])
+            shutil.copy(start, work.ledger)
+            warm_up = f"pipelines.{name}; pipelines.check('loans.3wd')"
+            seconds = in_python(f"{name}('loans.3wd', {arguments})", work.folder, warm_up)
+            shutil.copy(start, work.ledger)
+            label = "run at a deadline" if name == "run" else name
+            report(f"  {label} ({seconds:.2f} s in Python)", timing, run, "the run")
+        shutil.rmtree(work.folder)
+
+
+def shapes(folder, _):
+    cases = {
+        "10M rows, composite key": {"rows": LARGE, "key": "composite"},
+        "10M rows of CSV": {"rows": LARGE, "ending": "csv"},
+        "1M rows, 200 columns": {"rows": 1_000_000, "columns": 192},
+        "1,000 rows, 2,000 rules": {"rows": 1_000, "rules": 2_000},
+        "1M rows, 2,000 rules": {"rows": 1_000_000, "rules": 2_000},
+    }
+    for name, shape in cases.items():
+        work = Workload(folder / "shape", **shape)
+        ours = first_run(work)
+        bare, agree = peer("duckdb", work)
+        assert agree or "rules" in shape
+        report(name, ours, bare, "duckdb without the rules" if "rules" in shape else "duckdb")
+        shutil.rmtree(work.folder)
+
+
+SMALL_RUNS = """
+import sys, duckdb, pipelines
+for run in range(*map(int, sys.argv[1:])):
+    batch = f"SELECT * REPLACE (id || '-{run}' AS id) FROM 'items.parquet'"
+    duckdb.execute(f"COPY ({batch}) TO 'batch.parquet'")
+    pipelines.run("loans.3wd", as_of="2026-03-02", sources={"applications": "batch.parquet"})
+"""
+
+
+def aging(folder, _):
+    work = Workload(folder / "aging", 100)
+    timings = []
+    for first, last in ((0, 1), (1, 1000)):
+        once([sys.executable, "-c", SMALL_RUNS, first, last], work.folder)
+        start = shutil.copy(work.ledger, work.folder / "start")
+        timings.append(from_saved(work, run_command(work), repeats=7))
+        shutil.copy(start, work.ledger)
+    report("100 new rows, after 1,000 such runs", timings[1], timings[0], "after one")
+    for name in ("status", "verify", "replay"):
+        report(f"  {name}", once([THREEWAY, name, work.spec]))
+
+
+def cluster(folder, _):
+    for name, shape in {"10M rows": (LARGE, 0), "1M rows, 2,000 rules": (1_000_000, 2_000)}.items():
+        work = Workload(folder / "cluster", shape[0], rules=shape[1])
+        report(
+            f"{name}, --cluster local",
+            first_run(work, "--cluster", "local"),
+            first_run(work),
+            "one process",
+        )
+        shutil.rmtree(work.folder)
+
+
+def huge(folder, _):
+    limit = ("--memory-limit", "4GB")
+    small = first_run(Workload(folder / "large", LARGE), *limit)
+    report(
+        "100M rows in 4 GB",
+        first_run(Workload(folder / "huge", 10 * LARGE), *limit, repeats=1),
+        small,
+        "10M rows",
+    )
+
+
+PARTS = {"peers": beside_peers, "commands": every_command} | {
+    part.__name__: part for part in (shapes, aging, cluster, huge)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("parts", nargs="*", default=list(PARTS)[:-1])
+    options = parser.parse_args()
+    for part in options.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch), options.peers)

@@ -1,0 +1,95 @@
+"""The generated loans and the spec that the benchmarks of runs share."""
+
+import shutil
+import subprocess
+import sys
+from datetime import date, timedelta
+
+SPEC = """decision loans
+items applications = file("{items}") key {key}
+evidence bureau = file("bureau/*.parquet") key {key}
+
+let odds = (2.2 - 2.5 * used - 0.3 * arrears + 0.004 * tenure - 0.5 * amount / income
+    + case when housing = "own" then 0.4 else 0 end)
+
+losses lending {{
+           | good              | bad
+    accept | 0                 | 0.6 * amount
+    defer  | 50 + 0.1 * amount | 50 + 0.1 * amount
+    reject | 0.2 * amount      | 0
+}}
+
+stage policy {{
+    reject when age < 21 because "UNDER_AGE"
+    reject when arrears > 4 because "ARREARS"
+}}
+
+stage screen {{
+    evaluate chance of good sigmoid(odds)
+    thresholds from lending
+}}
+{more}
+stage rating {{
+    evaluate bureau.rating
+    accept >= 700
+    reject <= 550
+}}
+
+resolve {{
+    review(show: [amount])
+    after 7 days: min_cost(screen, lending)
+}}
+"""
+
+KEYS = {
+    "text": {"id": "'A' || lpad((n * 7919 % 1000000007)::VARCHAR, 10, '0')"},
+    "composite": {"id": "'A' || (n // 4)", "part": "n % 4"},
+}
+COLUMNS = """(18 + hash(n, 'age') % 60)::INTEGER AS age,
+    15000 + hash(n, 'income') % 8500000 / 100 AS income,
+    500 + hash(n, 'amount') % 3000000 / 100 AS amount,
+    (hash(n, 'arrears') % 6)::INTEGER AS arrears, hash(n, 'used') % 1000 / 1000 AS used,
+    (hash(n, 'tenure') % 400)::INTEGER AS tenure,
+    ['own', 'rent', 'free'][(1 + hash(n, 'housing') % 3)::INTEGER] AS housing"""
+
+
+def in_duckdb(statement):
+    """In a process of its own, as a child's peak memory counts its parent's."""
+    code = "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall()[0][0])"
+    command = [sys.executable, "-c", code, "SET enable_progress_bar = false; " + statement]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def day(number):
+    return str(date(2026, 3, 1) + timedelta(number))
+
+
+class Workload:
+    def __init__(self, folder, rows, key="text", ending="parquet", columns=0, rules=0):
+        """`columns` and `rules` are how many more of each the spec has."""
+        self.folder, self.rows = folder, rows
+        self.spec, self.items = folder / "loans.3wd", folder / f"items.{ending}"
+        self.ledger = folder / "loans.ledger.duckdb"
+        self._key = ", ".join(f"{value} AS {name}" for name, value in KEYS[key].items())
+        extra = "".join(f", hash(n, {n}) % 1000 / 10 AS x{n}" for n in range(columns))
+        folder.mkdir(parents=True)
+        self._write(self.items, f"SELECT {self._key}, {COLUMNS}{extra} FROM range({rows}) t(n)")
+        lines = [f"reject when tenure = {n % 400} and age = {40 + n // 400}" for n in range(rules)]
+        lines += [f"reject when {' + '.join(f'x{n}' for n in range(columns))} < 1"] * bool(columns)
+        more = "stage more {\n" + "\n".join(lines) + "\n}" if lines else ""
+        text = SPEC.format(items=self.items.name, key=", ".join(KEYS[key]), more=more)
+        self.spec.write_text(text)
+
+    def _write(self, path, query):
+        in_duckdb(f"COPY ({query}) TO '{path}'")
+
+    def add_evidence(self):
+        """For 2% of the items."""
+        (self.folder / "bureau").mkdir(exist_ok=True)
+        rating = "450 + hash(n, 'rating') % 350 AS rating"
+        query = f"SELECT {self._key}, {rating} FROM range(0, {self.rows}, 50) t(n)"
+        self._write(self.folder / "bureau/1.parquet", query)
+
+    def reset(self):
+        self.ledger.unlink(missing_ok=True)
+        shutil.rmtree(self.folder / "bureau", ignore_errors=True)
