@@ -98,6 +98,7 @@ def open_delimited(
         scratch = database.scratch_file(".csv")
         with scratch.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
+            writer.writerow(["-"])  # DuckDB takes the first line end, even in quotes, for the rule
             for line, cells in body(strict=True):
                 if len(cells) < len(names) or not is_blank(cells[len(names) :]):
                     message = f"{len(cells)} cells, but the header has {len(names)}"
@@ -106,7 +107,7 @@ def open_delimited(
                         hint = "if it is a note under the table, leave it out with `footer_rows: 1`"
                     raise DataError(f"{label}, line {line}: {message}", hint)
                 writer.writerow(cells[: len(names)])
-        return replace(part, relation=_relation(scratch, ",", 0, len(names)), mended=None)
+        return replace(part, relation=_relation(scratch, ",", 1, len(names)), mended=None)
 
     first_rows = [cells for _, cells in islice(body(), _COMPARED_ROWS)]
     has_decimal_commas = text.delimiter != "," and any(

@@ -74,6 +74,7 @@ def _open_json(database: Database, path: Path, label: str, source: File) -> Part
             plain.open("w", encoding="utf-8") as file,
         ):
             shutil.copyfileobj(text, file)
+            file.write("\n")  # or DuckDB may put the last record first
     except UnicodeError:
         hint = 'save it as UTF-8, or give its `encoding:`, such as "utf-16"'
         raise DataError(f"{label} is not {source.encoding or 'utf-8'} text", hint) from None

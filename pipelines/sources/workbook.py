@@ -70,7 +70,7 @@ def open_workbook(
 
 def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             names = [n for n in book.sheet_names if chosen is None or fold(n) == fold(chosen)]
             if chosen is not None and not names:
                 hint = (
@@ -78,7 +78,12 @@ def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
                 )
                 raise DataError(f"{label} has no sheet `{chosen}`", hint)
             return {
-                name: cast(Rows, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                name: cast(
+                    Rows,
+                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                        skip_empty_area=False
+                    ),
+                )
                 for name in names
             }
     except CalamineError as error:
