@@ -29,7 +29,7 @@ def for_the_past(policy: Policy) -> Policy:
         return Resolution(after=line.after, when=line.when, strategy=strategy)
 
     stages, resolve = map(without_reasons, policy.stages), map(bare, policy.resolve)
-    return Policy(**dict(policy) | {"stages": tuple(stages), "resolve": tuple(resolve)})
+    return policy.model_copy(update={"stages": tuple(stages), "resolve": tuple(resolve)})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pipelines.pages.results import wilson_interval
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.values import ACTIONS
@@ -44,24 +45,17 @@ def tally(database: Database, judged: str, verdict: str, waited: str = "false") 
         shares={action: count / max(rows, 1) for action, count in totals.items()},
         errors={"accept": bad_accepted, "reject": good_rejected},
         accept_error=_rate(bad_accepted, accepted),
-        accept_error_interval=interval(bad_accepted, accepted),
+        accept_error_interval=_interval(bad_accepted, accepted),
         reject_error=_rate(good_rejected, rejected),
-        reject_error_interval=interval(good_rejected, rejected),
+        reject_error_interval=_interval(good_rejected, rejected),
         error_rate=_rate(bad_accepted + good_rejected, accepted + rejected),
         # The last digits of a parallel sum differ from one call to the next.
         mean_loss=None if mean_loss is None else float(f"{mean_loss:.12g}"),
     )
 
 
-def interval(errors: int, cases: int) -> Interval | None:
-    """The exact 95% interval of a rate (Clopper and Pearson)."""
-    from scipy.special import betaincinv
-
-    if not cases:
-        return None
-    low = betaincinv(errors, cases - errors + 1, 0.025) if errors else 0
-    high = betaincinv(errors + 1, cases - errors, 0.975) if errors < cases else 1
-    return float(low), float(high)
+def _interval(errors: int, cases: int) -> Interval | None:
+    return wilson_interval(errors, cases) if cases else None
 
 
 def _rate(errors: int, cases: int) -> float | None:

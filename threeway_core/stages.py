@@ -159,7 +159,9 @@ def _scored(
         # An item that the model knows nothing of passes, so it needs no thresholds.
         wanted = sql.any_of([f"{score} IS NOT NULL", *(need.lacking for need in needs)])
         needs += [Need(need.expr, f"({need.lacking} AND {wanted})") for need in regions.needs]
-    why_not = scope.text(stage.reject_because) if stage.reject_because else evaluation.reason
+    why_not = scope.text(stage.reject_because)
+    if evaluation.reason and not stage.reject_because:
+        why_not = evaluation.reason(regions.reject)
     branches = [
         Branch(regions.accept, "'accept'", scope.text(stage.accept_because)),
         Branch(regions.reject, "'reject'", why_not),

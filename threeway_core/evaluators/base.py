@@ -1,6 +1,7 @@
 """What a learned evaluator provides."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
 
@@ -21,7 +22,8 @@ MinSupport = Annotated[
 class Evaluation:
     chance: Term  # of good; null where the model knows no such case
     notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
-    reason: str = "NULL::VARCHAR"  # for a rejection, where the stage has no `because`
+    # Given the condition for rejecting, compiles the reason for a stage that has no `because`.
+    reason: Callable[[str], str] | None = None
 
 
 class Evaluator(Learner):

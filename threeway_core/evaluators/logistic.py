@@ -1,6 +1,7 @@
 """`logistic`: a scorecard, which can say what lowered each score."""
 
 import warnings
+from functools import partial
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -99,16 +100,20 @@ class Logistic(Evaluator):
             sql.case([(f"{value} IS NOT NULL AND {own} IS NULL", sql.literal(label))])
             for value, own, label in zip(values, points, labels, strict=True)
         )
-        return Evaluation(chance, notes, self._reason(points, labels))
+        return Evaluation(chance, notes, partial(self._reason, scope, points))
 
-    def _reason(self, points: list[str], labels: list[str]) -> str:
-        """The attributes with the most negative points; of equals, the first."""
-        # Sorting whole numbers that end in each attribute's place is far faster than sorting pairs.
-        width = len(points)
-        keys = ", ".join(
-            f"greatest({own} * 1e9, -1e15)::BIGINT * {width} + {place}"
-            for place, own in enumerate(f"least({own}, 0)" for own in points)
-        )
-        label = f"{sql.literal(labels)}[(key + 1) % {width} + {width}]"
-        lowest = f"[{label} FOR key IN list_sort([{keys}])[:{self.reasons}] IF key < 0]"
-        return f"coalesce(nullif(array_to_string({lowest}, ', '), ''), 'low score')"
+    def _reason(self, scope: Scope, points: list[str], is_rejected: str) -> str:
+        """The attributes with the most negative points."""
+        # Shrinking each by a hair more than the last parts equals, and so spares a sort.
+        keys = [f"{own} * {sql.literal(1 - place * 1e-13)}" for place, own in enumerate(points)]
+        keys = scope.query.step("ranks", {f"rank {n}": key for n, key in enumerate(keys, 1)})
+        labels = [sql.literal(attribute.label) for attribute in self.attributes]
+        names, left = [], keys
+        for _ in range(min(self.reasons, len(keys))):
+            lowest = sql.case([(is_rejected, f"nullif(least({', '.join(left)}, 0), 0)")])
+            [found] = scope.query.step("reason", {"lowest": lowest})
+            pairs = zip(keys, labels, strict=True)
+            names.append(sql.case((f"{key} = {found}", label) for key, label in pairs))
+            left = [sql.case([(f"{key} > {found}", key)], "0") for key in keys]
+            is_rejected = f"{found} IS NOT NULL"
+        return f"coalesce({sql.listed(names)}, 'low score')"

@@ -9,6 +9,7 @@ from threeway_core.resolvers.trees.features import Feature
 from threeway_core.rounding import slack
 
 _OPERATORS = {"accept": (">=", "<="), "reject": ("<=", ">=")}  # where high is good, and where low
+_OPPOSITES = {">=": "<", "<=": ">"}
 
 
 def fit_chain(
@@ -100,9 +101,14 @@ def chain_sql(
         for action, (test, text) in ranges.items():
             leaves.append((action, " → ".join([*path, f"{feature.label} {text}", action])))
             branches.append((test, str(len(leaves))))
-        texts = " nor ".join(text for _, text in ranges.values())
-        path.append(f"{feature.label} " + (f"not {texts}" if texts else "decides nothing"))
+        others = " and ".join(_opposite(text) for _, text in ranges.values())
+        path.append(f"{feature.label} {others or 'decides nothing'}")
     return sql.case(branches), leaves
+
+
+def _opposite(text: str) -> str:
+    operator, rest = text.split(" ", 1)
+    return f"{_OPPOSITES.get(operator, 'not in')} {rest}"
 
 
 def _range(node: Model, feature: Feature, action: str) -> tuple[str, str] | None:
