@@ -19,7 +19,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -28,13 +28,18 @@ from typing import Any, TypeVar, cast
 from uuid import UUID
 
 import httpx
-from prefect import Flow, flow, get_client, states, task
+from prefect import Flow, State, flow, get_client, states, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import actions, filters, schedules
 from prefect.exceptions import ObjectNotFound, PrefectException
 from prefect.flow_engine import run_flow_sync
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
+    get_current_settings,
+    temporary_settings,
+)
 
 from pipelines.cli.printing import printable
 from pipelines.options import LedgerBusyError
@@ -209,6 +214,9 @@ class Deployment:
 
     def apply(self, wanted: Sequence[Schedule], last_run: datetime | None) -> None:
         """Intervals count from the last run, so that a restart does not shift them."""
+        is_paused = False
+        with suppress(ObjectNotFound):
+            is_paused = self.is_paused()
         anchor = last_run.replace(tzinfo=UTC) if last_run else datetime.now(UTC)
         timed = [
             schedules.IntervalSchedule(interval=one.every, anchor_date=anchor, timezone="UTC")
@@ -224,17 +232,19 @@ class Deployment:
                 actions.DeploymentScheduleCreate(schedule=one, active=True) for one in timed
             ],
             description=f"`threeway serve {self._spec}`",
-            paused=False,
+            paused=is_paused,
         )
         self.close_unfinished_runs()
 
     def retire(self) -> None:
         if self._id != _NOT_DEPLOYED:
-            self.close_unfinished_runs()
-            self._client.pause_deployment(self._id)
+            with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):  # the server may be gone
+                self.close_unfinished_runs()
+                self._client.pause_deployment(self._id)
 
     def is_paused(self) -> bool:
-        return self._client.read_deployment(self._id).paused
+        """By someone in the UI, since this service started."""
+        return self._id != _NOT_DEPLOYED and self._client.read_deployment(self._id).paused
 
     def due_runs(self) -> list[str]:
         """Oldest first. Asking also tells the server that the deployment is being served."""
@@ -244,7 +254,7 @@ class Deployment:
     def claim(self, due: Sequence[str], cause: str) -> str | None:
         """One run does the work of all that are due. None if the server will not have it start."""
         for late in due[:-1]:
-            skipped: states.State[None] = states.Cancelled(
+            skipped: State[None] = states.Cancelled(
                 name="Skipped", message="A later run does its work."
             )
             self._client.set_flow_run_state(UUID(late), skipped, force=True)
@@ -263,6 +273,10 @@ class Deployment:
             return True
         return state is not None and (state.is_cancelling() or state.is_cancelled())
 
+    def confirm_cancelled(self, flow_run: str) -> None:
+        with suppress(ObjectNotFound):
+            self._client.set_flow_run_state(UUID(flow_run), states.Cancelled(), force=True)
+
     def close_unfinished_runs(self) -> None:
         """For when no run has a process, as after one was killed."""
         unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
@@ -270,7 +284,5 @@ class Deployment:
             deployment_filter=filters.DeploymentFilter.model_validate({"id": {"any_": [self._id]}}),
             flow_run_filter=filters.FlowRunFilter.model_validate(unfinished),
         ):
-            end = states.Cancelled if run.state and run.state.is_cancelling() else states.Crashed
-            self._client.set_flow_run_state(
-                run.id, end(message="Its process has ended."), force=True
-            )
+            crashed: State[None] = states.Crashed(message="Its process has ended.")
+            self._client.set_flow_run_state(run.id, crashed, force=True)

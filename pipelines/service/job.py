@@ -140,6 +140,8 @@ class Job:
         if child.status is None and not is_cancelled:
             return
         child.stop()
+        if is_cancelled:
+            self._deployment.confirm_cancelled(flow_run)
         self._deployment.close_unfinished_runs()
         self._running, self._retry_at = None, None
         if child.status == 0:

@@ -53,6 +53,14 @@ class Use:
             root = root.merged_into
         return root
 
+    @property
+    def is_identity(self) -> bool:
+        return bool(self.root.marks & {"key", "joined"})
+
+    @property
+    def is_computed(self) -> bool:
+        return self.root.needs is not None or "sorted" in self.root.marks
+
     def mark(self, mark: Mark) -> "Use":
         self.root.marks.add(mark)
         return self

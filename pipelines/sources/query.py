@@ -16,7 +16,7 @@ from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.selects import Tree, nodes, parse_select
 from threeway_core.sources import Select
-from threeway_core.values import KEY, NUMBER, SEQUENCE, TEXT, ValueType, fold
+from threeway_core.values import KEY, NUMBER, SEQUENCE, TEXT, TIMESTAMP, ValueType, fold
 
 _AS_READ = {"DOUBLE": NUMBER, "FLOAT": NUMBER, "DATE": ValueType(name="date")}
 
@@ -32,36 +32,28 @@ class _Column:
     def reading(self, label: str) -> tuple[ValueType, str | None]:
         """The type to read it as, and any SQL type that it then goes back to."""
         use, stored = self.use.root, family(self.stored_as)
-        is_identity = bool(use.marks & {"key", "joined"})
-        if (
-            is_identity
-            and "untyped" in use.marks
-            and stored == NUMBER
-            and "sorted" not in use.marks
-        ):
+        if stored == TEXT:
+            return self._type_by_use(label), None
+        meets_text = "untyped" in use.marks and use.is_identity and not use.is_computed
+        if stored == NUMBER and meets_text:
             return KEY, None  # the integer 42 meets the text 42, and not 0042
-        if stored != TEXT:
-            if self.stored_as in _AS_READ:
-                return _AS_READ[self.stored_as], None
-            if stored and stored.is_time and self.stored_as.startswith("TIMESTAMP"):
-                return stored, None
-            return TEXT, self.stored_as
-        is_computed = use.needs or "sorted" in use.marks
-        if ("key" in use.marks and is_computed) or (is_identity and is_computed and not use.needs):
+        if self.stored_as in _AS_READ:
+            return _AS_READ[self.stored_as], None
+        is_timestamp = stored == TIMESTAMP and self.stored_as.startswith("TIMESTAMP")
+        return (TIMESTAMP, None) if is_timestamp else (TEXT, self.stored_as)
+
+    def _type_by_use(self, label: str) -> ValueType:
+        use = self.use.root
+        if not use.is_computed:
+            preferred = None if "text" in use.marks else use.prefers
+            return KEY if use.is_identity else preferred or TEXT
+        if "key" in use.marks or (use.is_identity and not use.needs):
             message = f"{label}: `{self.name}` is a key, so it is text, but is sorted or computed"
             hint = f"say there what you mean: `{self.name}::text`, `::bigint` or `::date`"
             raise DataError(message, hint)
-        if is_computed:
-            is_dated = "like a date" in use.marks
-            wanted = (
-                use.prefers
-                if use.prefers and use.needs in (None, family(use.prefers.sql))
-                else use.needs
-            )
-            return wanted or (ValueType(name="timestamp") if is_dated else SEQUENCE), None
-        if is_identity:
-            return KEY, None
-        return (None if "text" in use.marks else use.prefers) or TEXT, None
+        if use.prefers and use.needs in (None, family(use.prefers.sql)):
+            return use.prefers  # which may have a date format
+        return use.needs or (TIMESTAMP if "like a date" in use.marks else SEQUENCE)
 
 
 class _Input:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from pipelines import ThreewayError, serve
 from tests.pipelines.waiting import eventually
@@ -138,6 +139,16 @@ def test_a_day_in_service(tmp_path, prefect_server, start):
     assert states == ["COMPLETED"] * 3 + ["FAILED"] * 2
     assert "Traceback" not in service.log
 
+    # A run that is stuck can be cancelled in the UI.
+    with FileLock(f"{project.ledger}.lock"):
+        project.write("d.3wd", good_spec)
+        stuck = service.until(
+            lambda: [r for r in flow_runs(server, "watched") if r["state_type"] == "RUNNING"]
+        )
+        cancel = {"state": {"type": "CANCELLING"}}
+        httpx.post(f"{server.url}/flow_runs/{stuck[0]['id']}/set_state", json=cancel)
+        service.says("the run was cancelled")
+
     # Killed as a run starts, it leaves no process, and the next service finishes the work.
     project.write("e/2.csv", "id,rating\nd,550\n")
     project.write("d.3wd", good_spec.replace("> 600", "> 500"))
@@ -149,7 +160,8 @@ def test_a_day_in_service(tmp_path, prefect_server, start):
     service.says(r"in all 3 accept, 2 reject, 0 defer")
     assert service.stop(signal.SIGINT) == 0
     assert sorted(delivered(project)[6:]) == [("d", "accept"), ("e", "reject")]
-    assert flow_runs(server, "watched")[5]["state_type"] == "CRASHED"
+    states = [run["state_type"] for run in flow_runs(server, "watched")]
+    assert states[5:7] == ["CANCELLED", "CRASHED"]
     project.assert_sound()
 
     other.says(r"(?s)timed: running \(scheduled\).*timed: run 1 ")
