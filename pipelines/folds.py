@@ -25,7 +25,11 @@ def folds_in_time(sample: Sample, count: int, column: str) -> list[Fold]:
     """Each period is judged by models fitted on those before it. No moment is in two periods."""
     middle = f"rank() OVER (ORDER BY {MOMENT}) - 1 + count(*) OVER (PARTITION BY {MOMENT}) / 2"
     period = f"floor(({middle}) * {count:d} / count(*) OVER ())::INTEGER"
-    cases = _numbered(sample.drawn().without("draw"), f"* EXCLUDE {MOMENT}, {period} AS fold")
+    known = sample.drawn().without("draw")
+    if undated := sample.database.value(f"SELECT count(*) - count({MOMENT}) FROM ({known.rows()})"):
+        hint = "fill it in, or leave those cases out of the history"
+        raise DataError(f"--split-by {column}: it is empty in {undated:,} of the cases", hint)
+    cases = _numbered(known, f"* EXCLUDE {MOMENT}, {period} AS fold")
     periods = _filled(cases)
     if len(periods) < 2:
         raise DataError(f"`{column}` has only one value, so there is no future to be judged on")

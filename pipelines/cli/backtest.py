@@ -60,7 +60,7 @@ def _lines(result: "Backtest") -> Iterator[str]:
     elif result.error_rate is not None:
         yield f"Wrong: {result.error_rate:.1%} of those decided. A loss table would price that."
     if best := result.two_way:
-        cut = "accepting none" if best.cut is None else f"at {cell_text(best.cut)}"
+        cut = "above every score" if best.cut is None else f"at {cell_text(best.cut)}"
         loss = "" if best.mean_loss is None else f"mean loss {best.mean_loss:,.6g}, "
         yield (
             f"Best two-way cut, in hindsight: {loss}{best.error_rate:.1%} wrong"

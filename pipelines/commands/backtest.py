@@ -155,7 +155,7 @@ def _moment(policy: Policy, history: str, column: str) -> Field:
         if fold(other.name) == fold(column) and (kind.is_time or kind == NUMBER)
     }
     kind = declared.get(history) or declared.get(policy.items.name) or SEQUENCE
-    return Field(column, kind, MOMENT, column, required=True)
+    return Field(column, kind, MOMENT, column)
 
 
 def _refuse_shared_cases(policy: Policy, past: Past, others: Pasts) -> None:
@@ -186,7 +186,9 @@ def _judged(spec: Spec, folds: list[Fold], history: str, others: Pasts, losses: 
             fitter.fit_histories()
         except DataError as error:
             message = f"{error.message} (in the part that fold {number} learns from)"
-            raise DataError(message, error.hint) from None
+            count, good = part.learned_from.counts()
+            lopsided = "a backtest needs more cases, with both outcomes in each part"
+            raise DataError(message, lopsided if good in (0, count) else error.hint) from None
         fitter.fit_committed(database, [part.learned_from.rows()])
         fitted |= {one.fingerprint: one for one in fitter.fitted.values()}
         judge = Judge(spec.policy, fitter.models, losses)

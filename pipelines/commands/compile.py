@@ -17,7 +17,7 @@ from threeway_core.plan import Plan
 class Compiled:
     steps: list[str]
     sql: str  # reads `subjects`: each item to decide, joined to its evidence
-    not_fitted: list[str]  # the models whose history is not there, or that learn from `committed`
+    not_fitted: list[str]  # the models whose history is not there
 
 
 def compile(
@@ -30,5 +30,6 @@ def compile(
         fitter = Fitter(loaded, Pasts(loaded, finder_for(loaded, database, sources)).sample)
         fitter.fit_histories(without_file=lambda lesson, error: None)
     plan = Plan(policy, fitter.models)
-    not_fitted = [lesson.slot for lesson in lessons(policy) if lesson.slot not in fitter.fitted]
+    wanted = [lesson.slot for lesson in lessons(policy) if not lesson.is_on_committed]
+    not_fitted = [slot for slot in wanted if slot not in fitter.fitted]
     return Compiled([step.name for step in steps(policy)], plan.select(plan.outcome), not_fitted)

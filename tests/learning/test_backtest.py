@@ -138,6 +138,7 @@ TWIN = 'history twin = file("past.csv") good when outcome = "good"\n'
         (BY_HAND, {"split_by": "nope"}, "nope"),
         (BY_HAND, {"split_by": "kind"}, "column `kind`"),
         (BY_HAND, {"split_by": "one"}, "only one value"),
+        (BY_HAND, {"split_by": "blank"}, "empty in 30 of the cases"),
         (BY_HAND, {"losses": "costs"}, "no such losses"),
         (BY_HAND, {"out": "past.csv"}, "end its name in .html"),
         (BY_HAND.replace("good score", "good a"), {}, "is a chance, from 0 to 1"),
@@ -146,7 +147,7 @@ TWIN = 'history twin = file("past.csv") good when outcome = "good"\n'
     ],
 )
 def test_refusals(project, body, options, message):
-    set_up(project, body, [row | {"one": 1} for row in cases(30)])
+    set_up(project, body, [row | {"one": 1, "blank": ""} for row in cases(30)])
     with pytest.raises(ThreewayError, match=message):
         pipelines.backtest(project.spec, **options)
 

@@ -99,7 +99,7 @@ class PcaTree(LearnedStrategy):
     def answer(self, deferral: Deferral) -> Answer:
         scope, model = deferral.scope, deferral.model
         if model is None:
-            return Answer("NULL::VARCHAR /* not fitted */")
+            return Answer("NULL::VARCHAR /* pca_tree: a run fits it */")
         if "abstains" in model:
             return Answer("NULL::VARCHAR", {"no tree": sql.literal(model["abstains"])})
         values = [scope.term(attribute.expr, "attribute") for attribute in self.attributes]
@@ -120,10 +120,8 @@ class PcaTree(LearnedStrategy):
         if "abstains" in model:
             return f"pca_tree({self.history}) abstains: {model['abstains']}"
         form, count = "a chain" if self.importance else "CART", len(model["components"])
-        return (
-            f"pca_tree({self.history}): {form} on {count} component{'' if count == 1 else 's'},"
-            f" from {model['cases']:,} cases"
-        )
+        on = f" on {count} component{'' if count == 1 else 's'}" if count else ""
+        return f"pca_tree({self.history}): {form}{on}, from {model['cases']:,} cases"
 
     def _features(self, scope: Scope, model: Model, values: list[Term]) -> list[Feature]:
         numbers, others = values[: len(self.numbers)], values[len(self.numbers) :]
