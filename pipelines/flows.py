@@ -20,6 +20,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -126,13 +127,28 @@ def _no_tracebacks() -> Iterator[None]:
 
 def run_as_tasks(request: Request, prints_errors: bool) -> RunSummary:
     """The body of a flow."""
-    with Run(request) as run:
+    with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
         for step in steps(request.spec.policy):
             _task(step.name, partial(run.take, step), prints_errors)()
         summary = run.summary()
     key = f"{slug(summary.decision)}-summary"
     create_markdown_artifact(_markdown(summary), key, f"Run {summary.run}")
     return summary
+
+
+def _dask_client() -> type:
+    """One that makes a task of this flow run out of each function that it is given."""
+    from prefect_dask.client import PrefectDaskClient
+
+    # The workers get the flow's context. A step's would bring its open ledger along.
+    in_flow = copy_context()
+
+    class Client(PrefectDaskClient):  # type: ignore[misc]
+        def submit(self, function: Callable[..., Any], *arguments: str) -> Any:
+            share = task(name="decide share", cache_policy=NO_CACHE, persist_result=False)(function)
+            return in_flow.run(super().submit, share, *arguments)
+
+    return Client
 
 
 def _task(name: str, action: Callable[[], T], prints_errors: bool) -> Callable[[], T]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 from threeway_core.errors import ThreewayError
@@ -36,6 +37,13 @@ DEFAULT_RESOURCES = Resources()
 class Cluster:
     address: str  # of a Dask scheduler, or "local"
     shared: Path | None = None  # a folder that every worker sees at this path; else by the ledger
+
+    def __post_init__(self) -> None:
+        if not find_spec("prefect_dask"):
+            hint = 'install threeway with its `cluster` extra: pip install ".[cluster]"'
+            raise ThreewayError("--cluster needs prefect-dask", hint)
+        if self.shared and not self.shared.is_dir():
+            raise ThreewayError(f"--shared {self.shared}: there is no such folder")
 
 
 class LedgerBusyError(ThreewayError):

@@ -13,7 +13,7 @@ from pipelines import outputs
 from pipelines.backlog import waiting
 from pipelines.clashes import refuse_clashes
 from pipelines.committed import fit_on_committed
-from pipelines.deciding import Deciding
+from pipelines.deciding import Apply, Deciding
 from pipelines.feeds import Reading, finder_for
 from pipelines.fitting import Fitter
 from pipelines.ledger import schema
@@ -22,7 +22,7 @@ from pipelines.ledger.facts import item_keys, shape_of
 from pipelines.ledger.file import reporting_failures, writing
 from pipelines.ledger.ingest import ingest
 from pipelines.ledger.past_runs import PastRuns
-from pipelines.options import Resources
+from pipelines.options import Cluster, Resources
 from pipelines.pasts import Pasts
 from pipelines.provenance import Provenance
 from pipelines.sources.origins import Overrides
@@ -31,6 +31,8 @@ from pipelines.summary import RunSummary, stage_summaries
 from threeway_core.errors import DataError
 from threeway_core.lessons import Lesson, lessons
 from threeway_core.policy import Facts, Policy
+from threeway_core.query import over
+from threeway_core.sources import within
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class Request:
     as_of: str | datetime | None
     sources: Overrides
     resources: Resources
+    cluster: Cluster | None = None
 
 
 class Run(ExitStack):
     """What the steps share. Leaving it undoes whatever has not been committed."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, dask_client: type | None = None) -> None:
         super().__init__()
+        self._dask_client = dask_client
         self._request, self._spec, self._policy = request, request.spec, request.spec.policy
         self._rows: dict[str, Rows] = {}
         self._written: list[str] = []
@@ -71,7 +75,8 @@ class Run(ExitStack):
 
     def read(self, feed: Facts) -> None:
         # Once there is a ledger, an empty folder of daily files is just a day without news.
-        is_inbox = self._draft.previous and glob.has_magic(getattr(feed.source, "path", ""))
+        paths = (getattr(source, "path", "") for _, source in within(feed.name, feed.source))
+        is_inbox = self._draft.previous and any(map(glob.has_magic, paths))
         required = feed is self._policy.items and not is_inbox
         fields = shape_of(self._policy, feed).fields
         reading = Reading(self._spec, self._finder, feed, fields, required)
@@ -100,13 +105,22 @@ class Run(ExitStack):
         self._provenance.record_models(self._draft, self._fitted)
 
     def decide(self) -> None:
+        if not (cluster := self._request.cluster):
+            return self._decide(over)
+        from pipelines.cluster import applying_on
+
+        keys, wait = len(self._policy.items.key), self._request.resources.wait
+        with applying_on(cluster, self._ledger.database, keys, wait, self._dask_client) as apply:
+            return self._decide(apply)
+
+    def _decide(self, apply: Apply) -> None:
         draft, database = self._draft, self._ledger.database
         deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, self._fitter.models)
         draft.record.sql_sha256 = draft.keep(deciding.plan.select(deciding.plan.outcome))
         self._touched_but_left = 0
         if draft.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
-            older = deciding.older_items(deciding.may_change("touched"))
+            older = deciding.older_items(deciding.may_change("touched"), apply)
             draft.add_events(f"{older} ORDER BY item", "row_number() OVER (ORDER BY item)")
             self._touched_but_left = database.value(
                 f"""SELECT count(*) FROM touched SEMI JOIN {schema.standing()} standing
@@ -115,7 +129,7 @@ class Run(ExitStack):
             )
         # New items are numbered without gaps, which spares their events a sort.
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
-            draft.add_events(deciding.new_items(), f"item - {first - 1}")
+            draft.add_events(deciding.new_items(apply), f"item - {first - 1}")
         self._tally = draft.tally()
         if any(decision is None for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pipelines.pages.results import wilson_interval
 from threeway_core import sql
 from threeway_core.database import Database
+from threeway_core.intervals import wilson_interval
 from threeway_core.values import ACTIONS
 
 Interval = tuple[float, float]

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     default=None,
     help="Run as a flow. Default: if PREFECT_API_URL is set.",
 )
+@click.option("--cluster", metavar="ADDRESS", help="Decide on a Dask cluster, or a `local` one.")
+@click.option("--shared", type=click.Path(), help="A folder that the cluster's workers all see.")
 @options.ledger
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines.options import DEFAULT_RESOURCES, Resources, clock
+from pipelines.options import DEFAULT_RESOURCES, Cluster, Resources, clock
 from pipelines.sources.origins import Overrides
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
 from pipelines.steps import Request, Run, steps
@@ -24,17 +24,21 @@ def run(
     sources: Overrides | None = None,
     settings: Settings | None = None,
     prefect: bool | None = None,
+    cluster: str | None = None,
+    shared: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
     on_step: Callable[[str], None] | None = None,
 ) -> RunSummary:
     """Decide the new and the deferred items, and commit.
 
     `sources` replaces sources, by name, with paths, DataFrames or Arrow tables. `prefect` defaults
-    to whether PREFECT_API_URL is set. `on_step` is told the name of each step as it starts.
+    to whether PREFECT_API_URL is set. `cluster` is a Dask scheduler's address, or "local", and
+    `shared` a folder that its workers see. `on_step` is told the name of each step as it starts.
     """
     clock(as_of)  # a misspelt time should not have to wait for the lock
     loaded = load_spec(spec, settings)
-    request = Request(loaded, ledger_path(loaded, ledger), as_of, sources or {}, resources)
+    workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
+    request = Request(loaded, ledger_path(loaded, ledger), as_of, sources or {}, resources, workers)
     if bool(os.environ.get("PREFECT_API_URL")) if prefect is None else prefect:
         from pipelines.flows import run_flow
 

@@ -1,6 +1,5 @@
 """Draws the realised errors and loss of each decider."""
 
-import math
 from collections.abc import Sequence
 
 from pipelines.pages.outcomes import Realised, Result
@@ -20,8 +19,8 @@ from pipelines.pages.style import (
     percent,
     shortened,
 )
+from threeway_core.intervals import wilson_interval
 
-_Z = 1.959964  # for 95%
 _MISTAKES = {"accept": "bad", "reject": "good"}
 
 
@@ -73,12 +72,6 @@ def _warnings(realised: Realised) -> list[str]:
             f"Known outcomes whose loss cannot be worked out: {unpriced:,}. They add no loss."
         )
     return warnings
-
-
-def wilson_interval(errors: int, known: int) -> tuple[float, float]:
-    middle = errors + _Z**2 / 2
-    reach = _Z * math.sqrt(errors * (known - errors) / known + _Z**2 / 4)
-    return max(0, (middle - reach) / (known + _Z**2)), min(1, (middle + reach) / (known + _Z**2))
 
 
 def _name(result: Result) -> str:

@@ -49,7 +49,8 @@ def peer(name, work, python=sys.executable, repeats=3):
 def dbt_project(work, python):
     (work.folder / "models").mkdir(exist_ok=True)
     files = {
-        "dbt_project.yml": "name: loans\nprofile: loans\nflags: {send_anonymous_usage_stats: false}",
+        "dbt_project.yml": "name: loans\nprofile: loans\n"
+        "flags: {send_anonymous_usage_stats: false}",
         "profiles.yml": "loans: {target: a, outputs: {a: {type: duckdb, path: peer.duckdb}}}",
         "models/decisions.sql": "{{ config(materialized='table') }}"
         + QUERY.format(items=repr(str(work.items))),

@@ -17,9 +17,9 @@ from scipy.stats import binomtest
 
 import pipelines
 from pipelines.pages import sample, trend
-from pipelines.pages.results import wilson_interval
 from tests.pipelines.pages.ledgers import MIN_COST, lending, report_of
 from tests.support import ROOT, SCREEN, Project, day
+from threeway_core.intervals import wilson_interval
 
 OUTCOMES = 'outcomes later = file("later.csv") key id good when outcome = "repaid"\n'
 TWO = "id,score\n0042,0.9\n43,0.9\n"

@@ -1,0 +1,11 @@
+"""How far an error rate may be from the one that was observed."""
+
+import math
+
+_Z = 1.959964  # for 95%
+
+
+def wilson_interval(errors: int, known: int) -> tuple[float, float]:
+    middle = errors + _Z**2 / 2
+    reach = _Z * math.sqrt(errors * (known - errors) / known + _Z**2 / 4)
+    return max(0, (middle - reach) / (known + _Z**2)), min(1, (middle + reach) / (known + _Z**2))
