@@ -126,8 +126,8 @@ class _Sum:
         ]
         if not readings:
             left, right, result = (s.describe() if s.has_clue else "a value" for s in self.sides)
-            wanted = f"give {result}" if self.sides[2].has_clue else "make sense"
-            message = f"{left} {self.operator} {right} does not {wanted}"
+            verb = f"give {result}" if self.sides[2].has_clue else "make sense"
+            message = f"{left} {self.operator} {right} does not {verb}"
             hint = "join text with `concat`; move a date by a duration, such as `30 days`"
             raise MistakeError(self.at, message, hint)
         if len(readings) > 1 and not guess:

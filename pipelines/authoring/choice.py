@@ -44,11 +44,27 @@ def choose(candidates: Sequence[Candidate], is_good: Sequence[bool]) -> Choice:
     suspects = [name for name, gain in alone.items() if gain >= _GIVES_AWAY]
     strong = [name for name, gain in alone.items() if gain >= _STRONG]
     groupings = [grouping for column in candidates for grouping in _groupings(column)]
-    chosen, gain = _forward([g for g in groupings if g.column.name not in suspects], good, support)
+    chosen, gain = _best([g for g in groupings if g.column.name not in suspects], good, support)
     if suspects and gain * len(good) < _WELL_BEYOND_LUCK:  # then they may be the very rule
-        chosen, gain = _forward(groupings, good, support)
+        chosen, gain = _best(groupings, good, support)
     is_weak = gain * len(good) < _WELL_BEYOND_LUCK
     return Choice(chosen, support, suspects, strong, is_weak, _examples(chosen, good, support))
+
+
+def _best(
+    groupings: list[Grouping], good: NDArray[np.float64], support: int
+) -> tuple[list[Grouping], float]:
+    """Fine bands use up the cases and crowd out other attributes, so they must earn their place."""
+    best: tuple[list[Grouping], float] = [], -np.inf
+    for bands in _BAND_COUNTS:
+        chosen, gain = _forward([g for g in groupings if len(g.cuts) < bands], good, support)
+        if chosen and gain >= best[1] + _enough(good):
+            best = chosen, gain
+    return best
+
+
+def _enough(good: NDArray[np.float64]) -> float:
+    return max(_LEAST_GAIN, _BEYOND_LUCK / len(good))
 
 
 def _forward(
@@ -56,12 +72,12 @@ def _forward(
 ) -> tuple[list[Grouping], float]:
     """Add the attribute that helps most, for as long as one helps."""
     chosen: list[Grouping] = []
-    gain, enough = 0.0, max(_LEAST_GAIN, _BEYOND_LUCK / len(good))
+    gain = 0.0
     while groupings and len(chosen) < _MOST_ATTRIBUTES:
         classes = _classes(chosen, len(good))
         gains = [_gain(_crossed(classes, one.codes), good, support) for one in groupings]
         best = groupings[int(np.argmax(gains))]
-        if chosen and max(gains) < gain + enough:
+        if chosen and max(gains) < gain + _enough(good):
             break
         chosen, gain = [*chosen, best], max(gains)
         groupings = [one for one in groupings if one.column is not best.column]
@@ -82,7 +98,8 @@ def _crossed(first: _Codes, second: _Codes) -> _Codes:
 def _tallies(codes: _Codes, good: NDArray[np.float64]) -> tuple[NDArray[np.float64], _Codes]:
     """For each case, the good cases and all the cases of its class. A missing value has none."""
     places = codes + 1
-    return np.bincount(places, good)[places], np.bincount(places)[places] * (codes >= 0)
+    goods = np.bincount(places, good).astype(float)
+    return goods[places], np.bincount(places)[places] * (codes >= 0)
 
 
 def _gain(codes: _Codes, good: NDArray[np.float64], support: int) -> float:

@@ -19,7 +19,20 @@ from threeway_core.values import NUMBER, TEXT, fold
 
 _SAMPLE = 20_000
 _MOST_CATEGORIES = 50
-_NULL_MARKS = ("?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "\\n", "inf", "-inf")
+_NULL_MARKS: tuple[str, ...] = (
+    "?",
+    "-",
+    ".",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "\\n",
+    "inf",
+    "-inf",
+)
+_NULL_MARKS += ("#div/0!", "#value!", "#num!", "#ref!")
 _ID = re.compile(r"\b(id|uuid|guid|key|ref|reference|index|unnamed)\b|编号")
 _NUMBERED = re.compile(r"\b(no|nr|num|number|code)$")  # an id, if it has many values
 _PERSONAL = re.compile(r"\b(sex|gender|race|ethnic\w*|religion|nationality|marital|marriage)\b")
@@ -38,7 +51,9 @@ class Survey:
 
     def __init__(self, database: Database, source: File, decision: str, good: str) -> None:
         self._database = database
-        origins = Finder(database, Path()).origins("DATA", source, required=True)
+        origins = Finder(database, Path()).origins("DATA", source, required=False)
+        if not origins:
+            raise DataError(f"there is no file {source.path}")
         part = origins[0].open([decision])
         if part is None:
             raise DataError(f"{origins[0].label} is empty")
@@ -148,7 +163,8 @@ class Survey:
         if len(distinct) < 2:
             self.left_out[name] = "it does not vary"
         elif _is_id(name, len(distinct)) or (is_number and self._identifies(place)):
-            self.left_out[name] = "it looks like an id"
+            no_key = "" if self.key else ", but a cell is empty or repeated, so it is no key"
+            self.left_out[name] = f"it looks like an id{no_key}"
         elif _is_called(_PERSONAL, name):
             self.left_out[name] = "deciding by it may be unlawful"
         elif words and _DATE.fullmatch(words[0]):

@@ -126,6 +126,11 @@ def test_typed_data_gives_the_same_choice(project):
     assert typed.attributes == result.attributes
 
 
+def test_a_file_that_is_not_there(project):
+    with pytest.raises(ThreewayError, match="there is no file"):
+        pipelines.init(project.folder / "none.csv", decision="a", good="b", out=project.spec)
+
+
 def test_it_never_replaces_a_file(project):
     project.write("d.3wd", "mine")
     with pytest.raises(ThreewayError, match="already exists"):
