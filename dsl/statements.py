@@ -17,6 +17,7 @@ from dsl.stages import is_scored, read_resolution, read_stage
 from dsl.syntax import parts
 from dsl.tables import read_losses, read_test
 from threeway_core.policy import Input, Policy, Stage
+from threeway_core.verdicts import MAX_EVIDENCE
 
 T = TypeVar("T")
 
@@ -75,7 +76,7 @@ class Statements:
         return Policy.model_validate(fields)
 
     def _declare(self) -> None:
-        for kind in ("decision", "items", "stage", "resolve"):
+        for kind in ("decision", "items", "evidence", "stage", "resolve"):
             with self._findings.collecting():
                 self._count(kind)
         for what in get_args(What):
@@ -93,7 +94,7 @@ class Statements:
         nodes = self._by_kind[kind]
         if not nodes and kind in _REQUIRED:
             raise AbsenceError(Place(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`")
-        most = MAX_STAGES if kind == "stage" else 1
+        most = {"stage": MAX_STAGES, "evidence": MAX_EVIDENCE}.get(kind, 1)
         if len(nodes) > most:
             raise MistakeError(nodes[most], f"a spec has at most {most} `{kind}`")
 

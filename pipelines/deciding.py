@@ -13,6 +13,7 @@ from threeway_core.kinds import Model
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy
 from threeway_core.query import only, over
+from threeway_core.verdicts import Verdicts
 
 _CLOCK = {Context(name="as_of"), Context(name="waited")}
 
@@ -36,6 +37,9 @@ class Deciding:
         self._policy, self._record = policy, record
         self.inputs = Inputs(past.ledger, policy, record.run)
         self.plan = Plan(policy, models, self.inputs.doubts)
+        self.sql = self.plan.select(self.plan.outcome)
+        self.verdicts = Verdicts(self.plan)
+        self._outcome = self.plan.outcome | self.verdicts.columns
         self.last = past.ledger.last_run("run", before=record.run)
         self.rules_changed = self.last is not None and _rules_differ(
             past, self.last, record, policy
@@ -43,12 +47,12 @@ class Deciding:
 
     def new_items(self, apply: Apply = over) -> str:
         nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
-        decided = self.plan.select(self.plan.outcome | nothing, keep=["item"])
+        decided = self.plan.select(self._outcome | nothing, keep=["item"])
         return apply(self.inputs.of_new_items(self._record.as_of), decided)
 
     def older_items(self, among: str = "true", apply: Apply = over) -> str:
         """`among` narrows the standing decisions to look at; see `may_change`."""
-        outcome = self.plan.outcome
+        outcome = self._outcome
         is_open = may_reopen = "decision = 'defer'"
         if self._policy.reconsider:
             may_reopen = f"({is_open} OR decided_by != 'review')"

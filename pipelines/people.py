@@ -44,11 +44,11 @@ def drafting(
 
 def add_answers(draft: Draft, answers: str) -> None:
     """`answers` has each item's standing event, then its `answer` and the `answer_reason`."""
-    events = f"""SELECT item, answer AS decision, decision AS previous, 'review' AS decided_by,
-        answer_reason AS reason, score, NULL AS waiting_for, NULL AS deferred_earlier
+    events = f"""SELECT item, answer AS decision, decision AS previous, 0 AS verdict,
+        answer_reason AS detail, score, NULL AS deferred_earlier
         FROM ({answers}) ORDER BY item"""
     draft.add_events(events, "row_number() OVER (ORDER BY item)")
-    draft.tally()
+    draft.tally(lambda _: ("review", None, None))
 
 
 def commit(draft: Draft) -> Committed:

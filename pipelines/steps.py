@@ -116,7 +116,7 @@ class Run(ExitStack):
     def _decide(self, apply: Apply) -> None:
         draft, database = self._draft, self._ledger.database
         deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, self._fitter.models)
-        draft.record.sql_sha256 = draft.keep(deciding.plan.select(deciding.plan.outcome))
+        draft.record.sql_sha256 = draft.keep(deciding.sql)
         self._touched_but_left = 0
         if draft.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
@@ -130,7 +130,7 @@ class Run(ExitStack):
         # New items are numbered without gaps, which spares their events a sort.
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
             draft.add_events(deciding.new_items(apply), f"item - {first - 1}")
-        self._tally = draft.tally()
+        self._tally = draft.tally(deciding.verdicts.meaning)
         if any(decision is None for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()
 
@@ -138,7 +138,7 @@ class Run(ExitStack):
         keys = schema.key_columns(len(self._policy.items.key))
         [(stage, problem, *key)] = self._ledger.database.rows(
             f"""SELECT decided_by, reason, {", ".join(keys)}
-            FROM ledger_events JOIN {item_keys(self._ledger, len(keys))} USING (item)
+            FROM {schema.worded()} JOIN {item_keys(self._ledger, len(keys))} USING (item)
             WHERE decision IS NULL ORDER BY item LIMIT 1"""
         )
         place = f"{self._spec.path}:{self._spec.places['stage', stage].line}"

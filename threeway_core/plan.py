@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from threeway_core import sql, subjects
+from threeway_core.exits import Exit, Exits
 from threeway_core.expressions import Context
 from threeway_core.kinds import Model
 from threeway_core.policy import Policy, Resolution, RuleStage
@@ -23,7 +24,7 @@ class ResolutionSql:
     guard: str  # its `when`
     applies: str  # its deadline has come, its guard holds, and it may weigh this item
     decision: str  # null where it does not apply or abstains
-    reason: str
+    reasons: dict[str, str]  # by decision
     notes: dict[str, str]
 
 
@@ -50,15 +51,17 @@ class Plan:
         is_open = self._passed_rules = f"({subjects.INVALID} IS NULL)" if doubts.invalid else "true"
         for stage in policy.stages:
             self.stages.append(compile_stage(self.scope, policy, stage, is_open, models))
-            passes = sql.all_of([is_open, f"{self.stages[-1].decision} IS NULL"])
+            passes = sql.all_of([is_open, f"{self.stages[-1].exit} IS NULL"])
             [is_open] = self.scope.query.step("passed", {"passed": passes})
             if isinstance(stage, RuleStage):
                 self._passed_rules = is_open
         self.chances = {stage.name: stage.chance for stage in self.stages if stage.chance}
-        self.staged = self._after_stages()
+        self.exits = Exits()
+        self._staged_exit, self.staged = self._leave("stages", self._exit_from_stages())
         self.scope.provide(Context(name="reason"), self._term(self.staged["reason"]))
         self.resolutions = [self._resolution(n, line) for n, line in enumerate(policy.resolve, 1)]
-        self.outcome = self._outcome()
+        self.exit, texts = self._leave("final", self._exit_from_resolve())
+        self.outcome = texts | self._score_and_lacks()
 
     def select(self, columns: Mapping[str, str], keep: Iterable[str] = ()) -> str:
         """The query for `columns`, after the columns of `subjects` to `keep`."""
@@ -77,21 +80,21 @@ class Plan:
     def _term(self, text: str) -> Term:
         return Term(text, TEXT, self.scope.query.depth, cheap=True)
 
-    def _after_stages(self) -> dict[str, str]:
-        stops = [(f"{s.decision} IS NOT NULL", s) for s in self.stages]
-        deciders = [(stopped, sql.literal(stage.name)) for stopped, stage in stops]
-        reasons = [(stopped, stage.reason) for stopped, stage in stops]
+    def _leave(self, topic: str, exit_number: str) -> tuple[str, dict[str, str]]:
+        """Names an exit, and then its `decision`, `decided_by` and `reason`."""
+        self.scope.query.topic = topic
+        [number] = self.scope.query.step("exit", {"exit": exit_number})
+        texts = self.exits.texts(number)
+        return number, dict(zip(texts, self.scope.query.step("outcome", texts), strict=True))
+
+    def _exit_from_stages(self) -> str:
+        first, last = self.stages[0].name, self.stages[-1].name
+        stops = [f"{stage.exit} + {self.exits.add(*stage.exits) - 1}" for stage in self.stages]
+        stops.append(str(self.exits.add(Exit("defer", last, "'boundary'"))))
         if self.scope.doubts.invalid:
-            is_invalid = f"{subjects.INVALID} IS NOT NULL"
-            deciders.insert(0, (is_invalid, deciders[0][1]))
-            reasons.insert(0, (is_invalid, f"'invalid: ' || {subjects.INVALID}"))
-        columns = {
-            "decision": f"coalesce({', '.join(stage.decision for stage in self.stages)}, 'defer')",
-            "decided_by": sql.case(deciders[:-1], deciders[-1][1]),
-            "reason": sql.case(reasons, "'boundary'"),
-        }
-        self.scope.query.topic = "stages"
-        return dict(zip(columns, self.scope.query.step("outcome", columns), strict=True))
+            held = self.exits.add(Exit("defer", first, f"'invalid: ' || {subjects.INVALID}"))
+            stops.insert(0, sql.case([(f"{subjects.INVALID} IS NOT NULL", str(held))]))
+        return f"coalesce({', '.join(stops)})"
 
     def _resolution(self, number: int, line: Resolution) -> ResolutionSql:
         scope, weighs_item = self.scope, line.strategy.weighs_item
@@ -109,31 +112,33 @@ class Plan:
         model = self._models.get(resolution_slot(number))
         answer = line.strategy.answer(Deferral(scope, self.chances, self.policy.losses, model))
         reason = scope.text(line.because)
-        is_due = sql.all_of([f"{self.staged['decision']} = 'defer'", applies])
+        is_due = sql.all_of([applies, self.exits.defers(self._staged_exit)])
         [decision] = scope.query.step("answer", {"decision": sql.case([(is_due, answer.decision)])})
-        if weighs_item and line.because:
-            reason = sql.case([(f"{decision} = 'reject'", reason)])
-        return ResolutionSql(deadline, guard, applies, decision, reason, answer.notes)
+        reasons = {"accept": scope.text(None) if weighs_item else reason, "reject": reason}
+        return ResolutionSql(
+            deadline,
+            guard,
+            applies,
+            decision,
+            reasons if line.strategy.settles else {},
+            answer.notes,
+        )
 
-    def _outcome(self) -> dict[str, str]:
-        settled = [(f"{line.decision} IS NOT NULL", line) for line in self.resolutions]
-        columns = {
-            "decision": sql.case(
-                ((s, line.decision) for s, line in settled), self.staged["decision"]
-            ),
-            "decided_by": sql.case(
-                ((s, "'resolve'") for s, _ in settled), self.staged["decided_by"]
-            ),
-            "reason": sql.case(((s, line.reason) for s, line in settled), self.staged["reason"]),
-        }
-        self.scope.query.topic = "final"
-        outcome = dict(zip(columns, self.scope.query.step("outcome", columns), strict=True))
+    def _exit_from_resolve(self) -> str:
+        settled = [
+            (f"{line.decision} = '{action}'", str(self.exits.add(Exit(action, "resolve", reason))))
+            for line in self.resolutions
+            for action, reason in line.reasons.items()
+        ]
+        return sql.case(settled, self._staged_exit)
+
+    def _score_and_lacks(self) -> dict[str, str]:
         scores = [rank(stage.score) for stage in reversed(self.stages) if stage.score]
         lacking = sql.listed(
             sql.case([(f"NOT {sql.identifier(subjects.arrived(e.name))}", sql.literal(e.name))])
             for e in self.policy.evidence
         )
-        return outcome | {
+        return {
             "score": f"coalesce({', '.join(scores) or 'NULL'})::DOUBLE + 0e0",  # no -0
-            "waiting_for": sql.case([(f"{outcome['decision']} = 'defer'", lacking)]),
+            "waiting_for": sql.case([(self.exits.defers(self.exit), lacking)]),
         }

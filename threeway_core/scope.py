@@ -47,6 +47,7 @@ class Scope:
         self._lets = lets
         self._let_order = {name: place for place, name in enumerate(lets)}
         self.types = types
+        self._terms: dict[tuple[Node, ValueType | None], Term] = {}
         self._known: dict[Node, Term] = {
             Context(name="as_of"): _AS_OF,
             Context(name="waited"): _WAITED,
@@ -58,6 +59,11 @@ class Scope:
 
     def term(self, expr: Node, hint: str = "value", like: ValueType | None = None) -> Term:
         """A term for `expr` that is cheap to repeat. Text takes the type `like`, if it can."""
+        if (expr, like) not in self._terms:
+            self._terms[expr, like] = self._term(expr, hint, like)
+        return self._terms[expr, like]
+
+    def _term(self, expr: Node, hint: str, like: ValueType | None) -> Term:
         term = _converted(self._finite(self._compile(expr)), like)
         if (doubt := self.doubt(expr)) != "false":
             # Not even `coalesce` or `is null` may take such a value for an empty cell.

@@ -48,6 +48,16 @@ def _text(value: str) -> str:
     return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
 
 
+def fixed_text(value: str) -> str | None:
+    """The text that some SQL stands for, if it is one plain literal."""
+    is_literal = value[0] == value[-1] == "'" and "'" not in value[1:-1].replace("''", "")
+    return value[1:-1].replace("''", "'") if is_literal else None
+
+
+def is_null(value: str) -> bool:
+    return value in ("NULL", "NULL::VARCHAR")
+
+
 def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
     """One flat CASE: the value of the first true condition."""
     whens = [f"WHEN {condition} THEN {value}" for condition, value in branches]

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from threeway_core import sql
 from threeway_core.evaluators.base import Evaluation, Evaluator
+from threeway_core.exits import Exit, Exits
 from threeway_core.expressions import Attribute, Score
 from threeway_core.kinds import Model
-from threeway_core.policy import Policy, RuleStage, ScoredStage, Stage
+from threeway_core.policy import Policy, Rule, RuleStage, ScoredStage, Stage
 from threeway_core.scope import Scope, constant
 from threeway_core.terms import Term, compare
 from threeway_core.thresholds.base import Scored
@@ -21,8 +22,8 @@ ERROR = "error"
 @dataclass(frozen=True)
 class Branch:
     condition: str
-    decision: str
-    reason: str
+    ends: list[tuple[str, str]]  # a decision and the SQL of its reason; none where the item passes
+    choice: str = ""  # SQL for which of several, from 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class StageSql:
     guard: str
     decision: str  # null where the item passes
     reason: str
+    exit: str  # its number among `exits`
+    exits: Exits
     score: Term | None
     chance: Term | None
     notes: dict[str, str]
@@ -67,40 +70,39 @@ def compile_stage(
 
     def hold(needs: list[Need]) -> Branch:
         lacking = sql.any_of(need.lacking for need in needs)
-        return Branch(lacking, "'defer'", hold_reason(scope, needs, policy.label))
+        return Branch(lacking, [("defer", hold_reason(scope, needs, policy.label))])
 
-    branches = []
+    branches = body.errors + ([hold(body.needs)] if body.needs else []) + body.branches
     if stage.guard:
-        branches.append(hold([Need(stage.guard, f"{guard} IS NULL")]))
-        branches.append(Branch(f"NOT {guard}", "NULL", "NULL"))
-    branches += body.errors + ([hold(body.needs)] if body.needs else []) + body.branches
+        unknown = hold([Need(stage.guard, f"{guard} IS NULL")])
+        branches = [unknown, Branch(f"NOT {guard}", []), *branches]
     if reached != "true":
-        branches.insert(0, Branch(f"NOT {reached}", "NULL", "NULL"))
-    numbered = list(enumerate(branches, 1))
-    [taken] = scope.query.step(
-        "branch", {"branch": sql.case((b.condition, str(n)) for n, b in numbered)}
-    )
-
-    def chosen(values: list[tuple[int, str]]) -> str:
-        wanted = [(f"{taken} = {n}", value) for n, value in values if not value.startswith("NULL")]
-        return sql.case(wanted) if wanted else "NULL::VARCHAR"
-
-    decision, reason = scope.query.step(
-        "outcome",
-        {
-            "decision": chosen([(n, branch.decision) for n, branch in numbered]),
-            "reason": chosen([(n, branch.reason) for n, branch in numbered]),
-        },
-    )
+        branches.insert(0, Branch(f"NOT {reached}", []))
+    exits, numbered = Exits(), []
+    for branch in branches:
+        first = exits.add(*(Exit(decision, stage.name, why) for decision, why in branch.ends))
+        number = f"{first} + {branch.choice}" if branch.choice else str(first)
+        numbered.append((branch.condition, number if branch.ends else "NULL"))
+    [taken] = scope.query.step("exit", {"exit": sql.case(numbered)})
+    texts = exits.texts(taken)
     return StageSql(
-        stage.name, reached, guard, decision, reason, body.score, body.chance, body.notes
+        stage.name,
+        reached,
+        guard,
+        texts["decision"],
+        texts["reason"],
+        taken,
+        exits,
+        body.score,
+        body.chance,
+        body.notes,
     )
 
 
 def _rules(scope: Scope, stage: RuleStage) -> _Body:
     rules = list(enumerate(stage.rules, 1))
     holds = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
-    reasons = [(n, scope.text(rule.because)) for n, rule in rules if rule.because]
+    ends: list[tuple[str, str]] = [(rule.action, _rule_reason(scope, rule)) for rule in stage.rules]
     none = str(len(rules) + 1)
     first_true = sql.case(((holds[n - 1], str(n)) for n, _ in rules), none)
     [winner] = scope.query.step("first true rule", {"rule": first_true})
@@ -114,14 +116,19 @@ def _rules(scope: Scope, stage: RuleStage) -> _Body:
         )
         for n, rule in rules
     ]
-    because = sql.case(((f"{winner} = {n}", text) for n, text in reasons), "NULL")
-    reason = f"coalesce({because}, CASE WHEN {action} = 'defer' THEN 'held' END)"
     texts = sql.literal([f"{n}: {rule.action} when {rule.when.label}" for n, rule in rules])
     return _Body(
         needs,
-        [Branch(f"{winner} < {none}", action, reason)],
+        [Branch(f"{winner} < {none}", ends, f"{winner} - 1")],
         {"first true rule": f"{texts}[{winner}]"},
     )
+
+
+def _rule_reason(scope: Scope, rule: Rule) -> str:
+    reason = scope.text(rule.because)
+    if rule.action != "defer" or sql.fixed_text(reason) is not None:
+        return reason
+    return f"coalesce({reason}, 'held')" if rule.because else "'held'"
 
 
 def _scored(
@@ -146,13 +153,13 @@ def _scored(
             [compare(score, "<", constant(0.0)), compare(score, ">", constant(1.0))]
         )
         message = sql.literal(f"`{stage.evaluate.label}` is a chance, from 0 to 1, but it is ")
-        errors.append(Branch(outside, sql.literal(ERROR), f"{message} || {score}"))
+        errors.append(Branch(outside, [(ERROR, f"{message} || {score}")]))
 
     scored = Scored(scope, score, chance, policy.losses, models.get(thresholds_slot(stage)))
     regions = stage.thresholds.regions(scored)
     if regions.overlap != "false":
         overlap = "'the accept and reject regions overlap'"
-        errors.append(Branch(regions.overlap, sql.literal(ERROR), overlap))
+        errors.append(Branch(regions.overlap, [(ERROR, overlap)]))
     if isinstance(stage.evaluate, Attribute):
         needs += regions.needs
     else:
@@ -163,8 +170,8 @@ def _scored(
     if evaluation.reason and not stage.reject_because:
         why_not = evaluation.reason(regions.reject)
     branches = [
-        Branch(regions.accept, "'accept'", scope.text(stage.accept_because)),
-        Branch(regions.reject, "'reject'", why_not),
+        Branch(regions.accept, [("accept", scope.text(stage.accept_because))]),
+        Branch(regions.reject, [("reject", why_not)]),
     ]
     return _Body(needs, branches, evaluation.notes | regions.notes, errors, score, chance)
 

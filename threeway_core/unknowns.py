@@ -27,6 +27,9 @@ def hold_reason(scope: Scope, needs: Iterable[Need], label: Callable[[Column], s
         for column in scope.reader.columns(need.expr):
             reads[column].append(need.lacking)
 
+    if len(reads) == 1 and nulls.keys() <= reads.keys() and not scope.doubts.unseen & reads.keys():
+        return sql.literal(f"missing: {label(*reads)}")
+
     def naming(leaf: Column | Score, *conditions: str) -> str:
         name = label(leaf) if isinstance(leaf, Column) else f"{leaf.stage}.score"
         return sql.case([(sql.all_of(conditions), sql.literal(name))])

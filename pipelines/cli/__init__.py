@@ -1,5 +1,8 @@
 """The `threeway` command. Each subcommand is the `command` of the module with its name."""
 
+import atexit
+import gc
+import os
 import sys
 from importlib import import_module
 
@@ -43,6 +46,10 @@ class _Commands(click.Group):
 @click.version_option(VERSION)
 def main() -> None:
     """Accept, reject or defer: run a decision that is written as a text file."""
+    # A short command is mostly start-up: spare it needless collections, at exit too.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # α and β must not crash an old console

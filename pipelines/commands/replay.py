@@ -55,7 +55,7 @@ def replay(
         if not records:
             raise ThreewayError(f"there is no run {run}", f"the last is run {book.latest().run}")
         for record in records:
-            stored = _comparable(f"FROM ledger_events WHERE run = {record.run}")
+            stored = _comparable(f"FROM {schema.worded()} WHERE run = {record.run}")
             again = _comparable(_recomputed(past, record))
             # Joining millions of events is slow, so first see whether there is anything to find.
             sums = [_checksum(book, events) for events in (stored, again)]
@@ -69,7 +69,7 @@ def replay(
 def _recomputed(past: PastRuns, record: RunRecord) -> str:
     if record.kind != "run":
         # A person's answer is an input. All that follows from it is what it replaced.
-        answers = f"SELECT * EXCLUDE previous FROM ledger_events WHERE run = {record.run}"
+        answers = f"SELECT * EXCLUDE previous FROM {schema.worded()} WHERE run = {record.run}"
         return f"FROM ({answers}) JOIN {earlier_decisions(record.run)} USING (item)"
     deciding = Deciding(past, past.policy(record), record, past.models(record))
     if record.run == 1:

@@ -1,6 +1,6 @@
 """SHA-256 of the rows that each run wrote to a table.
 
-Rows are hashed by column, straight from Arrow's buffers. Each column makes three streams: a byte
+Rows are hashed by column, straight from Arrow's buffers. Each column makes three streams: a bit
 for each row that says whether it is null, the lengths of its texts, and its values without the
 nulls. So a digest depends neither on where batches end nor on the bytes under a null.
 """
@@ -15,24 +15,29 @@ import pyarrow.compute as pc
 from threeway_core import sql
 from threeway_core.database import Database
 
-_BATCH_ROWS = 122_880
+_BATCH_ROWS = 61_440  # small enough to stay in the cache
 
 
 class _ColumnDigest:
     def __init__(self, field: pa.Field) -> None:
         self._heading = f"{field.name}\0{field.type}"
+        self._odd_bits = np.empty(0, bool)  # what is left over until it fills a byte
         self._levels: pa.Array | None = None
         self._nulls, self._lengths, self._values = (hashlib.sha256() for _ in range(3))
 
     def add(self, column: pa.Array) -> None:
-        if column.null_count == len(column):
-            self._nulls.update(b"\1" * len(column))
-            return
-        if column.null_count:
-            self._nulls.update(_bytes_of(column.is_null()))
-            column = column.drop_null()
+        is_all_null = column.null_count == len(column)
+        if column.null_count in (0, len(column)):
+            nulls = np.full(len(column), is_all_null)
         else:
-            self._nulls.update(bytes(len(column)))
+            nulls = np.frombuffer(_bytes_of(column.is_null()), bool)
+            column = column.drop_null()
+        nulls = np.concatenate([self._odd_bits, nulls])
+        whole_bytes = len(nulls) // 8 * 8
+        self._nulls.update(np.packbits(nulls[:whole_bytes]).data)
+        self._odd_bits = nulls[whole_bytes:]
+        if is_all_null:
+            return
         if pa.types.is_dictionary(column.type):
             self._levels = column.dictionary
             column = column.indices
@@ -47,7 +52,9 @@ class _ColumnDigest:
     def digest(self) -> bytes:
         streams = (self._nulls, self._lengths, self._values)
         heading = f"{self._heading}\0{self._levels and self._levels.to_pylist()}".encode()
-        return hashlib.sha256(heading).digest() + b"".join(s.digest() for s in streams)
+        return hashlib.sha256(heading + self._odd_bits.tobytes()).digest() + b"".join(
+            s.digest() for s in streams
+        )
 
 
 def _bytes_of(column: pa.Array) -> pa.Buffer:
@@ -64,7 +71,7 @@ def table_digests(database: Database, table: str, where: str = "true") -> dict[i
     for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):
         for run, rows in _by_run(batch):
             if run not in digests:
-                digests[run] = [_ColumnDigest(field) for field in batch.schema]
+                digests[run] = [_ColumnDigest(field) for field in rows.schema]
             for digest, column in zip(digests[run], rows.columns, strict=True):
                 digest.add(column)
     return {
@@ -75,7 +82,7 @@ def table_digests(database: Database, table: str, where: str = "true") -> dict[i
 
 def _by_run(batch: pa.RecordBatch) -> Iterator[tuple[int | None, pa.RecordBatch]]:
     stretches = pc.run_end_encode(batch["run"])
-    start = 0
+    others, start = batch.drop_columns("run"), 0
     for run, end in zip(stretches.values.to_pylist(), stretches.run_ends.to_pylist(), strict=True):
-        yield run, batch.slice(start, end - start)
+        yield run, others.slice(start, end - start)
         start = end

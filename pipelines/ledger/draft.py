@@ -1,5 +1,6 @@
 """A run of any kind while it is being written: its number, its clock and, at the end, its seal."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -69,22 +70,27 @@ class Draft:
         added = self.ledger.database.value(
             f"""INSERT INTO ledger_events
             SELECT {self.number}, {record.last_event} + {number}, item,
-                TRY_CAST(decision AS {schema.DECISION}), previous, decided_by, reason, score,
-                waiting_for, deferred_earlier
+                TRY_CAST(decision AS {schema.DECISION}), previous, verdict, detail, score,
+                deferred_earlier
             FROM ({query})"""
         )
         record.events += added
         record.last_event += added
 
-    def tally(self) -> list[tuple[Any, ...]]:
-        """Add the run's events to the totals; give (decided_by, decision, previous, count)."""
+    def tally(self, meaning: Callable[[int], tuple[str | None, ...]]) -> list[tuple[Any, ...]]:
+        """Store what the events' verdicts mean, and add the events to the totals.
+
+        Gives (decided_by, decision, previous, count).
+        """
         groups = self.ledger.database.rows(
-            f"""SELECT decided_by, decision, previous, count(*) FROM ledger_events
-            WHERE run = {self.number} GROUP BY ALL"""
+            f"""SELECT verdict, decision, previous, count(*) FROM ledger_events
+            WHERE run = {self.number} GROUP BY ALL ORDER BY ALL"""
         )
+        texts = {verdict: meaning(verdict) for verdict, *_ in groups}
+        self.ledger.append("ledger_verdicts", [(self.number, v, *texts[v]) for v in texts])
         for _, decision, previous, events in groups:
             self.count(decision, previous, events)
-        return groups
+        return [(texts[verdict][0], *rest) for verdict, *rest in groups]
 
     def count(self, decision: str | None, previous: str | None, items: int) -> None:
         """Keep the totals, which spares each run a pass over all the events."""

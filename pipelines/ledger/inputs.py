@@ -87,7 +87,9 @@ class Inputs:
                 [(is_linked, f"{alias}.run IS NOT NULL")]
             )
             on = self._matches(evidence)
-            if at_event:
+            if not versions.layouts:  # nothing has come, so the keys need not even be read
+                joined += f" LEFT JOIN {versions.all()} {alias} ON false"
+            elif at_event:
                 joined += f" LEFT JOIN {versions.spans()} {alias} ON {on} AND {_spans_event(alias)}"
             else:
                 joined += f" LEFT JOIN {versions.current()} {alias} ON {on}"

@@ -25,8 +25,11 @@ TABLES = {
     "ledger_layouts": "run INTEGER, number INTEGER, source VARCHAR, fields VARCHAR",
     # `deferred_earlier` is null where the deferral starts with the event itself.
     "ledger_events": f"""run INTEGER, event BIGINT, item BIGINT, decision {DECISION},
-        previous {DECISION}, decided_by VARCHAR, reason VARCHAR, score DOUBLE,
-        waiting_for VARCHAR, deferred_earlier TIMESTAMP""",
+        previous {DECISION}, verdict BIGINT, detail VARCHAR, score DOUBLE,
+        deferred_earlier TIMESTAMP""",
+    # The texts that a run's events share. An event's `detail` is a reason of its own.
+    "ledger_verdicts": """run INTEGER, verdict BIGINT, decided_by VARCHAR, reason VARCHAR,
+        waiting_for VARCHAR""",
 }
 
 CREATE_TABLES = "; ".join(f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.items())
@@ -44,12 +47,19 @@ def key_columns(count: int) -> list[str]:
     return [f"key_{place}" for place in range(1, count + 1)]
 
 
+def worded(events: str = "ledger_events") -> str:
+    """Events with the texts of their verdicts."""
+    return f"""(SELECT run, event, item, decision, previous, decided_by,
+        coalesce(detail, reason) AS reason, score, waiting_for, deferred_earlier
+    FROM {events} JOIN ledger_verdicts USING (run, verdict))"""
+
+
 def log(events: str = "ledger_events") -> str:
     """Events with their times: `item`, then the columns of a decision."""
     return f"""(SELECT item, decision::VARCHAR AS decision, decided_by, reason, score, waiting_for,
         previous::VARCHAR AS previous, event, run, as_of AS decided_at,
         CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since
-    FROM {events} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
+    FROM {worded(events)} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
 
 
 def standing(run: int | None = None) -> str:

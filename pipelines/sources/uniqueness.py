@@ -7,15 +7,20 @@ from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.terms import Term, rank
 
+_BATCH_ROWS = 65_536
+
 
 def may_repeat(database: Database, table: str, key: Sequence[Field]) -> bool:
     """Never false where a key repeats. Sorting hashes is five times faster than grouping keys."""
     import numpy as np
 
     query = f"SELECT hash({', '.join(field.sql for field in key)}) FROM {table}"
-    batches = database.connection.sql(query).to_arrow_reader()
-    chunks = [np.frombuffer(b[0].buffers()[1], np.uint64, len(b), 8 * b[0].offset) for b in batches]
-    hashes = np.concatenate(chunks) if chunks else np.empty(0)
+    hashes, filled = np.empty(database.value(f"SELECT count(*) FROM {table}"), np.uint64), 0
+    for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):
+        [column], size = batch.columns, len(batch)
+        values = np.frombuffer(column.buffers()[1], np.uint64, size, 8 * column.offset)
+        hashes[filled : filled + size] = values
+        filled += size
     hashes.sort()
     return bool((hashes[1:] == hashes[:-1]).any())
 

@@ -106,9 +106,9 @@ def test_replay_never_runs_the_stored_sql(audited):
 @pytest.mark.parametrize(
     "edit",
     [
-        "UPDATE ledger_events SET decision = 'accept' WHERE reason = 'UNDER_AGE'",
-        "DELETE FROM ledger_events WHERE reason = 'UNDER_AGE'",
-        "INSERT INTO ledger_events FROM ledger_events WHERE reason = 'UNDER_AGE'",
+        "UPDATE ledger_events SET decision = 'accept' WHERE event = 1",
+        "DELETE FROM ledger_events WHERE event = 1",
+        "INSERT INTO ledger_events FROM ledger_events WHERE event = 1",
         """UPDATE ledger_facts_1 SET "age:number" = 18 WHERE key_1 = 'kid'""",
     ],
 )

@@ -1,0 +1,46 @@
+"""The ways in which an item can leave a stage or a plan.
+
+They are numbered when the plan is compiled. A row then carries one small number through the
+query, and its texts are looked up only where they are wanted.
+"""
+
+from dataclasses import dataclass
+
+from threeway_core import sql
+
+
+@dataclass(frozen=True)
+class Exit:
+    decision: str
+    decided_by: str
+    reason: str  # SQL
+
+    @property
+    def has_computed_reason(self) -> bool:
+        return not sql.is_null(self.reason) and sql.fixed_text(self.reason) is None
+
+
+class Exits(list[Exit]):
+    """Each method takes SQL for an exit's number, which counts from 1."""
+
+    def add(self, *exits: Exit) -> int:
+        """Gives the number of the first."""
+        self.extend(exits)
+        return len(self) - len(exits) + 1
+
+    def defers(self, number: str) -> str:
+        return f"{sql.literal([one.decision == 'defer' for one in self])}[{number}]"
+
+    def computed_reason(self, number: str, otherwise: str = "NULL::VARCHAR") -> str:
+        own = enumerate(self, 1)
+        return sql.case(
+            ((f"{number} = {n}", e.reason) for n, e in own if e.has_computed_reason), otherwise
+        )
+
+    def texts(self, number: str) -> dict[str, str]:
+        reasons = sql.literal([sql.fixed_text(one.reason) for one in self])
+        return {
+            "decision": f"{sql.literal([one.decision for one in self])}[{number}]",
+            "decided_by": f"{sql.literal([one.decided_by for one in self])}[{number}]",
+            "reason": self.computed_reason(number, f"({reasons}::VARCHAR[])[{number}]"),
+        }
