@@ -1,6 +1,7 @@
 """Syntax to expressions: resolves each name, and records what each use says about types."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -254,7 +255,7 @@ def _spread(arguments: list[Syntax], shape: str, example: str, at: Place) -> lis
 def _value(node: Syntax) -> Value:
     token, *unit = parts(node)
     if node.data == "string":
-        return unquoted(token)
+        return unicodedata.normalize("NFC", unquoted(token))  # as cells are
     if node.data == "keyword":
         return {"true": True, "false": False}.get(token.casefold())
     number = float(token)

@@ -96,7 +96,7 @@ def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:
 
 def strays(policy: Policy, places: Places) -> Iterator[Diagnostic]:
     """The columns of tests that change nothing. Those that look misspelt have a hint."""
-    columns = policy.model_copy().columns  # a copy, so that copies made later inherit no cache
+    columns = policy.columns
     key, read = set(map(fold, policy.items.key)), set(columns)
     for test in policy.tests:
         for column in test.header:

@@ -129,7 +129,15 @@ class Statements:
         return self._each_named("stage", read)
 
     def _inputs(self) -> list[Input]:
-        return [Input(column=c, type=self.names.type_of(c)) for c in self.names.column_types]
+        names = self.names
+        return [
+            Input(
+                column=column,
+                type=names.type_of(column),
+                is_declared=column in names.declared_types,
+            )
+            for column in names.column_types
+        ]
 
 
 def read_decision(node: Syntax) -> str:

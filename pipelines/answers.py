@@ -76,7 +76,7 @@ def read_answers(
         f"""CREATE TEMP TABLE {matched} AS SELECT * FROM {unique}
         LEFT JOIN {item_keys(ledger, len(key))} USING ({keys})
         LEFT JOIN {schema.standing()} USING (item)
-        LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM ledger_events)
+        LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM {schema.EVENTS})
             USING (seen_event)"""
     )
     return Answers(ledger, matched, key, rows)

@@ -29,7 +29,7 @@ def earlier_decisions(run: int, where: str = "true") -> str:
 
 
 class Deciding:
-    """Its queries have the columns that `Draft.add_events` takes."""
+    """Its queries have the columns that a `Draft` takes for its events."""
 
     def __init__(
         self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]

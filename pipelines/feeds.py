@@ -22,7 +22,9 @@ def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> 
     """A column, under the name by which it is stored: a change of type makes it another one."""
     kind = kind or policy.types[column]
     stored_as = "text" if kind.levels else kind.name
-    return Field(column.name, kind, f"{fold(column.name)}:{stored_as}", policy.label(column))
+    alias = f"{fold(column.name)}:{stored_as}"
+    spellings = policy.spellings.get(column, ()) if kind == TEXT else ()
+    return Field(column.name, kind, alias, policy.label(column), spellings=spellings)
 
 
 def finder_for(spec: Spec, database: Database, overrides: Overrides | None) -> Finder:

@@ -118,7 +118,7 @@ class Fitter:
         for lesson in self._lessons:
             if not (lesson.is_on_committed and isinstance(kind := lesson.kind, Learner)):
                 continue
-            plan = Plan(self._policy.model_copy(update={"resolve": ()}), self.models, doubts)
+            plan = Plan(self._policy.but(resolve=()), self.models, doubts)
             verdict = plan.staged["decision"]
             good = sql.case([(f"{verdict} IN ('accept', 'reject')", f"{verdict} = 'accept'")])
             staged, values = _attributes(plan.scope, kind, good)
@@ -199,7 +199,7 @@ class Fitter:
         return Cases(database, table, (NUMBER,) * (1 + len(kind.cells(self._policy.losses))))
 
     def _scoring(self, lesson: Lesson, kind: LearnedThresholds, models: Mapping[str, Model]) -> str:
-        policy = self._policy.model_copy(update={"stages": lesson.stages, "resolve": ()})
+        policy = self._policy.but(stages=lesson.stages, resolve=())
         plan = Plan(policy, models)
         values = [plan.chances[lesson.stages[-1].name]]
         values += [plan.scope.term(expr, "loss", NUMBER) for expr in kind.cells(policy.losses)]

@@ -29,7 +29,7 @@ def for_the_past(policy: Policy) -> Policy:
         return Resolution(after=line.after, when=line.when, strategy=strategy)
 
     stages, resolve = map(without_reasons, policy.stages), map(bare, policy.resolve)
-    return policy.model_copy(update={"stages": tuple(stages), "resolve": tuple(resolve)})
+    return policy.but(stages=tuple(stages), resolve=tuple(resolve))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Judge:
         `score_N` is higher for a better case, and `ruled_N` is an earlier rule's commitment.
         """
         stages = tuple(map(scoring_only, self.policy.stages))
-        plan = Plan(self.policy.model_copy(update={"stages": stages, "resolve": ()}), self.models)
+        plan = Plan(self.policy.but(stages=stages, resolve=()), self.models)
         columns = {}
         for place, stage in scored_stages(self.policy):
             compiled = plan.stages[place]

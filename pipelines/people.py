@@ -12,6 +12,8 @@ from pipelines.ledger.file import writing
 from pipelines.ledger.records import RunKind
 from pipelines.options import Resources
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
+from threeway_core import sql
+from threeway_core.values import ACTIONS
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,12 @@ def drafting(
 
 def add_answers(draft: Draft, answers: str) -> None:
     """`answers` has each item's standing event, then its `answer` and the `answer_reason`."""
-    events = f"""SELECT item, answer AS decision, decision AS previous, 0 AS verdict,
-        answer_reason AS detail, score, NULL AS deferred_earlier
-        FROM ({answers}) ORDER BY item"""
-    draft.add_events(events, "row_number() OVER (ORDER BY item)")
-    draft.tally(lambda _: ("review", None, None))
+    draft.add_later_events(
+        f"""SELECT item, list_position({sql.literal(ACTIONS)}, answer) AS verdict,
+            answer_reason AS detail, score, decision AS previous, NULL AS deferred_earlier
+        FROM ({answers})"""
+    )
+    draft.tally(lambda verdict: (ACTIONS[verdict - 1], "review", None, None))
 
 
 def commit(draft: Draft) -> Committed:

@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 
 from dsl import Spec, decision_name, parse
-from dsl.spelling import spell_value
 from dsl.syntax import MAX_BYTES
 from threeway_core.errors import ThreewayError
 from threeway_core.expressions import Value
@@ -25,11 +24,7 @@ def read_spec_text(path: AnyPath) -> str:
 
 
 def load_spec(path: AnyPath, settings: Settings | None = None) -> Spec:
-    spelt = {
-        name: value if isinstance(value, str) else spell_value(value)
-        for name, value in (settings or {}).items()
-    }
-    return parse(read_spec_text(path), str(path), spelt)
+    return parse(read_spec_text(path), str(path), settings)
 
 
 def folder_of(spec: Spec) -> Path:

@@ -33,6 +33,7 @@ from threeway_core.lessons import Lesson, lessons
 from threeway_core.policy import Facts, Policy
 from threeway_core.query import over
 from threeway_core.sources import within
+from threeway_core.stages import ERROR
 
 
 @dataclass(frozen=True)
@@ -121,17 +122,16 @@ class Run(ExitStack):
         if draft.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
             older = deciding.older_items(deciding.may_change("touched"), apply)
-            draft.add_events(f"{older} ORDER BY item", "row_number() OVER (ORDER BY item)")
+            draft.add_later_events(older)
             self._touched_but_left = database.value(
                 f"""SELECT count(*) FROM touched SEMI JOIN {schema.standing()} standing
                 ON standing.item = touched.item AND decision != 'defer' AND run < {draft.number}
-                ANTI JOIN (FROM ledger_events WHERE run = {draft.number}) USING (item)"""
+                ANTI JOIN (FROM {schema.LATER_EVENTS} WHERE run = {draft.number}) USING (item)"""
             )
-        # New items are numbered without gaps, which spares their events a sort.
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
-            draft.add_events(deciding.new_items(apply), f"item - {first - 1}")
+            draft.add_first_events(deciding.new_items(apply), first)
         self._tally = draft.tally(deciding.verdicts.meaning)
-        if any(decision is None for _, decision, _, _ in self._tally):
+        if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()
 
     def _spec_fails_an_item(self) -> DataError:
@@ -139,7 +139,7 @@ class Run(ExitStack):
         [(stage, problem, *key)] = self._ledger.database.rows(
             f"""SELECT decided_by, reason, {", ".join(keys)}
             FROM {schema.worded()} JOIN {item_keys(self._ledger, len(keys))} USING (item)
-            WHERE decision IS NULL ORDER BY item LIMIT 1"""
+            WHERE decision = '{ERROR}' ORDER BY item LIMIT 1"""
         )
         place = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
         return DataError(f"{place}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")

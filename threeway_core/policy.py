@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
@@ -11,6 +11,7 @@ from threeway_core.expressions import Arrived, Attribute, Column, Expr, Reader, 
 from threeway_core.losses import LossTable
 from threeway_core.resolvers.base import Strategy
 from threeway_core.sources import File, Source, Table
+from threeway_core.spellings import compared_texts
 from threeway_core.thresholds.base import Thresholds
 from threeway_core.values import NUMBER, TEXT, TIMESTAMP, Action, Frozen, ValueType
 
@@ -32,6 +33,7 @@ DECISION_COLUMNS = {
 class Input(Frozen):
     column: Column
     type: ValueType
+    is_declared: bool = False
 
 
 class Feed(Frozen):
@@ -146,6 +148,19 @@ class Policy(Frozen):
     def columns(self) -> list[Column]:
         """The deciding columns, then those that only outputs read."""
         return list(dict.fromkeys(self.deciding_columns + self.reader.columns(self.outputs)))
+
+    @cached_property
+    def spellings(self) -> dict[Column, tuple[str, ...]]:
+        """What each text column is compared with, unless `column NAME: text` asks for exactness."""
+        parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
+        texts = compared_texts((parts, tuple(self.losses.values())), self.lets)
+        inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
+        return {column: texts.get(column, ()) for column in inferred}
+
+    def but(self, **changes: Any) -> "Policy":
+        """A changed copy. Unlike `model_copy`, it leaves the cached properties behind."""
+        fields = {name: getattr(self, name) for name in Policy.model_fields}
+        return Policy.model_construct(**fields | changes)
 
     @property
     def facts(self) -> tuple[Facts, ...]:

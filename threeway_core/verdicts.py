@@ -1,7 +1,7 @@
 """An outcome's texts as one number, which a ledger stores several times faster.
 
-A verdict stands for `decided_by`, `waiting_for` and any reason that the spec states outright. A
-reason that is computed for the item goes beside it, as its `detail`.
+A verdict stands for `decision`, `decided_by`, `waiting_for` and any reason that the spec states
+outright. A reason that is computed for the item goes beside it, as its `detail`.
 """
 
 from threeway_core import sql, subjects
@@ -25,9 +25,14 @@ class Verdicts:
             "detail": plan.exits.computed_reason(plan.exit),
         }
 
-    def meaning(self, verdict: int) -> tuple[str, str | None, str | None]:
-        """Its `decided_by`, `reason` and `waiting_for`."""
+    def meaning(self, verdict: int) -> tuple[str, str, str | None, str | None]:
+        """Its `decision`, `decided_by`, `reason` and `waiting_for`."""
         lacking, place = divmod(verdict - 1, len(self._exits))
         taken = self._exits[place]
         awaited = [name for bit, name in enumerate(self._evidence) if lacking >> bit & 1]
-        return taken.decided_by, sql.fixed_text(taken.reason), ", ".join(awaited) or None
+        return (
+            taken.decision,
+            taken.decided_by,
+            sql.fixed_text(taken.reason),
+            ", ".join(awaited) or None,
+        )

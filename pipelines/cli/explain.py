@@ -6,6 +6,7 @@ import click
 import pipelines
 from pipelines.cli import options
 from pipelines.cli.printing import cell_text, show
+from pipelines.cli.traces import because, trace_lines
 
 if TYPE_CHECKING:
     from pipelines.commands.explain import Event, Explanation, Outlook
@@ -34,31 +35,14 @@ def _lines(explanation: "Explanation") -> Iterator[str]:
 
 def _event_lines(event: "Event") -> Iterator[str]:
     decider = event.decided_by if event.kind == "run" else f"{event.kind} ({event.by or 'unnamed'})"
-    outcome = f"{event.decision} by {decider}{_because(event.reason)}"
+    outcome = f"{event.decision} by {decider}{because(event.reason)}"
     yield f"{cell_text(event.decided_at)} UTC, run {event.run}, event {event.event}: {outcome}"
     settings = "".join(f" --set {name}={value}" for name, value in event.settings.items())
     yield f"  spec {event.spec_sha256[:12]}{settings}"
     for name, value in event.values.items():
         exact = repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)
         yield f"  {name} = {'null' if value is None else exact}"
-    for stage in event.stages:
-        score = "" if stage.score is None else f", score {cell_text(stage.score)}"
-        yield f"  stage {stage.stage}{score}: {stage.outcome}{_because(stage.reason)}"
-        yield from _notes(stage.notes)
-    for line in event.strategies:
-        idle = "queued" if line.strategy == "review" else "abstained"
-        yield f"  {line.line} → {line.decision or (idle if line.applies else 'does not apply')}"
-        yield from _notes(line.notes)
-
-
-def _because(reason: str | None) -> str:
-    return f" ({cell_text(reason)})" if reason else ""
-
-
-def _notes(notes: dict[str, Any]) -> Iterator[str]:
-    for label, value in notes.items():
-        if not label.startswith("distance to"):
-            yield f"      {label}{'' if label[-1] in '<=>' else ':'} {cell_text(value)}"
+    yield from (f"  {line}" for line in trace_lines(event.stages, event.strategies))
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:

@@ -14,8 +14,6 @@ from threeway_core.errors import DataError
 
 _Decorator = Callable[[options.Command], options.Command]
 
-_FILE_OPTIONS = ("nulls", "encoding", "delimiter", "decimal", "header_row", "sheet")
-
 
 def _split(text: str) -> list[str]:
     """Words between commas. One that has a comma of its own goes in double quotes."""
@@ -89,23 +87,13 @@ def _by_column(flag: str, metavar: str, text: str) -> _Decorator:
 )
 @_by_column("--order", "COLUMN=LOW,…,HIGH", "The order of a text criterion, or of the classes.")
 @_by_column("--valued", "COLUMN=KIND", "A criterion whose cells are: interval, set or fuzzy.")
-@click.option(
-    "--nulls", "--null", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value."
-)
-@click.option("--encoding", help="The file's encoding. Default: UTF-8.")
-@click.option("--delimiter", help="The character between a file's cells.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
-@click.option("--header-row", type=click.IntRange(1), help="The row that names the columns.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@options.data_file
 @options.as_json
 def command(as_json: bool, interval: str | None, **arguments: Any) -> None:
     """Find which attributes of past cases matter, and rules about them."""
     arguments["on"] += _split(interval or "")
-    file_options = {name: arguments.pop(name) for name in _FILE_OPTIONS}
     with _hints_with_flags():
-        mined = pipelines.mine(
-            interval=interval is not None, file_options=file_options, **arguments
-        )
+        mined = pipelines.mine(interval=interval is not None, **arguments)
     for warning in mined.warnings:
         click.echo(printable(f"warning: {warning}"), err=True)
     if isinstance(mined, results.MinedStage) and not as_json:
@@ -120,7 +108,7 @@ def _hints_with_flags() -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        for name in _FILE_OPTIONS:
+        for name in options.FILE_OPTIONS:
             if error.hint and f"`{name}:" in error.hint:
                 error.hint += f"; in `mine`, that is --{name.replace('_', '-')}"
         raise

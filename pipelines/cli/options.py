@@ -64,3 +64,35 @@ def ledger(command: Command) -> Command:
         return command(resources=Resources(wait, threads, memory_limit), **rest)
 
     return with_resources
+
+
+FILE_OPTIONS = {
+    "nulls": click.option(
+        "--null", "--nulls", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value."
+    ),
+    "encoding": click.option("--encoding", help="The file's encoding. Default: UTF-8."),
+    "delimiter": click.option("--delimiter", help="The character between a file's cells."),
+    "decimal": click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."
+    ),
+    "header_row": click.option(
+        "--header-row", type=click.IntRange(1), help="The row that names the columns."
+    ),
+    "footer_rows": click.option(
+        "--footer-rows", type=click.IntRange(0), help="Rows to drop from the end."
+    ),
+    "sheet": click.option("--sheet", help="The sheet of a workbook."),
+}
+
+
+def data_file(command: Command) -> Command:
+    """Adds `file_options`: those of `file(…)`, for a command that has no spec to give them."""
+
+    @functools.wraps(command)
+    def with_file_options(**arguments: Any) -> Any:
+        chosen = {name: arguments.pop(name) for name in FILE_OPTIONS}
+        return command(file_options=chosen, **arguments)
+
+    for option in reversed(FILE_OPTIONS.values()):
+        option(with_file_options)
+    return with_file_options

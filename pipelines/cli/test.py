@@ -7,8 +7,8 @@ import click
 
 import pipelines
 from pipelines.cli import options
-from pipelines.cli.explain import _because, _notes
 from pipelines.cli.printing import cell_text, counted, show
+from pipelines.cli.traces import because, trace_lines
 
 if TYPE_CHECKING:
     from pipelines.audit.trace import Trace
@@ -53,9 +53,9 @@ def _failure_lines(path: str, failure: "Failure") -> Iterator[str]:
     yield f'{path}:{failure.line}: failed: "{failure.test}"'
     yield f"  row       {', '.join(f'{name} = {cell}' for name, cell in failure.row.items())}"
     is_only_reason = failure.expected == failure.decision and not failure.expected_reason
-    reason = " with no reason" if is_only_reason else _because(failure.expected_reason)
+    reason = " with no reason" if is_only_reason else because(failure.expected_reason)
     yield f"  expected  {failure.expected}{reason}"
-    yield f"  got       {failure.decision} by {failure.decided_by}{_because(failure.reason)}"
+    yield f"  got       {failure.decision} by {failure.decided_by}{because(failure.reason)}"
     for place, line in enumerate(_why_lines(failure.why, failure.row) if failure.why else ()):
         yield f"  {'' if place else 'why':<10}{line}"
 
@@ -64,11 +64,4 @@ def _why_lines(why: "Trace", row: dict[str, str]) -> Iterator[str]:
     for name, value in why.values.items():
         if name not in row and value is not None:
             yield f"{name} = {cell_text(value)}"
-    for stage in why.stages:
-        score = "" if stage.score is None else f", score {cell_text(stage.score)}"
-        yield f"stage {stage.stage}{score}: {stage.outcome}{_because(stage.reason)}"
-        yield from (note[2:] for note in _notes(stage.notes))
-    for line in why.strategies:
-        idle = "queued" if line.strategy == "review" else "abstained"
-        yield f"{line.line} → {line.decision or (idle if line.applies else 'does not apply')}"
-        yield from (note[2:] for note in _notes(line.notes))
+    yield from trace_lines(why.stages, why.strategies)

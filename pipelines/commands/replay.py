@@ -78,8 +78,7 @@ def _recomputed(past: PastRuns, record: RunRecord) -> str:
 
 
 def _comparable(events: str) -> str:
-    texts = ("decision", "previous")
-    fields = ", ".join(f"{n}: {n}::VARCHAR" if n in texts else f"{n}: {n}" for n in _COMPARED)
+    fields = ", ".join(f"{name}: {name}" for name in _COMPARED)
     return f"(SELECT item, {{{fields}}} AS event FROM ({events}))"
 
 

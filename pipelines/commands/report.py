@@ -68,7 +68,7 @@ def report(
 def _refuse_clashes(spec: Spec, ledger: Path, sources: Overrides, out: Path) -> None:
     """The page is held to the rules for an output, so that no source's glob takes it in either."""
     outputs = (Output(destination=File(path=str(out.absolute()))),)
-    with_page = replace(spec, policy=spec.policy.model_copy(update={"outputs": outputs}))
+    with_page = replace(spec, policy=spec.policy.but(outputs=outputs))
     try:
         refuse_clashes(with_page, ledger, sources, run=0)
     except SpecError as error:

@@ -15,6 +15,7 @@ from pipelines.options import clock
 from pipelines.version import VERSION
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
+from threeway_core.values import ACTIONS
 
 
 def sealed_tables(ledger: Ledger) -> list[str]:
@@ -64,15 +65,25 @@ class Draft:
             self.ledger.append("ledger_texts", [(self.number, sha256, text)])
         return sha256
 
-    def add_events(self, query: str, number: str) -> None:
-        """`query` has an event's columns, and `number` counts its rows from 1."""
-        record = self.record
+    def add_first_events(self, query: str, first_item: int) -> None:
+        """New items are numbered without gaps, which spares their events a sort."""
+        self._add(schema.FIRST_EVENTS, query, f"item - {first_item - 1}")
+
+    def add_later_events(self, query: str) -> None:
+        number = "row_number() OVER (ORDER BY item)"
+        self._add(
+            schema.LATER_EVENTS,
+            f"FROM ({query}) ORDER BY item",
+            number,
+            "previous",
+            "deferred_earlier",
+        )
+
+    def _add(self, table: str, query: str, number: str, *more: str) -> None:
+        record, columns = self.record, ", ".join(["item, verdict, detail, score", *more])
         added = self.ledger.database.value(
-            f"""INSERT INTO ledger_events
-            SELECT {self.number}, {record.last_event} + {number}, item,
-                TRY_CAST(decision AS {schema.DECISION}), previous, verdict, detail, score,
-                deferred_earlier
-            FROM ({query})"""
+            f"""INSERT INTO {table}
+            SELECT {self.number}, {record.last_event} + {number}, {columns} FROM ({query})"""
         )
         record.events += added
         record.last_event += added
@@ -83,14 +94,16 @@ class Draft:
         Gives (decided_by, decision, previous, count).
         """
         groups = self.ledger.database.rows(
-            f"""SELECT verdict, decision, previous, count(*) FROM ledger_events
+            f"""SELECT verdict, previous, count(*) FROM {schema.EVENTS}
             WHERE run = {self.number} GROUP BY ALL ORDER BY ALL"""
         )
         texts = {verdict: meaning(verdict) for verdict, *_ in groups}
         self.ledger.append("ledger_verdicts", [(self.number, v, *texts[v]) for v in texts])
-        for _, decision, previous, events in groups:
-            self.count(decision, previous, events)
-        return [(texts[verdict][0], *rest) for verdict, *rest in groups]
+        tally = [(texts[v][1], texts[v][0], previous, events) for v, previous, events in groups]
+        for _, decision, previous, events in tally:
+            if decision in ACTIONS:
+                self.count(decision, previous, events)
+        return tally
 
     def count(self, decision: str | None, previous: str | None, items: int) -> None:
         """Keep the totals, which spares each run a pass over all the events."""

@@ -27,11 +27,12 @@ def erase_keys(draft: Draft, keys: Sequence[Key]) -> None:
     if absent := [key for key in keys if key not in found]:
         raise no_item(absent[0])
 
-    is_erased = {"ledger_events": _is_in("item", entries[ITEMS])}
+    is_theirs = _is_in("item", entries[ITEMS])
+    is_erased = dict.fromkeys((schema.FIRST_EVENTS, schema.LATER_EVENTS), is_theirs)
     is_erased |= {
         one.table: _is_in("entry", entries.get(one.source, set())) for one in layouts(ledger)
     }
-    standing = f"FROM {schema.standing()} WHERE {is_erased['ledger_events']}"
+    standing = f"FROM {schema.standing()} WHERE {is_theirs}"
     for decision, count in database.rows(f"SELECT decision, count(*) {standing} GROUP BY ALL"):
         draft.count(None, decision, count)
     touched = {

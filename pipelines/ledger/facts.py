@@ -25,6 +25,13 @@ class Shape:
     key: tuple[Field, ...]
     latest: Field | None
     values: tuple[Field, ...]
+    holds: bool  # a row with a wrong cell is kept, and its `invalid` names the columns
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The SQL types of what is stored beside `schema.FACT_COLUMNS`."""
+        types = {field.alias: field.type.sql for field in self.fields}
+        return types | ({"invalid": "VARCHAR"} if self.holds else {})
 
     @property
     def fields(self) -> list[Field]:
@@ -46,7 +53,8 @@ def shape_of(policy: Policy, feed: Facts) -> Shape:
         source = ITEMS
         values += [link for evidence in policy.evidence for link in links_to(policy, evidence)]
     by_alias = {field.alias: field for field in values}
-    return Shape(source, key, latest, tuple(by_alias[alias] for alias in sorted(by_alias)))
+    ordered = tuple(by_alias[alias] for alias in sorted(by_alias))
+    return Shape(source, key, latest, ordered, holds=feed.source.on_error == "hold")
 
 
 def links_to(policy: Policy, evidence: Facts) -> list[Field]:
@@ -100,13 +108,13 @@ class Versions:
 
     def all(self) -> str:
         selects = [
-            f"SELECT run, revised, changed, entry, invalid, {layout.number} AS layout,"
+            f"SELECT run, revised, changed, entry, {layout.number} AS layout,"
             f" {self._fields(layout.fields)} FROM {layout.table} WHERE run <= {self._run}"
             for layout in self.layouts
         ]
         nothing = (
             "SELECT 0 AS run, false AS revised, false AS changed, 0::BIGINT AS entry,"
-            f" NULL::VARCHAR AS invalid, 0 AS layout, {self._fields(())} WHERE false"
+            f" 0 AS layout, {self._fields(())} WHERE false"
         )
         return f"({' UNION ALL '.join(selects) or nothing})"
 
@@ -124,7 +132,7 @@ class Versions:
         ) USING (entry, run))"""
 
     def _fields(self, stored: Sequence[str]) -> str:
-        columns = []
+        columns = ["invalid" if "invalid" in stored else "NULL::VARCHAR AS invalid"]
         for field in self.shape.fields:
             is_stored = field.alias in stored
             columns.append(field.sql if is_stored else f"NULL::{field.type.sql} AS {field.sql}")

@@ -13,7 +13,7 @@ from threeway_core import sql
 def ingest(ledger: Ledger, run: int, shape: Shape, rows: Rows) -> None:
     database, known = ledger.database, layouts(ledger)
     earlier = Versions(known, shape, run - 1)
-    aliases = tuple(field.alias for field in shape.fields)
+    aliases = tuple(shape.columns)
     layout = next((layout for layout in earlier.layouts if layout.fields == aliases), None)
     if layout is None:
         layout = Layout(len(known) + 1, shape.source, aliases)
@@ -24,13 +24,16 @@ def ingest(ledger: Ledger, run: int, shape: Shape, rows: Rows) -> None:
     is_first = not earlier.layouts
     if is_first:
         incoming = layout.table
-        rows.store(f"INSERT INTO {incoming} SELECT {run}, false, true, * FROM ({rows.query})")
-        rows.check(incoming)
+        rows.store(f"INSERT INTO {incoming} {_first_rows(rows, shape, run)}")
+        checked = (
+            incoming if shape.holds else f"(SELECT *, NULL::VARCHAR AS invalid FROM {incoming})"
+        )
+        rows.check(checked)
     else:
-        incoming = rows.to_table()
+        checked = incoming = rows.to_table()
 
     if may_repeat(database, incoming, shape.key):
-        incoming = without_repeats(database, incoming, rows, shape.key, shape.latest)
+        incoming = without_repeats(database, checked, rows, shape.key, shape.latest)
         if is_first:
             _create(ledger, layout, shape)
     if incoming != layout.table:
@@ -38,8 +41,15 @@ def ingest(ledger: Ledger, run: int, shape: Shape, rows: Rows) -> None:
         database.run(f"DROP TABLE {incoming}")
 
 
+def _first_rows(rows: Rows, shape: Shape, run: int) -> str:
+    columns = list(map(sql.identifier, shape.columns))
+    if not shape.holds:  # with no `invalid` to show it, a wrong row is found by its lack of a key
+        columns[0] = sql.case([("invalid IS NULL", columns[0])])
+    return f"SELECT {run}, false, true, entry, {', '.join(columns)} FROM ({rows.query})"
+
+
 def _create(ledger: Ledger, layout: Layout, shape: Shape) -> None:
-    fields = ", ".join(f"{field.sql} {field.type.sql}" for field in shape.fields)
+    fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in shape.columns.items())
     ledger.database.run(f"CREATE OR REPLACE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
 
 
@@ -57,7 +67,7 @@ def _differences(incoming: str, earlier: Versions, layout: Layout, run: int) -> 
     last_entry = f"(SELECT coalesce(max(entry), 0) FROM {earlier.all()})"
     next_entry = f"{last_entry} + count(*) FILTER ({is_new}) OVER (ORDER BY new.entry)"
     return f"""SELECT {run}, NOT {is_new}, {changed}, coalesce(old.entry, {next_entry}),
-            new.invalid, {", ".join(f"new.{field.sql}" for field in shape.fields)}
+            {", ".join(f"new.{sql.identifier(name)}" for name in shape.columns)}
         FROM {incoming} new LEFT JOIN {earlier.current()} old
             ON {sql.all_of(f"new.{field.sql} = old.{field.sql}" for field in shape.key)}
         WHERE {is_stored} ORDER BY new.entry"""

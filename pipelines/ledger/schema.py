@@ -8,7 +8,8 @@ from threeway_core.policy import DECISION_COLUMNS
 FORMAT_VERSION = 1
 STORAGE_VERSION = "v1.4.0"  # so that older DuckDB clients can read the views
 
-DECISION = "ENUM('accept', 'reject', 'defer')"
+FIRST_EVENTS, LATER_EVENTS = "ledger_first_events", "ledger_later_events"
+_EVENT = "run INTEGER, event BIGINT, item BIGINT, verdict BIGINT, detail VARCHAR, score DOUBLE"
 
 TABLES = {
     "ledger_format": "run INTEGER, version INTEGER, decision VARCHAR, key_columns INTEGER",
@@ -23,20 +24,21 @@ TABLES = {
         sha256 VARCHAR, fingerprint VARCHAR""",
     # A source gets a new table of facts whenever the spec reads other columns of it.
     "ledger_layouts": "run INTEGER, number INTEGER, source VARCHAR, fields VARCHAR",
+    # Most events are an item's first, and every column that those can do without is time saved.
+    FIRST_EVENTS: _EVENT,
     # `deferred_earlier` is null where the deferral starts with the event itself.
-    "ledger_events": f"""run INTEGER, event BIGINT, item BIGINT, decision {DECISION},
-        previous {DECISION}, verdict BIGINT, detail VARCHAR, score DOUBLE,
-        deferred_earlier TIMESTAMP""",
+    LATER_EVENTS: f"{_EVENT}, previous VARCHAR, deferred_earlier TIMESTAMP",
     # The texts that a run's events share. An event's `detail` is a reason of its own.
-    "ledger_verdicts": """run INTEGER, verdict BIGINT, decided_by VARCHAR, reason VARCHAR,
-        waiting_for VARCHAR""",
+    "ledger_verdicts": """run INTEGER, verdict BIGINT, decision VARCHAR, decided_by VARCHAR,
+        reason VARCHAR, waiting_for VARCHAR""",
 }
 
 CREATE_TABLES = "; ".join(f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.items())
 
 # Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
 # item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
-FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT, invalid VARCHAR"
+FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT"
+EVENTS = f"(FROM {FIRST_EVENTS} UNION ALL BY NAME FROM {LATER_EVENTS})"
 
 
 def facts_table(number: int) -> str:
@@ -47,17 +49,17 @@ def key_columns(count: int) -> list[str]:
     return [f"key_{place}" for place in range(1, count + 1)]
 
 
-def worded(events: str = "ledger_events") -> str:
+def worded(events: str = EVENTS) -> str:
     """Events with the texts of their verdicts."""
     return f"""(SELECT run, event, item, decision, previous, decided_by,
         coalesce(detail, reason) AS reason, score, waiting_for, deferred_earlier
     FROM {events} JOIN ledger_verdicts USING (run, verdict))"""
 
 
-def log(events: str = "ledger_events") -> str:
+def log(events: str = EVENTS) -> str:
     """Events with their times: `item`, then the columns of a decision."""
-    return f"""(SELECT item, decision::VARCHAR AS decision, decided_by, reason, score, waiting_for,
-        previous::VARCHAR AS previous, event, run, as_of AS decided_at,
+    return f"""(SELECT item, decision, decided_by, reason, score, waiting_for,
+        previous, event, run, as_of AS decided_at,
         CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since
     FROM {worded(events)} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
 
@@ -67,8 +69,8 @@ def standing(run: int | None = None) -> str:
     until = "true" if run is None else f"run <= {run}"
     # Most items have one event, so the side that is hashed stays small.
     return log(
-        f"""(SELECT * FROM (FROM ledger_events WHERE {until}) earlier
-        ANTI JOIN (FROM ledger_events WHERE previous IS NOT NULL AND {until}) later
+        f"""(SELECT * FROM (FROM {EVENTS} WHERE {until}) earlier
+        ANTI JOIN (FROM {LATER_EVENTS} WHERE {until}) later
         ON earlier.item = later.item AND earlier.event < later.event)"""
     )
 

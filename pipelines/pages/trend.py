@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+from pipelines.ledger import schema
 from pipelines.ledger.file import Ledger
 from pipelines.pages.page import Figure, Section, Table
 from pipelines.pages.style import (
@@ -43,7 +44,7 @@ def measure(ledger: Ledger) -> list[Period]:
     new = {
         (place, decision): count
         for place, decision, count in ledger.database.rows(
-            f"""SELECT {period}, decision, count(*) FROM ledger_events
+            f"""SELECT {period}, decision, count(*) FROM {schema.worded()}
             WHERE previous IS NULL GROUP BY ALL"""
         )
     }

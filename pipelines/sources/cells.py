@@ -77,6 +77,15 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
     return text
 
 
+def unless_miscased(text: str, spellings: Sequence[str]) -> str:
+    if not spellings:
+        return text
+    exact = [sql.literal(spelling) for spelling in spellings]
+    lowered = ", ".join(f"lower({spelling})" for spelling in exact)
+    is_clear = f"{text} IN ({', '.join(exact)}) OR lower({text}) NOT IN ({lowered})"
+    return sql.case([(is_clear, text)])
+
+
 def may_fail(kind: str, wanted: ValueType) -> bool:
     """Whether a filled cell of this DuckDB type can be something other than what is wanted."""
     if wanted.name in ("text", "key"):

@@ -1,6 +1,7 @@
 """Says why a cell is not a value of its column's type, and what would settle it."""
 
 import re
+from collections.abc import Sequence
 
 from dsl.spelling import spell_value
 from threeway_core.values import ValueType
@@ -43,3 +44,11 @@ def complaint(
     if in_query and wanted.name == "sequence":
         return f"{shown} is not {what}", f"to sort it as text, write `{column}::text`; {marks}"
     return f"{shown} is not {what}", declare if re.search(r"\d", cell) else marks
+
+
+def miscased(cell: str, spellings: Sequence[str], column: str) -> tuple[str, str]:
+    meant = next((one for one in spellings if one.lower() == cell.lower()), spellings[0])
+    return (
+        f"{cell!r} differs from the spec's {spell_value(meant)} only in letter case",
+        f"if they mean the same, compare `lower({column})`; if not, add `column {column}: text`",
+    )

@@ -8,7 +8,7 @@ from itertools import accumulate
 import duckdb
 
 from pipelines.sources import cells
-from pipelines.sources.complaints import complaint
+from pipelines.sources.complaints import complaint, miscased
 from pipelines.sources.formats import unreadable
 from pipelines.sources.parts import Heading, Origin, Part, header_rank
 from pipelines.sources.writers import UnfinishedFileError
@@ -34,6 +34,7 @@ class Field:
     optional: bool = False  # the source need not have the column
     lenient: bool = False  # a cell of another type is just empty
     in_query: bool = False  # it is typed by a query's SQL, not by the spec
+    spellings: tuple[str, ...] = ()  # a cell that is one of these in another letter case is wrong
 
     @property
     def sql(self) -> str:
@@ -157,7 +158,8 @@ class Rows:
         for place, field in enumerate(self.fields):
             heading = field.heading(part)
             raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
-            values[f"value{place}"] = cells.converted(f"raw{place}", heading.type, field.type, part)
+            value = cells.converted(f"raw{place}", heading.type, field.type, part)
+            values[f"value{place}"] = cells.unless_miscased(value, field.spellings)
         raw = f"SELECT {first} {sql.select_list(raws)} FROM {part.relation}"
         return f"SELECT *, {sql.select_list(values)} FROM ({raw})"
 
@@ -166,7 +168,7 @@ class Rows:
         for place, field in enumerate(self.fields):
             values[field.alias] = cells.finished(f"value{place}", field.type)
             heading = field.heading(part)
-            if cells.may_fail(heading.type, field.type) and not field.lenient:
+            if (field.spellings or cells.may_fail(heading.type, field.type)) and not field.lenient:
                 is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
                 branches = [
                     (f"value{place} IS NOT NULL", "NULL"),
@@ -190,5 +192,7 @@ class Rows:
             )
             if not is_read and (cell is not None or field.required):
                 cause, hint = complaint(cell, field.type, field.label, field.in_query)
+                if field.spellings:
+                    cause, hint = miscased(cell, field.spellings, field.label)
                 return DataError(f"{part.place(row)}, column `{field.name}`: {cause}", hint)
         return DataError(f"{part.place(row)} changed while it was being read")

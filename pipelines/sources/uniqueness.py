@@ -41,8 +41,8 @@ def without_repeats(
     keys = ", ".join(field.sql for field in key)
     columns = ", ".join(["invalid", *(field.sql for field in rows.fields)])
     if latest:
-        newest = f"rank() OVER (PARTITION BY {keys} ORDER BY {order_of(latest, table)} DESC) = 1"
-        table = f"(SELECT * FROM {table} QUALIFY {newest})"
+        newest = f"rank() OVER (PARTITION BY {keys} ORDER BY {order_of(latest, 'given')} DESC) = 1"
+        table = f"(SELECT * FROM {table} given QUALIFY {newest})"
     unique = database.new_name()
     database.run(
         f"CREATE TEMP TABLE {unique} AS"

@@ -1,6 +1,6 @@
 """Prints the out-of-sample tables of docs/learning.md. They hold no timing.
 
-Usage: python tests/benchmarks/out_of_sample.py FOLDER
+Usage: python -m tests.benchmarks.out_of_sample FOLDER
 The folder has german_credit.csv, credit_default_taiwan.csv and spambase.csv, from UCI, each with
 a header and with the class last.
 """

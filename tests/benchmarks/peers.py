@@ -6,7 +6,6 @@ Each reads 8 columns, applies two knock-outs, a logistic score and losses that d
 stores the inputs with the decisions. None keeps a queue or an audit trail.
 """
 
-import json
 import sys
 
 QUERY = """
@@ -98,9 +97,13 @@ def with_zen(items, out):
         {"id": "out", "name": "out", "type": "outputNode"},
     ]
     edges = [{"id": a + b, "sourceId": a, "targetId": b} for a, b in (("in", "x"), ("x", "out"))]
-    model = zen.ZenEngine().create_decision(json.dumps({"nodes": nodes, "edges": edges}))
+    model = {"nodes": nodes, "edges": edges}
+    engine = zen.ZenEngine({"loader": {"type": "static", "content": {"loans": model}}})
     table = pq.read_table(items)
-    results = [model.evaluate(row)["result"] for row in table.to_pylist()]
+    results = []
+    for batch in table.to_batches(10_000):
+        requests = [{"key": "loans", "context": row} for row in batch.to_pylist()]
+        results += [answer["data"]["result"] for answer in engine.evaluate_batch(requests)]
     for name in ("score", "decision", "reason"):
         table = table.append_column(name, pa.array([result.get(name) for result in results]))
     pq.write_table(table, out)

@@ -1,6 +1,6 @@
 """`report` on a large ledger, against one DuckDB query that counts its `decisions` view.
 
-    python tests/benchmarks/report.py [--items 10000000]
+    python -m tests.benchmarks.report [--items 10000000]
 
 The budget is 5 s and a page of 2 MB, for ten million items. The ledger has two runs: the second
 brings evidence for half of the items, and its deadline settles most of those still deferred.
@@ -12,7 +12,8 @@ import tempfile
 from pathlib import Path
 
 import duckdb
-from measure import THREEWAY, once, report, timed
+
+from tests.benchmarks.measure import THREEWAY, once, report, timed
 
 SPEC = """decision loans
 items    applications = file("items.parquet") key id

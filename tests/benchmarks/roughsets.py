@@ -1,6 +1,6 @@
 """Rough sets against R RoughSets 1.3-8 and Rseslib 3.6, and their stages against `rough`.
 
-    python tests/benchmarks/roughsets.py [--scale 0.1] [WORD …]
+    python -m tests.benchmarks.roughsets [--scale 0.1] [WORD …]
 
 The peers' figures are CPU seconds of the function alone, recorded on two cores where a bare DuckDB
 query for the approximation sizes took 0.24 s. That query runs here too, to compare the machines.
@@ -21,8 +21,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from measure import THREEWAY, report, timed
 
+from tests.benchmarks.measure import THREEWAY, report, timed
 from threeway_core import roughsets as rs
 
 REFERENCE_DATA = Path(__file__).parents[3] / "shared" / "data"

@@ -1,6 +1,6 @@
 """Times threeway beside its peers, as whole processes, and checks that the decisions agree.
 
-    python tests/benchmarks/runs.py [--peers PYTHON] [PART…]
+    python -m tests.benchmarks.runs [--peers PYTHON] [PART…]
 
 The parts are peers, commands, shapes, aging, cluster and huge; the default is all but huge.
 PYTHON is an interpreter that has dbt-duckdb and zen-engine. A peer that it lacks is skipped.
@@ -13,9 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import THREEWAY, once, report, timed
-from peers import QUERY
-from workload import Workload, day, in_duckdb
+from tests.benchmarks.measure import THREEWAY, once, report, timed
+from tests.benchmarks.peers import QUERY
+from tests.benchmarks.workload import Workload, day, in_duckdb
 
 PEERS = Path(__file__).with_name("peers.py")
 LARGE = 10_000_000

@@ -89,7 +89,7 @@ def test_an_unchanged_history_is_not_fitted_again(project, monkeypatch):
     [
         ("numbers: [a]", {"a": ""}, "0 good and 0 bad cases have every attribute"),
         ("numbers: [a]", {"a": 1e300}, "too large to learn from"),
-        ("numbers: [a]", {"outcome": "Good"}, "all 1,100 of its cases are bad"),
+        ("numbers: [a]", {"outcome": "fine"}, "all 1,100 of its cases are bad"),
         ("categories: [id]", {}, "more than 1,000 different values"),
         ("numbers: [a, a]", {}, "listed twice"),
         ("penalty: 2", {}, "something to learn from"),

@@ -106,9 +106,9 @@ def test_replay_never_runs_the_stored_sql(audited):
 @pytest.mark.parametrize(
     "edit",
     [
-        "UPDATE ledger_events SET decision = 'accept' WHERE event = 1",
-        "DELETE FROM ledger_events WHERE event = 1",
-        "INSERT INTO ledger_events FROM ledger_events WHERE event = 1",
+        "UPDATE ledger_first_events SET verdict = verdict + 1 WHERE event = 1",
+        "DELETE FROM ledger_first_events WHERE event = 1",
+        "INSERT INTO ledger_first_events FROM ledger_first_events WHERE event = 1",
         """UPDATE ledger_facts_1 SET "age:number" = 18 WHERE key_1 = 'kid'""",
     ],
 )
@@ -125,7 +125,7 @@ def edits_of(table, columns, run):
     yield f"INSERT INTO {table} FROM {table} WHERE {one}"
     for name, kind, *_ in columns:
         others = {"VARCHAR": ("'x'", "'y'"), "TIMESTAMP": ("'2020-01-01'", "'2020-01-02'")}
-        first, second = others.get(kind, ("'accept'", "'defer'") if "ENUM" in kind else (0, 1))
+        first, second = others.get(kind, (0, 1))
         other = f'CASE WHEN "{name}" = {first} THEN {second} ELSE {first} END'
         if name != "run":
             yield f'UPDATE {table} SET "{name}" = {other} WHERE {one}'
@@ -149,9 +149,9 @@ def test_verify_names_the_run_of_any_changed_added_or_removed_row(original, audi
         "DROP TABLE ledger_sources",
         "DELETE FROM ledger_runs",
         "DELETE FROM ledger_runs WHERE run = 3",
-        "UPDATE ledger_events SET run = NULL WHERE event = 1",
-        "ALTER TABLE ledger_events ADD COLUMN extra INTEGER[] DEFAULT [1]",
-        "ALTER TABLE ledger_events DROP COLUMN run",
+        "UPDATE ledger_first_events SET run = NULL WHERE event = 1",
+        "ALTER TABLE ledger_first_events ADD COLUMN extra INTEGER[] DEFAULT [1]",
+        "ALTER TABLE ledger_first_events DROP COLUMN run",
         "DROP VIEW runs",
         "CREATE OR REPLACE VIEW decisions AS FROM decision_log WHERE event > 1",
     ],

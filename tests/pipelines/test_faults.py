@@ -161,3 +161,28 @@ def test_odd_names_and_values_stay_text(project):
     assert project.decisions("decided_by, reason") == {"=1+1": ("it's", "<script>'")}
     assert (project.folder / "out.csv").read_text().splitlines()[1].startswith("'=1+1,accept")
     project.assert_sound()
+
+
+@pytest.mark.parametrize(
+    ("mend", "decision"),
+    [(("status =", "lower(status) ="), "reject"), (("let", "column status: text\nlet"), "accept")],
+)
+def test_another_letter_case_does_not_slip_past_a_knock_out(project, mend, decision):
+    spec = f'let barred = "fraud"\nstage policy {{ reject when status = barred }}\n{SCREEN}'
+    result = project.define(spec, "id,status,score\nok,Fine,1\na,FRAUD,1\n").cli("run")
+    assert result.exit_code == 2
+    assert "line 3, column `status`: 'FRAUD' differs from the spec's \"fraud\"" in result.stderr
+    project.define(spec.replace(*mend)).run()
+    assert project.decisions() == {"ok": "accept", "a": decision}
+
+
+def test_another_letter_case_does_not_turn_a_bad_case_good(project):
+    project.write("past.csv", "kind,y\nA,default\nA,Default\nB,repaid\n")
+    spec = """
+        history past = file("past.csv") bad when y = "default"
+        stage screen {
+            evaluate rough(past, on: [kind], min_support: 1)
+            accept >= 0.5
+        }"""
+    with pytest.raises(pipelines.DataError, match="line 3, column `y`: 'Default' differs"):
+        project.define(spec, "id,kind\na,A\n").run()

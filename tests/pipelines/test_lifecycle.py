@@ -184,7 +184,7 @@ FAILURES = {
     ),
     "one class": (
         {
-            "d.3wd": HEAD + 'history h = file("items.csv") bad when id = "A"\n'
+            "d.3wd": HEAD + 'history h = file("items.csv") bad when id = "z"\n'
             "stage s {\n evaluate rough(h, on: [id], min_support: 1)\n accept >= 1\n}"
         },
         [],

@@ -193,6 +193,6 @@ def test_an_erased_item_that_is_still_in_the_source_comes_back_as_new(project):
 def test_erase_does_not_launder_tampering(project):
     project.define(items="id,score\na,0.1\nb,0.9\n").run(1)
     assert project.cli("erase", "c").exit_code == 2
-    project.tamper("UPDATE ledger_events SET decision = 'accept'")
+    project.tamper("UPDATE ledger_verdicts SET decision = 'accept'")
     assert project.cli("erase", "b").exit_code == 1
     assert len(project.decisions()) == 2

@@ -271,7 +271,7 @@ def test_an_unknown_outcome_is_never_good(project, label, rows, counts):
 
 def test_outcomes_may_be_a_frame_and_a_label_that_never_matches_is_pointed_out(project):
     project.define(OUTCOMES + SCREEN, TWO).run()
-    frame = pa.table({"id": ["0042", "43"], "outcome": ["Repaid", "Repaid"]})
+    frame = pa.table({"id": ["0042", "43"], "outcome": ["paid", "paid"]})
     assert report_of(project, sources={"later": frame}).outcomes[0].results[0].bad == 2
     assert "Every known outcome is bad" in page_of(project)
 
@@ -279,9 +279,9 @@ def test_outcomes_may_be_a_frame_and_a_label_that_never_matches_is_pointed_out(p
 def test_the_words_on_each_side_are_shown_so_that_a_stray_one_is_seen(project):
     label = 'file("later.csv", nulls: ["pending"]) key id bad when outcome = "lost"'
     project.define(f"outcomes later = {label}\n{SCREEN}", TWO).run()
-    project.write("later.csv", "id,outcome\n0042,Lost\n43,lost\n44,repaid\n45,repaid\n46,pending\n")
+    project.write("later.csv", "id,outcome\n0042,lots\n43,lost\n44,repaid\n45,repaid\n46,pending\n")
     printed = project.cli("report", "--out", project.folder / "report.html").output
-    for line in ("Counted as good: repaid (2), Lost (1).", "Counted as bad: lost (1)."):
+    for line in ("Counted as good: repaid (2), lots (1).", "Counted as bad: lost (1)."):
         assert line in printed and line in page_of(project)
 
 
@@ -371,7 +371,7 @@ def test_the_credit_example_agrees_with_the_ledgers_own_view(project):
     found = project.json("report", "--ledger", project.ledger, "--out", project.folder / "r.html")
     expected = project.query(
         f"""SELECT CASE WHEN decision != 'defer' THEN decided_by END, decision,
-            count(*) FILTER (outcome = 'bad'), sum(amount * CASE WHEN decision = 'defer' THEN 0.08
+            count(*) FILTER (outcome = 'bad'), sum(amount * CASE WHEN decision = 'defer' THEN 0.1
                 WHEN (decision, outcome) = ('accept', 'bad') THEN 0.6
                 WHEN (decision, outcome) = ('reject', 'good') THEN 0.2 ELSE 0 END)::DOUBLE
         FROM decisions JOIN '{project.folder}/outcomes.csv' USING (id)
