@@ -8,6 +8,7 @@ from pipelines.ledger.file import Ledger
 from pipelines.sources.rows import Rows
 from pipelines.sources.uniqueness import may_repeat, order_of, without_repeats
 from threeway_core import sql
+from threeway_core.database import Database
 
 
 def ingest(ledger: Ledger, run: int, shape: Shape, rows: Rows) -> None:
@@ -37,7 +38,7 @@ def ingest(ledger: Ledger, run: int, shape: Shape, rows: Rows) -> None:
         if is_first:
             _create(ledger, layout, shape)
     if incoming != layout.table:
-        database.run(f"INSERT INTO {layout.table} {_differences(incoming, earlier, layout, run)}")
+        _append_differences(database, incoming, earlier, layout, run)
         database.run(f"DROP TABLE {incoming}")
 
 
@@ -53,10 +54,35 @@ def _create(ledger: Ledger, layout: Layout, shape: Shape) -> None:
     ledger.database.run(f"CREATE OR REPLACE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
 
 
-def _differences(incoming: str, earlier: Versions, layout: Layout, run: int) -> str:
+def _append_differences(
+    database: Database, incoming: str, earlier: Versions, layout: Layout, run: int
+) -> None:
+    """Rows go in the order of the source, so that the same files give the same seal."""
+    known, insert = database.new_name(), f"INSERT INTO {layout.table} SELECT {run}"
+    columns = ", ".join(f"new.{sql.identifier(name)}" for name in earlier.shape.columns)
+    matches = database.value(f"CREATE TEMP TABLE {known} AS {_matches(incoming, earlier, layout)}")
+    if matches:
+        database.run(
+            f"""{insert}, true, changed, old_entry, {columns}
+            FROM {incoming} new JOIN {known} USING (entry) WHERE is_stored ORDER BY entry"""
+        )
+    [(count, highest)] = database.rows(f"SELECT count(*), max(entry) FROM {incoming}")
+    if count > matches:
+        last = database.value(f"SELECT coalesce(max(entry), 0) FROM {earlier.all()}")
+        number, rest = "entry", ""  # which spares a sort, where every row is new
+        if matches or highest > count:
+            number = "row_number() OVER (ORDER BY entry)"
+            rest = f"ANTI JOIN {known} USING (entry) ORDER BY entry"
+        database.run(
+            f"{insert}, false, true, {last} + {number}, {columns} FROM {incoming} new {rest}"
+        )
+    database.run(f"DROP TABLE {known}")
+
+
+def _matches(incoming: str, earlier: Versions, layout: Layout) -> str:
+    """For each row whose key is known: whether its values `changed`, and whether it `is_stored`."""
     shape = earlier.shape
-    is_new = "old.entry IS NULL"
-    changes = [is_new, "new.invalid IS DISTINCT FROM old.invalid"]
+    changes = ["new.invalid IS DISTINCT FROM old.invalid"]
     changes += [f"new.{field.sql} IS DISTINCT FROM old.{field.sql}" for field in shape.values]
     changes += [f"old.{unseen_flag(f)}" for f in shape.values if earlier.may_be_unseen(f)]
     changed = sql.any_of(changes)
@@ -64,10 +90,7 @@ def _differences(incoming: str, earlier: Versions, layout: Layout, run: int) -> 
     if shape.latest:
         new, old = order_of(shape.latest, "new"), order_of(shape.latest, "old")
         is_stored = f"coalesce({new} > {old} OR ({new} = {old} AND {is_stored}), true)"
-    last_entry = f"(SELECT coalesce(max(entry), 0) FROM {earlier.all()})"
-    next_entry = f"{last_entry} + count(*) FILTER ({is_new}) OVER (ORDER BY new.entry)"
-    return f"""SELECT {run}, NOT {is_new}, {changed}, coalesce(old.entry, {next_entry}),
-            {", ".join(f"new.{sql.identifier(name)}" for name in shape.columns)}
-        FROM {incoming} new LEFT JOIN {earlier.current()} old
-            ON {sql.all_of(f"new.{field.sql} = old.{field.sql}" for field in shape.key)}
-        WHERE {is_stored} ORDER BY new.entry"""
+    return f"""SELECT new.entry, old.entry AS old_entry, {changed} AS changed,
+            {is_stored} AS is_stored
+        FROM {incoming} new JOIN {earlier.current()} old
+        ON {sql.all_of(f"new.{field.sql} = old.{field.sql}" for field in shape.key)}"""

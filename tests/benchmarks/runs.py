@@ -163,6 +163,11 @@ def shapes(folder, _):
         assert agree or "rules" in shape
         report(name, ours, bare, "duckdb without the rules" if "rules" in shape else "duckdb")
         shutil.rmtree(work.folder)
+    work = Workload(folder / "snapshot", LARGE)
+    first = first_run(work, repeats=1)
+    work.change_items()
+    second = from_saved(work, run_command(work, 2))
+    report("10M rows again, 1% changed and 1% new", second, first, "the first run")
 
 
 SMALL_RUNS = """

@@ -90,6 +90,13 @@ class Workload:
         query = f"SELECT {self._key}, {rating} FROM range(0, {self.rows}, 50) t(n)"
         self._write(self.folder / "bureau/1.parquet", query)
 
+    def change_items(self):
+        """1% get another age, and 1% give way to new ones."""
+        age, key = "age + (hash(id) % 100 = 0)::INTEGER", "if(hash(id) % 100 = 1, id || 'x', id)"
+        changed = self.folder / "changed.parquet"
+        self._write(changed, f"SELECT * REPLACE ({age} AS age, {key} AS id) FROM '{self.items}'")
+        changed.replace(self.items)
+
     def reset(self):
         self.ledger.unlink(missing_ok=True)
         shutil.rmtree(self.folder / "bureau", ignore_errors=True)
