@@ -15,8 +15,8 @@ _SETTINGS = {
     # On a plan of many layers, the first takes exponential time and the second cubic.
     "disabled_optimizers": "partial_aggregate_pushdown,projection_placement",
     "ieee_floating_point_ops": "true",
-    # Nothing is deleted, so merging row groups would only write a large run a second time.
-    "max_vacuum_tasks": "0",
+    # Enough to merge the row groups of small runs, but not to write a large run a second time.
+    "max_vacuum_tasks": "2",
     "python_enable_replacements": "false",
 }
 

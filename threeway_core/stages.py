@@ -12,7 +12,7 @@ from threeway_core.policy import Policy, Rule, RuleStage, ScoredStage, Stage
 from threeway_core.scope import Scope, constant
 from threeway_core.terms import Term, compare
 from threeway_core.thresholds.base import Scored
-from threeway_core.unknowns import Need, hold_reason
+from threeway_core.unknowns import Need, hold
 from threeway_core.values import NUMBER
 
 # The decision of an item for which the spec itself is wrong. Its reason says how.
@@ -68,13 +68,13 @@ def compile_stage(
     else:
         body = _scored(scope, policy, stage, applies, models)
 
-    def hold(needs: list[Need]) -> Branch:
-        lacking = sql.any_of(need.lacking for need in needs)
-        return Branch(lacking, [("defer", hold_reason(scope, needs, policy.label))])
+    def held(needs: list[Need]) -> Branch:
+        lacking, reason = hold(scope, needs, policy.label)
+        return Branch(lacking, [("defer", reason)])
 
-    branches = body.errors + ([hold(body.needs)] if body.needs else []) + body.branches
+    branches = body.errors + ([held(body.needs)] if body.needs else []) + body.branches
     if stage.guard:
-        unknown = hold([Need(stage.guard, f"{guard} IS NULL")])
+        unknown = held([Need(stage.guard, f"{guard} IS NULL")])
         branches = [unknown, Branch(f"NOT {guard}", []), *branches]
     if reached != "true":
         branches.insert(0, Branch(f"NOT {reached}", []))

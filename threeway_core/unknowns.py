@@ -1,12 +1,14 @@
 """Says why a stage could not decide an item: `missing: …` or `not seen: …`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from threeway_core import sql, subjects
 from threeway_core.expressions import Column, Node, Score
 from threeway_core.scope import Scope
+
+Label = Callable[[Column], str]
 
 
 @dataclass(frozen=True)
@@ -17,16 +19,32 @@ class Need:
     lacking: str
 
 
-def hold_reason(scope: Scope, needs: Iterable[Need], label: Callable[[Column], str]) -> str:
-    """The reason for an item that lacks at least one of `needs`."""
+def hold(scope: Scope, needs: Iterable[Need], label: Label) -> tuple[str, str]:
+    """The condition that an item lacks at least one of `needs`, and the reason for holding it."""
+    # Needs that read the same columns share a flag, so that each is written out only once.
+    groups: dict[tuple[tuple[Column | Score, ...], tuple[Column, ...]], list[str]] = {}
+    for need in needs:
+        inputs = scope.reader.needs(need.expr), tuple(scope.reader.columns(need.expr))
+        groups.setdefault(inputs, []).append(need.lacking)
+    flags = scope.query.step(
+        "unknowns", {f"lacks {n}": sql.any_of(own) for n, own in enumerate(groups.values(), 1)}
+    )
     nulls: dict[Column | Score, list[str]] = defaultdict(list)
     reads: dict[Column, list[str]] = defaultdict(list)
-    for need in needs:
-        for leaf in scope.reader.needs(need.expr):
-            nulls[leaf].append(need.lacking)
-        for column in scope.reader.columns(need.expr):
-            reads[column].append(need.lacking)
+    for (needed, read), flag in zip(groups, flags, strict=True):
+        for leaf in needed:
+            nulls[leaf].append(flag)
+        for column in read:
+            reads[column].append(flag)
+    return sql.any_of(flags), _reason(scope, nulls, reads, label)
 
+
+def _reason(
+    scope: Scope,
+    nulls: Mapping[Column | Score, list[str]],
+    reads: Mapping[Column, list[str]],
+    label: Label,
+) -> str:
     if len(reads) == 1 and nulls.keys() <= reads.keys() and not scope.doubts.unseen & reads.keys():
         return sql.literal(f"missing: {label(*reads)}")
 

@@ -8,8 +8,8 @@ from pipelines.cli import options
 from pipelines.cli.printing import cell_text, counted, show, table
 
 if TYPE_CHECKING:
+    from pipelines.backtesting.tallies import Interval, Tally
     from pipelines.commands.backtest import Backtest
-    from pipelines.tallies import Interval, Tally
 
 _HEADER = (
     "",

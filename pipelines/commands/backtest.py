@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dsl import Spec
+from pipelines.backtesting.folds import MOMENT, Fold, folds_in_time, random_folds
+from pipelines.backtesting.hindsight import Hindsight
+from pipelines.backtesting.judging import CASE, Judge, direction, for_the_past, scored_stages
+from pipelines.backtesting.tallies import IS_PRICED, Tally, tally
 from pipelines.feeds import finder_for
 from pipelines.fitting import Fitted, Fitter, require_both_classes
-from pipelines.folds import MOMENT, Fold, folds_in_time, random_folds
-from pipelines.hindsight import Hindsight
-from pipelines.judging import CASE, Judge, direction, for_the_past, scored_stages
 from pipelines.options import DEFAULT_RESOURCES, Resources
 from pipelines.pasts import Past, Pasts, Sample, stored
 from pipelines.sources.origins import Overrides
 from pipelines.sources.rows import Field
 from pipelines.specs import AnyPath, Settings, load_spec
-from pipelines.tallies import IS_PRICED, Tally, tally
 from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.lessons import lessons

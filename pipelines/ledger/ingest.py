@@ -50,7 +50,11 @@ def _first_rows(rows: Rows, shape: Shape, run: int) -> str:
 
 
 def _create(ledger: Ledger, layout: Layout, shape: Shape) -> None:
-    fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in shape.columns.items())
+    types = shape.columns
+    if len(shape.key) == 1:
+        # Looking for repeats in a column that has none would take a sixth of a first run.
+        types[shape.key[0].alias] += " USING COMPRESSION uncompressed"
+    fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in types.items())
     ledger.database.run(f"CREATE OR REPLACE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
 
 

@@ -188,6 +188,7 @@ def aging(folder, _):
         timings.append(from_saved(work, run_command(work), repeats=7))
         shutil.copy(start, work.ledger)
     report("100 new rows, after 1,000 such runs", timings[1], timings[0], "after one")
+    print(f"  the ledger has {work.ledger.stat().st_size / 2**20:.0f} MB")
     for name in ("status", "verify", "replay"):
         report(f"  {name}", once([THREEWAY, name, work.spec]))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipelines.judging import LOSSES
+from pipelines.backtesting.judging import LOSSES
 from threeway_core.database import Database
 from threeway_core.thresholds.ladder import Ladder
 

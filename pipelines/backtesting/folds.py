@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipelines.judging import CASE
+from pipelines.backtesting.judging import CASE
 from pipelines.pasts import Sample, stored
 from threeway_core.errors import DataError
 

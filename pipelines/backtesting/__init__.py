@@ -1,0 +1,1 @@
+"""Judges a spec on past cases that it was not fitted on."""
