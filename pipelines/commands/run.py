@@ -40,7 +40,7 @@ def run(
     workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
     request = Request(loaded, ledger_path(loaded, ledger), as_of, sources or {}, resources, workers)
     if bool(os.environ.get("PREFECT_API_URL")) if prefect is None else prefect:
-        from pipelines.flows import run_flow
+        from pipelines.flows.tasks import run_flow
 
         return run_flow(request)
     with Run(request) as state:
@@ -60,7 +60,7 @@ def compile_flow(
     resources: Resources = DEFAULT_RESOURCES,
 ) -> "Flow[..., RunSummary]":
     """A Prefect flow with a task for each step of a run. Its one parameter is `as_of`."""
-    from pipelines.flows import build_flow
+    from pipelines.flows.tasks import build_flow
 
     loaded = load_spec(Path(spec).absolute(), settings)
     path = ledger_path(loaded, ledger).absolute()

@@ -71,11 +71,12 @@ def _order(
 def _start(
     stack: ExitStack, served: Sequence[tuple[Order, Spec]], port: int | None, settle: float
 ) -> tuple["Server", list["Job"]]:
-    from pipelines import flows
+    from pipelines.flows.deployment import Deployment
+    from pipelines.flows.server import configured_server, reporting_outages
     from pipelines.service.job import Job
     from pipelines.service.server import Server, own_server
 
-    if configured := flows.configured_server():
+    if configured := configured_server():
         server = Server(*configured)
     else:
         tell("starting a Prefect server")
@@ -83,12 +84,10 @@ def _start(
     tell(f"Prefect's UI is at {server.ui}")
     jobs = []
     for order, spec in served:
-        deployment = flows.Deployment(
-            server.api, order.decision, Path(order.spec), Path(order.ledger)
-        )
+        deployment = Deployment(server.api, order.decision, Path(order.spec), Path(order.ledger))
         jobs.append(Job(order, spec, deployment, settle))
         stack.callback(jobs[-1].stop)
-        with flows.reporting_outages(_HINT):
+        with reporting_outages(_HINT):
             jobs[-1].attend()
     return server, jobs
 

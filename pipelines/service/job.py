@@ -7,7 +7,8 @@ from datetime import datetime
 from pathlib import Path
 
 from dsl import Spec
-from pipelines.flows import Deployment, PrefectError, reporting_outages
+from pipelines.flows.deployment import Deployment
+from pipelines.flows.server import PrefectError, reporting_outages
 from pipelines.options import LedgerBusyError, clock
 from pipelines.service import order
 from pipelines.service.news import tell

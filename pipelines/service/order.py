@@ -42,7 +42,7 @@ class Order:
 
 
 def _carry_out(order: Order, flow_run: str) -> int:
-    from pipelines.flows import StepError, take_flow_run
+    from pipelines.flows.tasks import StepError, take_flow_run
 
     try:
         summary = take_flow_run(flow_run, order.decision, order.request)

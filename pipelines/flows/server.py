@@ -1,0 +1,36 @@
+"""The Prefect server: where it is, the names that it allows, and its failures."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from prefect.exceptions import PrefectException
+from prefect.settings import get_current_settings
+
+from threeway_core.errors import ThreewayError
+
+
+class PrefectError(ThreewayError):
+    """The server cannot be reached, or refuses."""
+
+
+def configured_server() -> tuple[str, str] | None:
+    """The addresses of its API and its UI, from the environment or Prefect's profile."""
+    settings = get_current_settings()
+    return (settings.api.url, settings.ui_url or settings.api.url) if settings.api.url else None
+
+
+@contextmanager
+def reporting_outages(hint: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, PrefectException, RuntimeError) as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise PrefectError(f"Prefect failed: {cause}", hint) from None
+
+
+def slug(name: str) -> str:
+    """Prefect's keys allow only lower case, digits and dashes; other letters go by their codes."""
+    spelt = "".join(c if c.isascii() else f"-{ord(c):x}-" for c in name.lower())
+    return re.sub("[^a-z0-9]+", "-", spelt).strip("-")[:200] or "decision"
