@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from threeway_core.database import Database
 from threeway_core.selects import Tree
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, SEQUENCE, TEXT, TIMESTAMP, ValueType
 
-Mark = Literal["column", "untyped", "read", "sorted", "text", "joined", "key", "like a date"]
+Mark = Literal[
+    "column", "untyped", "read", "sorted", "text", "joined", "key", "like a date",
+    "cast from text", "returned as text", "listed",
+]  # fmt: skip
 
 _FAMILIES = {
     r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER|\d+)?|BIGNUM|LONG": NUMBER,
@@ -31,6 +35,7 @@ _PICKS_BY = re.compile(r"arg_?m(in|ax).*|m(in|ax)_by")
 _SORTS = re.compile(r"(list_)?(min|max|(reverse_)?sort)|least|greatest|median|mad|quantile.*")
 _EXACT_TYPES = ("BIGINT", "UBIGINT", "HUGEINT", "INT8", "INT64", "LONG")  # wider than a number
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 
 
 def family(sql_type: str) -> ValueType | None:
@@ -44,6 +49,11 @@ class Use:
     needs: ValueType | None = None
     prefers: ValueType | None = None  # a cast or the spec converts it, so text would also do
     marks: set[Mark] = field(default_factory=set)
+    constants: set[str] = field(default_factory=set)  # the texts among the expressions
+    spellings: set[str] = field(default_factory=set)  # those that it is tested to equal
+    # The texts that it is made of, each with the separators that the query sees to on the way.
+    made_of: list[tuple["Use", set[str]]] = field(default_factory=list)
+    separators: set[str] = field(default_factory=set)  # those that SQL could misread in it
     merged_into: "Use | None" = None
 
     @property
@@ -61,6 +71,15 @@ class Use:
     def is_computed(self) -> bool:
         return self.root.needs is not None or "sorted" in self.root.marks
 
+    @property
+    def is_seen_as_text(self) -> bool:
+        return self.is_identity or bool(self.root.marks & {"text", "returned as text"})
+
+    @property
+    def equals_a_time(self) -> bool:
+        texts = self.root.constants | self.root.spellings
+        return bool(self.root.spellings) and all(map(_is_time, texts))
+
     def mark(self, mark: Mark) -> "Use":
         self.root.marks.add(mark)
         return self
@@ -75,6 +94,20 @@ class Use:
     def prefer(self, kind: ValueType) -> None:
         self.root.prefers = self.root.prefers or kind
 
+    def becomes_number(self, separators: set[str]) -> None:
+        """As text, it and what it is made of are beyond the reach of a source's decimal mark."""
+        if new := separators - self.root.separators:
+            self.root.separators |= new
+            for text, seen_to in self.root.made_of:
+                text.becomes_number(new - seen_to)
+
+
+def _is_time(text: str) -> bool:
+    try:
+        return bool(_PLAIN_TIME.fullmatch(text) and datetime.fromisoformat(text))
+    except ValueError:
+        return False  # such as 0000-00-00
+
 
 def same(uses: Iterable[Use]) -> Use:
     first, *others = dict.fromkeys(use.root for use in uses) or [Use()]
@@ -82,12 +115,24 @@ def same(uses: Iterable[Use]) -> Use:
         other.merged_into = first
         first.needs, first.prefers = first.needs or other.needs, first.prefers or other.prefers
         first.marks |= other.marks
+        first.constants |= other.constants
+        first.spellings |= other.spellings
+        first.separators |= other.separators
+        first.made_of += other.made_of
     return first
 
 
 def equal(uses: Sequence[Use]) -> None:
     is_join = len({use.root for use in uses if "column" in use.root.marks}) > 1
-    same(uses).mark("joined" if is_join else "read")
+    spellings = _constants(uses)
+    both = same(uses).mark("joined" if is_join else "read")
+    both.spellings |= spellings
+    if both.needs == NUMBER:
+        both.becomes_number({"."})
+
+
+def _constants(uses: Sequence[Use]) -> set[str]:
+    return {text for use in uses if "column" not in use.root.marks for text in use.root.constants}
 
 
 class Calls:
@@ -114,13 +159,22 @@ class Calls:
         if _PICKS_BY.fullmatch(name) and len(arguments) > 1:
             arguments[1].mark("sorted")
             return arguments[0]
+        if name == "nullif" and arguments:
+            arguments[0].root.spellings |= _constants(arguments[1:])
+        if name in ("contains", "list_contains") and arguments:  # the tree of `x IN ['a', 'b']`
+            arguments[-1].root.spellings |= _constants(arguments[:1])
         if name in _PICKS:
             picked = same(arguments[: _PICKS[name]])
+            if name.startswith(("list", "array")):
+                picked.mark("listed")
             return picked.mark("sorted") if _SORTS.fullmatch(name) else picked
         parameters, result = self._signature(name, len(arguments))
         for argument, parameter in zip(arguments, parameters, strict=True):
             argument.expect(parameter)
-        return Use().expect(result)
+        if result not in (TEXT, None) or name.startswith(("json", "->")):  # JSON has its own point
+            return Use().expect(result)
+        seen_to = _constants(arguments[1:2])  # as in `replace(amount, ',', '.')`
+        return Use(made_of=[(argument, seen_to) for argument in arguments]).expect(result)
 
     def finish(self) -> None:
         """`a - b` is of times where it turned out to be used as a duration."""
@@ -158,7 +212,8 @@ def _numbers(operands: Iterable[Use]) -> Use:
 
 def constant(literal: Tree) -> Use:
     if literal.get("kind") == "STRING":
-        return Use(marks={"like a date"} if _ISO_DATE.fullmatch(literal.get("text", "")) else set())
+        text = literal.get("text", "")
+        return Use(marks={"like a date"} if _ISO_DATE.fullmatch(text) else set(), constants={text})
     return Use(
         {"INTEGER": NUMBER, "NUMERIC": NUMBER, "BOOLEAN": BOOLEAN}.get(literal.get("kind", ""))
     )
@@ -170,15 +225,21 @@ def cast(node: Tree, operand: Use) -> Use:
     if kind in (NUMBER, BOOLEAN, TIMESTAMP) and not node["try_cast"] and name not in _EXACT_TYPES:
         operand.prefer(kind)
     else:
-        operand.mark("text")
-    return Use().expect(kind)
+        operand.mark("cast from text" if kind == NUMBER else "text")
+    if kind == NUMBER:
+        # A comma fails a plain cast, but would silently empty the other.
+        operand.becomes_number({".", ","} if node["try_cast"] else {"."})
+    return Use(made_of=[(operand, set())] if kind == TEXT else []).expect(kind)
 
 
 def operate(operator: str, operands: Sequence[Use]) -> Use:
-    if operator in ("OPERATOR_COALESCE", "ARRAY_CONSTRUCTOR"):
+    if operator == "OPERATOR_COALESCE":
         return same(operands)
-    if operator.startswith("ARRAY_"):
-        return operands[0]
+    if operator == "ARRAY_CONSTRUCTOR":
+        return same(operands).mark("listed")
+    if operator.startswith("ARRAY_"):  # an element of a list, or a piece of a text
+        whole = operands[0].root
+        return whole if "listed" in whole.marks else Use(made_of=[(whole.mark("text"), set())])
     if re.search("LESSTHAN|GREATERTHAN|BETWEEN", operator):
         same(operands).mark("sorted")
     elif operator.startswith("COMPARE_"):

@@ -44,6 +44,7 @@ ANSWERS = [
     (by_id("round(avg(amount), 1)"), ["39.8", "7"]),
     (by_id("max(nullif(amount, null))"), ["100", "7"]),
     (by_id("list_max(list(amount))"), ["100", "7"]),
+    (by_id("list(amount order by seen)[1] + 1"), ["11.5", "8"]),
     (by_id("max(case when ok then amount end)"), ["100", None]),
     (by_id("max(amount::double)"), ["100", "7"]),
     (by_id("max(seen)::date"), ["2026-03-01", "2026-01-01"]),
@@ -111,6 +112,128 @@ def test_a_number_that_passes_through_keeps_its_sources_decimal_mark(project):
     define(project, "select * from events", inputs, "column e.x: number")
     project.write("a.csv", "id;x;\n42;1.234;\n")
     assert values(project) == [None, 1234]
+
+
+def count_where(condition):
+    return by_id(f"count(*) filter (where {condition})")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "kind = 'login'",
+        "'login' != kind",
+        "kind in ('reset', 'login')",
+        "kind in ['reset', 'login']",
+        "kind is distinct from 'login'",
+        "case kind when 'login' then true end",
+        "coalesce(kind, '') = 'login'",
+        "nullif(kind, 'login') is null",
+        "kind = 'login' and kind in (select kind from events)",
+    ],
+)
+def test_a_cell_in_another_letter_case_stops_the_run(project, condition):
+    define(project, count_where(condition)).write("events/a.csv", EVENTS + "42;1;;LOGIN;")
+    message = r"(?s)a\.csv, line 6, column `kind`: 'LOGIN'.*letter case.*lower\(kind\).*kind::text"
+    with pytest.raises(DataError, match=message):
+        project.run()
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("lower(kind) = 'login'", "2"),
+        ("kind::text = 'login'", "1"),
+        ("kind in ('login', 'LOGIN')", "2"),
+        ("seen = '2026-01-01'", "2"),
+        ("seen not in ('2026-01-01', '2026-01-02')", "0"),
+        ("seen != '0000-00-00'", "2"),
+        ("seen[:10] = '2026-01-01'", "1"),
+        ("seen::text = '2026-01-01'", "1"),
+    ],
+)
+def test_equality_with_a_text(project, condition, expected):
+    define(project, count_where(condition)).write("events/a.csv", EVENTS + "42;1;2026-01-01;LOGIN;")
+    assert values(project)[1] == expected
+
+
+def test_a_date_that_is_also_used_as_text_keeps_its_spelling_or_stops_the_run(project):
+    define(project, "select id, seen x from events where seen = '2026-03-03'", declare="reconsider")
+    project.write("events/a.csv", "id,seen\n42,2026-03-03\n")
+    assert values(project) == [None, "2026-03-03"]
+    project.write("events/b.csv", "id,seen\n0042,03.03.2026\n")
+    with pytest.raises(DataError, match=r"b\.csv, line 2, column `seen`.*spells another way"):
+        project.run(2)
+
+
+def define_amount(project, expression, cell, decimal):
+    option = f', decimal: "{decimal}"' if decimal else ""
+    select, inputs = f"select id, {expression} x from events", f'events: file("a.csv"{option})'
+    define(project, select, inputs, "column e.x: number").write("a.csv", f"id;a\n42;{cell}\n")
+
+
+@pytest.mark.parametrize(
+    ("expression", "cell", "decimal", "expected"),
+    [
+        ("a::bigint", "25.000", ",", 25000),
+        ("a::bigint", "25.000", ".", 25),
+        ("a::bigint", "25,000", ".", 25000),
+        ("a::bigint % 1000", "9007199254740993", None, 993),
+        ("a::bigint % 1000", "9.007.199.254.740.993", ",", 993),
+        ("try_cast(a as double)", "25.000", ",", 25000),
+        ("try_cast(a as double)", "-1 200,5", None, -1200.5),
+        ("try_cast(a as double)", "n/a", ",", None),
+        ("trim(a)", "10,5", ",", 10.5),
+        ("replace(a, '$', '')", "$1,200", ".", 1200),
+        ("try_cast(replace(a, ',', '') as double)", "1,200.5", ".", 1200.5),
+        ("replace(replace(a, '.', ''), ',', '.')::double", "1.200,125", ",", 1200.125),
+        ("a[7:]::int", "01.03.2026", ",", 2026),
+        ("(a ->> 'n')::double", '{"n":1.125}', ",", 1.125),
+    ],
+)
+def test_text_becomes_the_number_that_its_source_means(
+    project, expression, cell, decimal, expected
+):
+    define_amount(project, expression, cell, decimal)
+    assert values(project) == [None, expected]
+
+
+@pytest.mark.parametrize(
+    ("expression", "cell", "decimal", "cause"),
+    [
+        ("a::bigint", "25.000", None, "ambiguous"),
+        ("try_cast(a as double)", "25,000", None, "ambiguous"),
+        ("trim(a)", "25.000", ",", "misread"),
+        ("trim(a)", "25.000", None, "misread"),
+        ("replace(a, '€', '')", "25.000 €", ",", "misread"),
+        ("replace(a, '€', '')::double", "25.000 €", ",", "misread"),
+        ("replace(a, ',', '.')::double", "25.000", ",", "misread"),
+        ("try_cast(replace(a, '€', '') as double)", "10,5 €", ",", "misread"),
+        ("a[2:]::bigint", "€25.000", ",", "misread"),
+        ("a::double + length(a)", "25.000", ",", "misread"),
+        ("coalesce(a, trim(a))::text::int", "25.000", ",", "misread"),
+        ("(trim(a) = 25)::int", "25.000", ",", "misread"),
+    ],
+)
+def test_a_number_that_sql_could_misread_stops_the_run(project, expression, cell, decimal, cause):
+    define_amount(project, expression, cell, decimal)
+    with pytest.raises(DataError, match=rf"a\.csv, line 2, column `a`: .*{cause}"):
+        project.run()
+
+
+def test_each_file_has_its_own_notation(project):
+    define(project, by_id("sum(try_cast(a as double))"))
+    project.write("events/a.csv", "id,a\n42,1.125\n")
+    project.write("events/b.csv", "")
+    project.write("events/c.csv", "id;a\n42;1.000,5\n")
+    assert values(project) == [None, "1001.625"]
+
+
+def test_a_decimal_comma_is_not_forgotten_between_two_queries(project):
+    inner = 'events: query("from events", events: file("a.csv", decimal: ","))'
+    define(project, by_id("sum(a)"), inner).write("a.csv", "id;a\n42;25.000\n")
+    with pytest.raises(DataError, match="ambiguous"):
+        project.run()
 
 
 @pytest.mark.parametrize("join", ["join owners using (card)", "natural join owners"])
