@@ -62,6 +62,8 @@ def read_answers(
         for name, column in schema.public_keys(key_names).items()
     ]
     rows = Rows(database, origins, source, [*key, *_ANSWER_FIELDS])
+    if not rows.has_header:
+        raise DataError(f"{origins[0].label} is empty")
     table = rows.to_table()
     database.run(f"DELETE FROM {table} WHERE answer IS NULL")
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".csv", ".tsv"):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 Action = Literal["accept", "reject", "defer"]
 ACTIONS: tuple[Action, ...] = ("accept", "reject", "defer")
 
-# A "key" is an identity. A "sequence" is a number or a time that only `latest by` reads.
+# A "key" is an identity. A "sequence" is a number or a time that is only sorted.
 TypeName = Literal[
     "number", "text", "boolean", "date", "timestamp", "duration", "ordered", "key", "sequence"
 ]

@@ -11,7 +11,7 @@ from pipelines.sources.rows import Field
 from threeway_core import sql
 from threeway_core.expressions import Column
 from threeway_core.policy import Facts, Policy
-from threeway_core.values import KEY, fold
+from threeway_core.values import KEY, NUMBER, SEQUENCE, fold
 
 ITEMS = "items"
 
@@ -30,7 +30,7 @@ class Shape:
     @property
     def columns(self) -> dict[str, str]:
         """The SQL types of what is stored beside `schema.FACT_COLUMNS`."""
-        types = {field.alias: field.type.sql for field in self.fields}
+        types = {field.alias: field.sql_type for field in self.fields}
         return types | ({"invalid": "VARCHAR"} if self.holds else {})
 
     @property
@@ -46,7 +46,10 @@ def shape_of(policy: Policy, feed: Facts) -> Shape:
     latest = None
     if feed.latest_by:
         field = field_for(policy, feed.latest_by.column, feed.latest_by.type)
-        latest = replace(field, alias=f"{field.alias}:latest", required=True)
+        # Declaring a number's or a time's type must not hide the stored one.
+        is_moment = field.type.is_time or field.type in (NUMBER, SEQUENCE)
+        alias = f"{fold(field.name)}:moment" if is_moment else field.alias
+        latest = replace(field, alias=f"{alias}:latest", required=True, is_moment=is_moment)
     values = [field_for(policy, column) for column in policy.columns if column.source == feed.name]
     source = f"{fold(feed.name)} by {json.dumps([fold(name) for name in feed.key])}"
     if feed is policy.items:
@@ -135,7 +138,7 @@ class Versions:
         columns = ["invalid" if "invalid" in stored else "NULL::VARCHAR AS invalid"]
         for field in self.shape.fields:
             is_stored = field.alias in stored
-            columns.append(field.sql if is_stored else f"NULL::{field.type.sql} AS {field.sql}")
+            columns.append(field.sql if is_stored else f"NULL::{field.sql_type} AS {field.sql}")
             if self.may_be_unseen(field):
                 columns.append(f"{sql.literal(not is_stored)} AS {unseen_flag(field)}")
         return ", ".join(columns)

@@ -1,5 +1,6 @@
 """Finds items by the keys that people give."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from pipelines.ledger import schema
@@ -16,7 +17,7 @@ def keys_from(words: Sequence[KeyPart], names: Sequence[str]) -> list[Key]:
     """With two key columns, `a 1 b 2` is two keys."""
     if not words or len(words) % len(names):
         raise ThreewayError(f"a key has {len(names)} parts here: {', '.join(names)}")
-    parts = [str(word).strip() for word in words]
+    parts = [unicodedata.normalize("NFC", str(word).strip()) for word in words]
     starts = range(0, len(parts), len(names))
     return list(dict.fromkeys(tuple(parts[start : start + len(names)]) for start in starts))
 

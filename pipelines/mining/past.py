@@ -125,14 +125,8 @@ class Past:
         return [value for (value,) in self._database.rows(query)]
 
     def _good_or_bad(self) -> str:
-        classes, decision = self._classes(), self.request.decision
-        for value in self.request.good:
-            if value not in classes:
-                hint = suggestion(value, classes[:1000]) or f"it has {', '.join(classes[:10])}"
-                raise DataError(f"no case has `{value}` as its `{decision}`", hint)
-        if set(classes) <= set(self.request.good):
-            raise DataError(f"every case is good by its `{decision}`, so there is nothing to learn")
-        return sql.case([(f"c0 IN {sql.literal(list(self.request.good))}", "'good'")], "'bad'")
+        good = good_values(self._classes(), self.request.good, self.request.decision)
+        return sql.case([(f"c0 IN {sql.literal(good)}", "'good'")], "'bad'")
 
     def _require_numeric_classes(self) -> None:
         if words := self._classes("TRY_CAST(c0 AS DOUBLE) IS NULL"):
@@ -141,6 +135,18 @@ class Past:
                 f"the classes of `{name}` need an order: {', '.join(words[:10])}",
                 f"list them from worst to best, with --order {name}=WORST,…,BEST, or use --good",
             )
+
+
+def good_values(classes: Sequence[str], good: Sequence[str], decision: str) -> list[str]:
+    """Every spelling of them: to take `Repaid` for a bad outcome would be a silent error."""
+    for value in good:
+        if fold(value) not in map(fold, classes):
+            hint = suggestion(value, classes[:1000]) or f"it has {', '.join(classes[:10])}"
+            raise DataError(f"no case has `{value}` as its `{decision}`", hint)
+    values = [value for value in classes if fold(value) in map(fold, good)]
+    if len(values) == len(classes):
+        raise DataError(f"every case is good by its `{decision}`, so there is nothing to learn")
+    return values
 
 
 def band(name: str, cuts: Sequence[float]) -> Apply:

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 from pipelines.sources.parts import Heading, Part
 from threeway_core import sql
-from threeway_core.values import ValueType
+from threeway_core.values import KEY, NUMBER, ValueType
+
+MOMENT_SQL = "DECIMAL(38, 12)"  # fine enough for a microsecond of a day
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0")
 _THOUSANDS_OR_DECIMALS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_ISO_TIME = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?"
+_DAY, _CLOCK, _OFFSET = r"\d{4}[-/]\d\d?[-/]\d\d?", r"[T ] *[\d:.]+", r"[+-]\d\d(:?\d\d)*"
 # Only spellings that no country reads another way. 03/04/2026 needs a declared format.
-_PLAIN_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%Y%m%d")
-_PLAIN_TIMES = [date + time for date in _PLAIN_DATES for time in ("", " %H:%M", " %H:%M:%S")]
+_PLAIN_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+_COMPACT_DATE = "%Y%m%d"
 
 
 def _is_numeric(kind: str) -> bool:
@@ -22,6 +24,10 @@ def _is_numeric(kind: str) -> bool:
         or kind.startswith("DECIMAL")
         or kind.endswith(("INT", "INTEGER"))
     )
+
+
+def _is_time(kind: str) -> bool:
+    return kind == "DATE" or kind.startswith("TIMESTAMP")
 
 
 def _matches(text: str, pattern: str) -> str:
@@ -70,11 +76,28 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
         case "key" if kind in ("DOUBLE", "FLOAT"):
             # Past this, the float has already lost the last digits of the key.
             return sql.case([(f"abs({cell}) < {2**53 if kind == 'DOUBLE' else 2**24}", text)])
-        case "text" if kind == "VARCHAR":
+        case "text" | "key" if kind == "VARCHAR":
             return f"nfc_normalize({text})"  # macOS may write ü as u and two dots
         case "duration":
             return f"TRY_CAST({text} AS INTERVAL)"
     return text
+
+
+def key_of_either(text_key: str, number: str, part: Part) -> str:
+    """The key in a cell that may have been saved as a float, which is then `number`."""
+    is_text = f"{number} IS NULL OR {text_key} IS NULL"
+    return sql.case([(is_text, text_key)], converted(number, "DOUBLE", KEY, part))
+
+
+def moment(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
+    """A number or a time on one scale, where noon on 2026-03-01 is 20260301.5."""
+    day = "(year(t) * 10000 + month(t) * 100 + day(t))::DECIMAL(20, 12)"
+    fraction = "(epoch_us(t - t::DATE::TIMESTAMP) / 86400e6)::DECIMAL(13, 12)"
+    time = f"[{day} + {fraction} FOR t IN [{_time(cell, kind, wanted.format)}]][1]::{MOMENT_SQL}"
+    number = f"TRY_CAST({_number(cell, kind, part)} AS {MOMENT_SQL})"
+    if wanted == NUMBER:
+        return number
+    return time if wanted.is_time or _is_time(kind) else f"coalesce({number}, {time})"
 
 
 def unless_miscased(text: str, spellings: Sequence[str]) -> str:
@@ -113,13 +136,15 @@ def _number(cell: str, kind: str, part: Part) -> str:
     if part.decimal == ",":
         plain = sql.case([(f"NOT contains({raw}, '.')", comma)])
         return f"coalesce({plain}, {_grouped(text, ',')})"
-    is_clear = f"NOT {_matches(text, _THOUSANDS_OR_DECIMALS)}"
-    readings = [comma, _grouped(text, "."), _grouped(text, ",")]
+    is_unclear = _matches(text, _THOUSANDS_OR_DECIMALS)
     if part.delimiter == ",":
-        readings = readings[1:2]
-    unusual = sql.case([(is_clear, f"coalesce({', '.join(readings)})")])
-    # Semicolons suggest a country where 1.234 is over a thousand.
-    return unusual if part.delimiter == ";" else f"coalesce({point}, {unusual})"
+        return f"coalesce({point}, {sql.case([(is_unclear, 'NULL')], _grouped(text, '.'))})"
+    # With any other delimiter, 1.234 may be over a thousand.
+    is_unclear = sql.case([(f"{text}[-4] IN ('.', ',')", is_unclear)], "false")
+    readings = [point, _grouped(text, ".")]
+    if part.delimiter == ";":  # the sign of a country with decimal commas
+        readings = [comma, _grouped(text, "."), _grouped(text, ",")]
+    return sql.case([(is_unclear, "NULL")], f"coalesce({', '.join(readings)})")
 
 
 def _grouped(text: str, decimal: str) -> str:
@@ -131,21 +156,34 @@ def _grouped(text: str, decimal: str) -> str:
 
 
 def _time(cell: str, kind: str, pattern: str | None) -> str:
-    if kind == "DATE" or kind.startswith("TIMESTAMP"):
+    if _is_time(kind):
         return sql.case([(f"isfinite({cell})", f"TRY_CAST({cell} AS TIMESTAMP)")])
     text = as_text(cell, kind)
 
-    def by_format(formats: Sequence[str]) -> str:
+    def by_format(*formats: str) -> str:
         time = f"try_strptime({text}, {sql.literal(formats)})::TIMESTAMP"
+        if formats[0].startswith(_COMPACT_DATE):  # 2026111 may be in January or in November
+            time = sql.case([(f"TRY_CAST({text}[:8] AS INTEGER) >= 10000000", time)])
         return sql.case([(f"year({time}) BETWEEN 1000 AND 9999", time)])  # %Y reads 24 as 24 AD
 
+    def plainly(*dates: str) -> str:
+        return by_format(*(date + time for date in dates for time in ("", " %H:%M", " %H:%M:%S")))
+
+    def in_utc(time: str) -> str:
+        return f"TRY_CAST({time} AS TIMESTAMPTZ)::TIMESTAMP"
+
     # A plain TIMESTAMP cast would drop an offset such as +02:00, but is faster.
+    # DuckDB would also take a zone's name, and guess which CST or IST is meant.
     iso = sql.case(
         [
             (_matches(text, r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"), f"TRY_CAST({text} AS TIMESTAMP)"),
-            (_matches(text, _ISO_TIME), f"TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP"),
+            (_matches(text, f"{_DAY}({_CLOCK}(Z|{_OFFSET})?)?"), in_utc(text)),
+            (
+                _matches(text, f"{_DAY}{_CLOCK} (Z|UTC|(UTC)?{_OFFSET})"),
+                in_utc(f"regexp_replace({text}, ' (Z|UTC)?([^ ]*)$', '\\2')"),
+            ),
         ]
     )
     if pattern:
-        return f"coalesce({by_format([pattern])}, {iso})"
-    return f"coalesce({iso}, {by_format(_PLAIN_TIMES)})"
+        return f"coalesce({by_format(pattern)}, {iso})"
+    return f"coalesce({iso}, {plainly(*_PLAIN_DATES)}, {plainly(_COMPACT_DATE)})"

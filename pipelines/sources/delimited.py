@@ -2,8 +2,7 @@
 
 import codecs
 import csv
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, tee
@@ -24,11 +23,11 @@ from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.sources import File
+from threeway_core.values import fold
 
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE = 2_000_000
 _COMPARED_ROWS = 100
-_DECIMAL_COMMA = re.compile(r"[+-]?[\d.]+,(\d\d?|\d{4,})")
 
 
 @dataclass(frozen=True)
@@ -99,27 +98,18 @@ def open_delimited(
         with scratch.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["-"])  # DuckDB takes the first line end, even in quotes, for the rule
-            for line, cells in body(strict=True):
-                if len(cells) < len(names) or not is_blank(cells[len(names) :]):
-                    message = f"{len(cells)} cells, but the header has {len(names)}"
-                    hint = f"a cell that holds {text.delimiter!r} needs quotes; an empty one counts"
-                    if len(cells) == 1:
-                        hint = "if it is a note under the table, leave it out with `footer_rows: 1`"
-                    raise DataError(f"{label}, line {line}: {message}", hint)
-                writer.writerow(cells[: len(names)])
+            writer.writerows(_checked(body(strict=True), text, names))
         return replace(part, relation=_relation(scratch, ",", 1, len(names)), mended=None)
 
     first_rows = [cells for _, cells in islice(body(), _COMPARED_ROWS)]
-    has_decimal_commas = text.delimiter != "," and any(
-        _DECIMAL_COMMA.fullmatch(cell) for cells in first_rows for cell in cells
-    )
+    width = max(map(len, [names, *first_rows[:1]]))
     part = Part(
         label,
-        _relation(path, text.delimiter, skipped + 1, len(names)),
-        [Heading(name, f"c{place}") for place, name in enumerate(names)],
+        _relation(path, text.delimiter, skipped + 1, width, names),
+        [Heading(name, f"nullif(c{place}, '')") for place, name in enumerate(names)],
         locate,
         source.decimal,
-        ";" if has_decimal_commas else text.delimiter,
+        text.delimiter,
         may_end_in_total=source.footer_rows is None,
         mended=mended,
     )
@@ -127,6 +117,31 @@ def open_delimited(
     if is_utf8 and not source.footer_rows and _starts_with(database, part, first_rows):
         return part
     return mended()
+
+
+def _checked(
+    records: Iterable[tuple[int, list[str]]], text: _Text, names: Sequence[str]
+) -> Iterator[list[str]]:
+    """Empty cells may follow the last column only in every row, as `25,000,` would hide in one."""
+
+    def misfit(line: int, width: int) -> DataError:
+        hint = f"a cell that holds {text.delimiter!r} needs quotes; an empty one counts"
+        if width == 1:
+            hint = "if it is a note under the table, leave it out with `footer_rows: 1`"
+        message = f"{width} cells, but the header has {len(names)}"
+        return DataError(f"{text.label}, line {line}: {message}", hint)
+
+    folded, first = set(map(fold, names)), None
+    for line, cells in records:
+        first_line, first_width = first = first or (line, len(cells))
+        if fold(cells[0]) in folded and 2 * header_rank(cells, folded - {""}) > len(folded - {""}):
+            hint = "remove it, or keep each export in a file of its own and read them with a glob"
+            raise DataError(f"{text.label}, line {line}: this repeats the header", hint)
+        if not len(names) <= len(cells) <= first_width or not is_blank(cells[len(names) :]):
+            raise misfit(line, len(cells))
+        if len(cells) < first_width:
+            raise misfit(first_line, first_width)
+        yield cells[: len(names)]
 
 
 def _starts_with(database: Database, part: Part, rows: Sequence[Sequence[str]]) -> bool:
@@ -137,7 +152,7 @@ def _starts_with(database: Database, part: Part, rows: Sequence[Sequence[str]]) 
         return False
     width = len(part.headings)
     ours = [[cell.strip() for cell in row[:width]] for row in rows]
-    return ours == [[(cell or "").strip() for cell in row] for row in found]
+    return ours == [[(cell or "").strip() for cell in row[:width]] for row in found]
 
 
 def _header(text: _Text, source: File, wanted: Sequence[str]) -> tuple[int, list[str]] | None:
@@ -152,12 +167,25 @@ def _header(text: _Text, source: File, wanted: Sequence[str]) -> tuple[int, list
     return None if found is None else (found, rows[found])
 
 
-def _relation(path: Path, delimiter: str, skip: int, width: int) -> str:
+def _relation(path: Path, delimiter: str, skip: int, width: int, names: Sequence[str] = ()) -> str:
+    """Given the header's `names`, it fails at any row that `_checked` should look at."""
     cells = [f"c{place}" for place in range(width)]
+    is_filled = f"regexp_matches(concat({', '.join(cells)}), '[^\\s\\pZ]')"
+    branches = [("c0 > '!' AND c0 < '~'", "true")]
+    if names:
+        heading, padding = sql.literal(" ".join(names).lower()), sql.literal(' \t\xa0\ufeff"')
+        known = sql.literal([name.strip().lower() for name in names])
+        named = [f"list_contains({known}, lower(trim({cell}, {padding})))" for cell in cells[:2]]
+        branches = [
+            (sql.any_of(f"{cell} != ''" for cell in cells[len(names) :]), "error('surplus')"),
+            (f"c0 > '!' AND c0 < '~' AND NOT contains({heading}, lower(c0))", "true"),
+            (sql.all_of([*named, is_filled]), "error('header')"),
+        ]
+    # DuckDB drops surplus cells that are null, so `nullstr` is one that no cell can be.
     return f"""(SELECT * FROM read_csv({path_literal(path)},
         columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
         auto_detect = false, header = false, skip = {skip}, delim = {sql.literal(delimiter)},
         quote = '"', escape = '"', comment = '', strict_mode = true, compression = 'none',
+        nullstr = '\n', allow_quoted_nulls = false,
         hive_partitioning = false, max_line_size = {_LONGEST_LINE})
-      WHERE CASE WHEN c0 > '!' AND c0 < '~' THEN true
-        ELSE regexp_matches(concat({", ".join(cells)}), '[^\\s\\pZ]') END)"""
+      WHERE {sql.case(branches, is_filled)})"""

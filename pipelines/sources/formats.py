@@ -90,20 +90,23 @@ def _open_json(database: Database, path: Path, label: str, source: File) -> Part
             raise DataError(f"{label}: a record has the same field twice: {', '.join(keys)}")
         for key in keys:
             spellings.setdefault(fold(key), []).append(key)
-    headings = [
-        Heading(
-            keys[0],
-            f"coalesce({', '.join(_json_field(key, source) for key in dict.fromkeys(keys))})",
-        )
-        for keys in spellings.values()
-    ]
-    return Part(label, records, headings, "record {}".format, source.decimal) if headings else None
+    headings = [_json_heading(list(dict.fromkeys(keys)), source) for keys in spellings.values()]
+    if not headings:
+        return None
+    return Part(label, records, headings, "record {}".format, source.decimal, is_sparse=True)
 
 
-def _json_field(key: str, source: File) -> str:
-    pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
-    text = f"(json ->> {pointer})"
-    if source.decimal != ",":
-        return text
-    is_fraction = f"json_type(json, {pointer}) = 'DOUBLE'"  # JSON's own numbers have a point
-    return sql.case([(is_fraction, f"replace({text}, '.', ',')")], text)
+def _json_heading(spellings: Sequence[str], source: File) -> Heading:
+    texts, floats = [], []
+    for key in spellings:
+        pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
+        text = f"(json ->> {pointer})"
+        # A very long integer is also called a DOUBLE, but keeps its digits.
+        is_float = f"json_type(json, {pointer}) = 'DOUBLE' AND contains({text}, '.')"
+        floats.append(sql.case([(is_float, f"{text}::DOUBLE")]))
+        if source.decimal == ",":  # JSON's own numbers have a point
+            text = sql.case([(is_float, f"replace({text}, '.', ',')")], text)
+        texts.append(text)
+    return Heading(
+        spellings[0], f"coalesce({', '.join(texts)})", as_float=f"coalesce({', '.join(floats)})"
+    )

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -130,16 +131,19 @@ class Finder:
 
         label, sink = f"<{name}>", _HashingSink()
         try:
-            table = pa.table(_without_mixed_columns(frame))
+            table = _without_half_floats(pa.table(_fit_for_arrow(frame)))
             with pa.ipc.new_stream(sink, table.schema) as writer:
                 writer.write_table(table)
-        except (pa.ArrowException, TypeError, ValueError) as error:
+        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
             hint = "pass a path, or a DataFrame or Arrow table with one type in each column"
             raise DataError(f"the data given for `{name}` cannot be read: {error}", hint) from None
         if not table.num_columns:
             raise DataError(f"the data given for `{name}` has no columns")
         plain = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
-        part = relation_part(self.database, label, self.database.register(plain))
+        try:
+            part = relation_part(self.database, label, self.database.register(plain))
+        except duckdb.Error as error:
+            raise unreadable(f"the data given for `{name}`", error) from None
         named = [replace(h, name=n) for h, n in zip(part.headings, table.column_names, strict=True)]
         return Origin(
             label, sink.size, sink.hash.hexdigest(), lambda _: replace(part, headings=named)
@@ -163,14 +167,29 @@ class _HashingSink:
         self.size += len(data)
 
 
-def _without_mixed_columns(frame: Any) -> Any:
-    """pandas lets a column hold both numbers and text. It is then read as text."""
+def _fit_for_arrow(frame: Any) -> Any:
+    """pandas lets a column mix numbers and text, or hold huge integers. It is then read as text."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(frame, pandas.DataFrame)):
         return frame
-    kinds = {name: pandas.api.types.infer_dtype(cells) for name, cells in frame.items()}
-    texts = {name: "string" for name, kind in kinds.items() if kind in ("mixed", "mixed-integer")}
+    if isinstance(frame.index, pandas.RangeIndex) and frame.index.name not in (None, *frame):
+        frame = frame.reset_index()  # Arrow makes a column of any other index
+    texts = {
+        name: "string"
+        for name, cells in frame.items()
+        if cells.dtype == object
+        and pandas.api.types.infer_dtype(cells) in ("mixed", "mixed-integer", "integer")
+    }
     return frame.astype(texts)
+
+
+def _without_half_floats(table: Any) -> Any:
+    """DuckDB has none. Going through text gives the 0.2 that was meant, not 0.19995."""
+    for place, column in enumerate(table.columns):
+        if column.type == "halffloat":
+            numbers = column.to_numpy().astype(str).astype("float32")
+            table = table.set_column(place, table.column_names[place], [numbers])
+    return table
 
 
 def _connect(path: Path) -> duckdb.DuckDBPyConnection:
@@ -186,7 +205,10 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
 def _given(overrides: Overrides, name: str, source: Source) -> object:
     if isinstance(source, Select) and fold(name) in map(fold, source.inputs):
         return None  # it is meant for the query's source of the same name
-    return next((given for n, given in overrides.items() if fold(n) == fold(name)), None)
+    found = [given for n, given in overrides.items() if fold(n) == fold(name)]
+    if found and found[0] is None:
+        raise DataError(f"the data given for `{name}` is None", "pass a path or a DataFrame")
+    return found[0] if found else None
 
 
 def whereabouts(
@@ -218,9 +240,18 @@ def matching_files(folder: Path, pattern: str) -> list[str]:
         )
     if (folder / pattern).exists():
         return [pattern]
-    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    found = glob.glob(with_any_case_ending(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
     # `~$…` is the lock file of a workbook that someone has open.
     return sorted(p for p in found if (folder / p).is_file() and not Path(p).name.startswith("~$"))
+
+
+def with_any_case_ending(pattern: str) -> str:
+    """`*.csv` also takes `B.CSV`."""
+    ending = re.search(r"(\.[A-Za-z0-9]+)+$", pattern)
+    if not (ending and glob.has_magic(pattern)):
+        return pattern
+    letters = (f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in ending[0])
+    return pattern[: ending.start()] + "".join(letters)
 
 
 def _sha256(path: Path) -> str:

@@ -18,6 +18,7 @@ class Heading:
     name: str  # as the source spells it
     sql: str
     type: str = "VARCHAR"
+    as_float: str | None = None  # in a column of text, SQL for the cells that were saved as floats
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,9 @@ class Part:
     headings: Sequence[Heading]
     locate: Callable[[int], str] = "row {}".format  # from a row's number to where people find it
     decimal: str | None = None  # the decimal mark, if the spec states it
-    delimiter: str = ","  # as a sign of the decimal mark: ";" for any file with decimal commas
+    delimiter: str = ","  # as a sign of the decimal mark
     may_end_in_total: bool = False  # people lay it out, and the spec does not say how it ends
+    is_sparse: bool = False  # it has only the columns that some row fills
     counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread
     mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
 
@@ -68,6 +70,18 @@ class MissingColumnError(DataError):
         self.near = suggestion(column, names)
         listing = f"it has {', '.join(names[:20])}{', …' if names[20:] else ''}"
         super().__init__(f"{part.label} has no column `{column}`", self.near or listing)
+
+
+def completed(parts: Sequence[Part]) -> list[Part]:
+    """In a sparse part, a column that only the others have is empty."""
+    names = {fold(heading.name): heading.name for part in parts for heading in part.headings}
+
+    def complete(part: Part) -> Part:
+        own = {fold(heading.name) for heading in part.headings}
+        empty = [Heading(names[name], "NULL::VARCHAR") for name in names if name not in own]
+        return replace(part, headings=[*part.headings, *empty])
+
+    return [complete(part) if part.is_sparse else part for part in parts]
 
 
 def relation_part(database: Database, label: str, relation: str) -> Part:

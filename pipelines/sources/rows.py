@@ -10,7 +10,7 @@ import duckdb
 from pipelines.sources import cells
 from pipelines.sources.complaints import complaint, miscased
 from pipelines.sources.formats import unreadable
-from pipelines.sources.parts import Heading, Origin, Part, header_rank
+from pipelines.sources.parts import Heading, Origin, Part, completed, header_rank
 from pipelines.sources.writers import UnfinishedFileError
 from threeway_core import sql
 from threeway_core.database import Database
@@ -35,10 +35,22 @@ class Field:
     lenient: bool = False  # a cell of another type is just empty
     in_query: bool = False  # it is typed by a query's SQL, not by the spec
     spellings: tuple[str, ...] = ()  # a cell that is one of these in another letter case is wrong
+    is_moment: bool = False  # it only orders rows, so numbers and times go on one scale
 
     @property
     def sql(self) -> str:
         return sql.identifier(self.alias)
+
+    @property
+    def sql_type(self) -> str:
+        return cells.MOMENT_SQL if self.is_moment else self.type.sql
+
+    def finished(self, value: str) -> str:
+        return value if self.is_moment else cells.finished(value, self.type)
+
+    def may_fail(self, heading: Heading) -> bool:
+        is_rounded = heading.as_float and self.type == KEY
+        return bool(self.spellings or is_rounded) or cells.may_fail(heading.type, self.type)
 
     def heading(self, part: Part) -> Heading:
         if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
@@ -62,7 +74,7 @@ class Rows:
             {fold(field.name): field.name for field in fields if not field.optional}.values()
         )
         opened = [origin.open(wanted) for origin in origins]
-        self._parts = [part for part in opened if part]
+        self._parts = completed([part for part in opened if part])
         self._staged: str | None = None
         counted = [part.counted[1] for part in self._parts if part.counted]
         if 0 < len(counted) == len(self._parts) <= _MOST_STREAMED_PARTS:
@@ -138,7 +150,7 @@ class Rows:
 
     def _stage(self) -> list[int]:
         table = self._staged = self._database.new_name()
-        columns = ", ".join(f"{field.sql} {field.type.sql}" for field in self.fields)
+        columns = ", ".join(f"{field.sql} {field.sql_type}" for field in self.fields)
         self._database.run(f"CREATE TEMP TABLE {table} (invalid VARCHAR, {columns})")
         return [self._append(table, index) for index in range(len(self._parts))]
 
@@ -158,7 +170,11 @@ class Rows:
         for place, field in enumerate(self.fields):
             heading = field.heading(part)
             raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
-            value = cells.converted(f"raw{place}", heading.type, field.type, part)
+            convert = cells.moment if field.is_moment else cells.converted
+            value = convert(f"raw{place}", heading.type, field.type, part)
+            if heading.as_float and field.type == KEY:
+                raws[f"float{place}"] = heading.as_float
+                value = cells.key_of_either(value, f"float{place}", part)
             values[f"value{place}"] = cells.unless_miscased(value, field.spellings)
         raw = f"SELECT {first} {sql.select_list(raws)} FROM {part.relation}"
         return f"SELECT *, {sql.select_list(values)} FROM ({raw})"
@@ -166,9 +182,9 @@ class Rows:
     def _typed(self, part: Part, entry: str = "") -> str:
         invalid, values = [], {}
         for place, field in enumerate(self.fields):
-            values[field.alias] = cells.finished(f"value{place}", field.type)
+            values[field.alias] = field.finished(f"value{place}")
             heading = field.heading(part)
-            if (field.spellings or cells.may_fail(heading.type, field.type)) and not field.lenient:
+            if field.may_fail(heading) and not field.lenient:
                 is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
                 branches = [
                     (f"value{place} IS NOT NULL", "NULL"),
@@ -186,7 +202,7 @@ class Rows:
             place = self.fields.index(field)
             text = cells.as_text(f"raw{place}", field.heading(part).type)
             [(cell, is_read)] = self._database.rows(
-                f"SELECT {text}, {cells.finished(f'value{place}', field.type)} IS NOT NULL"
+                f"SELECT {text}, {field.finished(f'value{place}')} IS NOT NULL"
                 f" OR (value{place} IS NOT NULL AND {sql.literal(not field.required)})"
                 f" FROM ({self._cells(part)}) LIMIT 1 OFFSET {row - 1}"
             )

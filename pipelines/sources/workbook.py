@@ -53,11 +53,14 @@ def open_workbook(
         if not is_blank(cells := list(map(decimal_text, row)))
     }
     numbers = list(body)[: max(0, len(body) - (source.footer_rows or 0))]
-    headings = [Heading(_text(name), f"c{place}") for place, name in enumerate(rows[header])]
-    columns = {
-        heading.sql: pa.array([body[number][place] for number in numbers], pa.string())
-        for place, heading in enumerate(headings)
-    }
+    headings, columns = [], {}
+    for place, title in enumerate(rows[header]):
+        columns[f"c{place}"] = pa.array([body[number][place] for number in numbers], pa.string())
+        rounded = [_if_rounded(rows[number - 1][place]) for number in numbers]
+        as_float = f"f{place}" if any(rounded) else None
+        if as_float:
+            columns[as_float] = pa.array(rounded, pa.float64())
+        headings.append(Heading(_text(title), f"c{place}", as_float=as_float))
     return Part(
         label,
         database.register(pa.table(columns)),
@@ -88,6 +91,11 @@ def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
             }
     except CalamineError as error:
         raise DataError(f"{label} cannot be read as a workbook: {error}") from None
+
+
+def _if_rounded(cell: object) -> float | None:
+    """A number too large to have kept its last digits. Any other is the same key as its text."""
+    return float(cell) if isinstance(cell, int | float) and abs(cell) >= 2**53 else None
 
 
 def _text(cell: object) -> str:

@@ -57,6 +57,12 @@ def test_approximations(mine):
     assert sizes(mine("approximations --interval age --good yes --json"))["bad"] == (2, 5)
 
 
+def test_good_takes_in_every_letter_case(mine, project):
+    data = project.write("cased.csv", "g,paid\na,repaid\na,Repaid\na,REPAID\nb,default\n")
+    found = mine("approximations --good repaid --json", data=data)
+    assert sizes(found) == {"good": (3, 3), "bad": (1, 1)}
+
+
 def test_blocks_can_give_a_larger_lower_approximation_than_classes(mine, project):
     data = project.write("gaps.csv", "a,paid\nx,yes\n?,yes\ny,no\n")
     assert sizes(mine("approximations --method tolerance --json", data=data))["yes"] == (1, 3)
@@ -132,7 +138,7 @@ def test_reference_reducts_through_the_command():
         ("approximations --gain age --cost age", "cannot be in both --gain and --cost"),
         ("approximations --gain age --order paid=no,no", "two or more values, each once"),
         ("rules --emit", "--emit needs --good"),
-        ("rules --emit --good Yes", "did you mean `yes`?"),
+        ("rules --emit --good yess", "did you mean `yes`?"),
         ("rules --emit --good yes --good no", "nothing to learn"),
         ("rules --emit --good yes --all", "--emit cannot be used with --all"),
         ("rules --emit --good yes --min-support 9", "no rule has the support of 9 cases"),

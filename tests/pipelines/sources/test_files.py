@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import pipelines
 from pipelines import DataError, ThreewayError
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field, Rows
@@ -26,6 +27,8 @@ CLEAN = "id,name,amount,member\n0042,Zoë,1200.5,yes\n42,Lee,0.25,no\n"
 ROWS = [("0042", "Zoë", 1200.5, True), ("42", "Lee", 0.25, False)]
 RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS]
 GERMAN = "id;name;amount;member\r\n0042;Zoë;1.200,50;1\r\n42;Lee;0,25;0\r\n"
+TABS = CLEAN.replace(",", "\t")
+LONG = CLEAN + "1,a,1,no\n" * 200
 
 
 def workbook(**sheets):
@@ -67,7 +70,8 @@ SAME = {
     "headings": ("f.csv", CLEAN.replace("id,name", " ID ,Name\xa0"), {}),
     "padded cells": ("f.csv", CLEAN.replace(",", " , "), {}),
     "space before a quote": ("f.csv", CLEAN.replace(",Lee", ',  "Lee"'), {}),
-    "trailing commas": ("f.csv", CLEAN.replace("yes\n", "yes,,\n"), {}),
+    "trailing commas": ("f.csv", CLEAN.replace("s\n", "s,,\n").replace("o\n", "o,,\n"), {}),
+    "german tabs": ("f.tsv", GERMAN.replace(";", "\t"), {"decimal": ","}),
     "decomposed accents": ("f.csv", CLEAN.replace("ë", "e\u0308"), {}),
     "cp1252": ("f.csv", GERMAN.encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": ("f.csv", CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
@@ -108,7 +112,21 @@ REFUSED = {
     "utf-16 without a mark": ("f.csv", "id,name\n1,a\n".encode("utf-16-le"), "not utf-8.*utf-16"),
     "1,234": ("f.csv", CLEAN + '7,a,"1,234",no\n', "line 4, column `amount`.*ambiguous.*decimal"),
     "1.234": ("f.csv", GERMAN + "7;a;1.234;0\n", "line 4, column `amount`.*ambiguous"),
-    "1.234 among commas": ("f.tsv", GERMAN.replace(";", "\t") + "7\ta\t1.234\t0\n", "ambiguous"),
+    "25.000 among tabs": ("f.tsv", TABS + "7\ta\t25.000\tno\n", "line 4.*ambiguous.*decimal"),
+    "12,50 among tabs": ("f.tsv", TABS + "7\ta\t12,50\tno\n", "line 4.*ambiguous.*decimal"),
+    "1.250.000 among tabs": ("f.tsv", TABS + "7\ta\t1.250.000\tno\n", "line 4.*decimal"),
+    "(45.2)": ("f.csv", CLEAN + "7,a,(45.2),no\n", "not a number(?!.*nulls).*-1250.5"),
+    "a word": ("f.csv", CLEAN + "7,a,home,no\n", "another column; only if it means no value"),
+    "shifted": ("f.csv", CLEAN + "7,a,25,1,\n", "line 4: 5 cells"),
+    "shifted first": ("f.csv", CLEAN.replace("1200.5,yes", "25,1,"), "line 2: 5 cells"),
+    "shifted late": ("f.csv", LONG + "7,a,25,1,\n", "line 204: 5 cells"),
+    "surplus late": (
+        "f.csv",
+        LONG.replace("\n", ",\n").replace(",\n", "\n", 1) + "7,a,25,1,no\n",
+        "line 204: 5 cells",
+    ),
+    "xlsx key": ("f.xlsx", workbook(a=[COLUMNS, [2**53 + 2]]), "row 2.*too large to be exact"),
+    "json key": ("f.json", json.dumps(RECORDS).replace('"42"', "1e17"), "record 2.*too large"),
     "n/a": ("f.csv", CLEAN + "\n7,a,n/a,no\n", "line 5.*'n/a' is not a number.*nulls"),
     "maybe": ("f.csv", CLEAN + "7,a,1,maybe\n", "'maybe' is not true/false"),
     "extra cell": ("f.csv", CLEAN + "7,Lee, Kim,1,no\n", "line 4: 5 cells, but the header has 4"),
@@ -165,6 +183,102 @@ def test_dates(project):
         ("1", datetime(2026, 4, 3)),
         ("2", datetime(2026, 4, 3, 9, 30)),
     ]
+
+
+def test_a_time_is_not_guessed(project):
+    def time(cell, kind=TIMESTAMP):
+        return read(project, f"id,on\n1,{cell}\n", columns={"id": KEY, "on": kind})[0][1]
+
+    for clock in ("10:00:00 +0200", "10:00 UTC+02:00", "08:00 UTC", "08:00:00 Z", "06:00 -02"):
+        assert time(f"2026-03-04 {clock}") == datetime(2026, 3, 4, 8)
+    assert time("20260304 08:00") == datetime(2026, 3, 4, 8)
+    for zone in ("BST", "CST", "IST"):
+        with pytest.raises(DataError, match=r"(?s)names a time zone.*offset"):
+            time(f"2026-03-04 10:00:00 {zone}")
+    for kind in (TIMESTAMP, ValueType(name="date", format="%Y%m%d")):
+        for cell in ("1012025", "2026111"):
+            with pytest.raises(DataError, match="is not a date"):
+                time(cell, kind)
+
+
+@pytest.mark.parametrize("rows", [1, 200])
+@pytest.mark.parametrize("header", ["id,grade", "\ufeffid,grade", '\ufeff"id","grade"', "Grade,ID"])
+def test_a_repeated_header_is_no_item(project, header, rows):
+    content, columns = "id,grade\n" + "a,ok\n" * rows, {"id": KEY, "grade": TEXT}
+    with pytest.raises(DataError, match=f"line {rows + 2}: this repeats the header"):
+        read(project, f"{content}{header}\nb,bad\n", columns=columns)
+    assert read(project, f"{content}id,ok\n", columns=columns)[-1] == ("id", "ok")
+
+
+def test_one_key_however_it_is_saved(project):
+    project.define(head='decision d\nitems rows = file("in/*") key id\n')
+    project.write("in/a.csv", f"id,score\nMüller,1\n42,1\n7.0,1\n{10**22},1\n")
+    keys = ["Mu\u0308ller", 42.0, "7.0", 10**22]
+    project.write("in/b.json", json.dumps([{"id": key, "score": 1} for key in keys]))
+    project.run()
+    assert set(project.decisions()) == {"Müller", "42", "7.0", str(10**22)}
+    assert pipelines.explain(project.spec, "Mu\u0308ller").events
+
+
+def test_a_json_field_need_only_be_in_one_file(project):
+    project.define(head='decision d\nitems rows = file("in/*.jsonl") key id\n')
+    project.write("in/a.jsonl", '{"id": "a"}\n')
+    with pytest.raises(ThreewayError, match="no column `score`"):
+        project.run()
+    project.write("in/b.jsonl", '{"id": "b", "score": 1}\n')
+    project.run()
+    assert project.decisions() == {"a": "defer", "b": "accept"}
+
+
+def test_a_glob_takes_its_ending_in_any_letter_case(project):
+    project.define(head='decision d\nitems rows = file("in/*.csv") key id\n')
+    project.write("in/a.csv", "id,score\na,1\n")
+    project.write("in/B.CSV", "id,score\nb,1\n")
+    assert project.run().totals["accept"] == 2
+
+
+def test_answers_in_an_empty_file_are_refused(project):
+    project.define(items="id,score\na,0.5\n").run()
+    before = project.contents()
+    with pytest.raises(DataError, match=r"answers\.csv is empty"):
+        pipelines.review(project.spec, project.write("answers.csv", ""), by="desk")
+    assert project.contents() == before
+
+
+LATEST = 'decision d\nitems rows = file("items.csv") key id latest by at\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("2026-01-01", "20260301"),
+        ("20260301", "2026-03-01 00:00:00.000001"),
+        ("1969-12-31 23:59:59.999998", "1969-12-31 23:59:59.999999"),
+        ("1767225600123", "1767225600124"),
+    ],
+)
+def test_latest_by_compares_any_two_spellings(project, old, new):
+    project.define(items=f"id,score,at\na,0.5,{new}\na,0.9,{old}\n", head=LATEST).run()
+    assert project.decisions("score") == {"a": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("kind", "older", "same"),
+    [
+        ("date", "2026-01-01", "20260220"),
+        ("number", "20260101", "20260220"),
+        ('timestamp("%d%m%Y")', "31012026", "20022026"),
+    ],
+)
+def test_latest_by_outlasts_a_declaration(project, kind, older, same):
+    project.define(items="id,score,at\na,0.5,2026-02-20\n", head=LATEST).run(1)
+    head = f"{LATEST}column at: {kind}\n"
+    project.define(items=f"id,score,at\na,0.9,{older}\n", head=head).run(2)
+    assert project.decisions() == {"a": "defer"}
+    project.write("items.csv", f"id,score,at\na,0.1,{same}\n")  # a correction
+    project.run(3)
+    assert project.decisions() == {"a": "reject"}
+    project.assert_sound()
 
 
 CELL = st.text("ab#\"',;\t|\\ \né0", max_size=5)

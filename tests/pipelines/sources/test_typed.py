@@ -21,6 +21,7 @@ FRAMES = {
     "pandas": lambda: pd.DataFrame(DATA),
     "pandas index": lambda: pd.DataFrame(DATA).set_index("ID"),
     "pandas range index": lambda: pd.DataFrame(DATA).set_axis(pd.RangeIndex(4, name="n")),
+    "pandas float16": lambda: pd.DataFrame(DATA).astype("float16"),
     "pandas float keys": lambda: pd.DataFrame(DATA).astype(float),
     "pandas categories": lambda: pd.DataFrame(DATA).astype({"ID": str}).astype({"ID": "category"}),
     "pandas mixed extra": lambda: pd.DataFrame(DATA).assign(note=[1, "a", None, 2.5]),
@@ -51,9 +52,25 @@ def test_a_pandas_column_of_mixed_types_is_read_like_text(project):
     assert project.decisions() == {"1": "accept", "b": "defer"}
 
 
+def test_pandas_keys_may_be_a_range_index_or_huge(project):
+    frame = pd.DataFrame({"score": [1, 0]}, pd.RangeIndex(1, 3, name="id"))
+    project.define().run(sources={"rows": frame})
+    project.run(2, sources={"rows": pd.DataFrame({"id": [2**70], "score": [1]})})
+    assert project.decisions() == {"1": "accept", "2": "reject", str(2**70): "accept"}
+
+
+def test_latest_by_compares_a_frames_times_and_integers(project):
+    project.define(head=HEAD.replace("key id", "key id latest by at"))
+    for number, (at, score) in enumerate([(20260301, 0.5), (datetime(2026, 2, 1), 0.9)], 1):
+        project.run(number, sources={"rows": pa.table({"id": [1], "at": [at], "score": [score]})})
+    assert project.decisions() == {"1": "defer"}
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [
+        ({"rows": None}, "is None"),
+        ({"rows": {"id": [2**70]}}, "cannot be read"),
         ({"rows": 42}, "cannot be read"),
         ({"rows": pl.DataFrame(DATA).lazy()}, "cannot be read"),
         ({"rows": pa.table({"id": [1], "score": ["x"]})}, "<rows>, row 1, column `score`"),
