@@ -7,7 +7,7 @@ from dsl import Diagnostic, Spec
 from dsl.spelling import spell_name, spell_value
 from pipelines.sources.formats import open_file
 from pipelines.sources.origins import Finder, matching_files, whereabouts
-from pipelines.sources.parts import MissingColumnError, Part
+from pipelines.sources.parts import MissingColumnError, Part, completed
 from threeway_core.cases import Learner
 from threeway_core.errors import DataError, suggestion
 from threeway_core.expressions import Column
@@ -49,7 +49,7 @@ class Headers:
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
             parts = [o.open(names) for o in finder.origins(feed.name, feed.source, False, types)]
-        return [part for part in parts if part]
+        return completed([part for part in parts if part])
 
     def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
         try:

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from dsl.spelling import spell_value
+from pipelines.mining.past import good_values
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field, Rows
 from threeway_core import sql
 from threeway_core.database import Database
-from threeway_core.errors import DataError, suggestion
+from threeway_core.errors import DataError
 from threeway_core.policy import DECISION_COLUMNS
 from threeway_core.sources import File
 from threeway_core.values import NUMBER, TEXT, fold
@@ -117,17 +118,9 @@ class Survey:
         return [word for (word,) in rows]
 
     def _good_values(self, good: str) -> list[str]:
-        """Every spelling of it: to take `Repaid` for a bad outcome would be a silent error."""
-        values = [value for value in self.classes if fold(value) == fold(good)]
         if not self.classes:
             raise DataError(f"no row has a value for `{self.outcome}`")
-        if not values:
-            known = list(self.classes)
-            hint = suggestion(good, known[:1000]) or f"it has {', '.join(known[:10])}"
-            raise DataError(f"no case has `{good}` as its `{self.outcome}`", hint)
-        if len(values) == len(self.classes):
-            raise DataError(f"every case is good by `{self.outcome}`, so there is nothing to learn")
-        return values
+        return good_values(list(self.classes), [good], self.outcome)
 
     def _sampled(self, column: str) -> list[Any]:
         return [value for (value,) in self._database.rows(f"SELECT {column} FROM {self._sample}")]

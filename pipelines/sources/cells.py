@@ -137,13 +137,11 @@ def _number(cell: str, kind: str, part: Part) -> str:
         plain = sql.case([(f"NOT contains({raw}, '.')", comma)])
         return f"coalesce({plain}, {_grouped(text, ',')})"
     is_unclear = _matches(text, _THOUSANDS_OR_DECIMALS)
-    if part.delimiter == ",":
+    if not part.may_have_decimal_commas:
         return f"coalesce({point}, {sql.case([(is_unclear, 'NULL')], _grouped(text, '.'))})"
-    # With any other delimiter, 1.234 may be over a thousand.
+    # Where commas are the decimal mark, 1.234 is over a thousand.
     is_unclear = sql.case([(f"{text}[-4] IN ('.', ',')", is_unclear)], "false")
-    readings = [point, _grouped(text, ".")]
-    if part.delimiter == ";":  # the sign of a country with decimal commas
-        readings = [comma, _grouped(text, "."), _grouped(text, ",")]
+    readings = [comma, _grouped(text, "."), _grouped(text, ",")]
     return sql.case([(is_unclear, "NULL")], f"coalesce({', '.join(readings)})")
 
 

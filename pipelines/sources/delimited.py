@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ from threeway_core.values import fold
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE = 2_000_000
 _COMPARED_ROWS = 100
+# A mark that cannot be one between thousands.
+_DECIMAL_MARK = re.compile(r"[+-]?(?:0|\d+(?![.,]\d{3}$))([.,])\d+")
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def open_delimited(
         [Heading(name, f"nullif(c{place}, '')") for place, name in enumerate(names)],
         locate,
         source.decimal,
-        text.delimiter,
+        _may_have_decimal_commas(text.delimiter, first_rows),
         may_end_in_total=source.footer_rows is None,
         mended=mended,
     )
@@ -165,6 +168,14 @@ def _header(text: _Text, source: File, wanted: Sequence[str]) -> tuple[int, list
         raise DataError(f"{text.label} has no row {source.header_row} to be its header")
     found = len(rows) - 1 if source.header_row and rows else find_header(rows, wanted)
     return None if found is None else (found, rows[found])
+
+
+def _may_have_decimal_commas(delimiter: str, rows: Sequence[Sequence[str]]) -> bool:
+    """Every country writes tabs, so there only the numbers themselves can rule it out."""
+    if delimiter in ",;":
+        return delimiter == ";"
+    numbers = (_DECIMAL_MARK.fullmatch(cell) for row in rows for cell in row)
+    return {number[1] for number in numbers if number} != {"."}
 
 
 def _relation(path: Path, delimiter: str, skip: int, width: int, names: Sequence[str] = ()) -> str:

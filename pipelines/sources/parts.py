@@ -28,7 +28,7 @@ class Part:
     headings: Sequence[Heading]
     locate: Callable[[int], str] = "row {}".format  # from a row's number to where people find it
     decimal: str | None = None  # the decimal mark, if the spec states it
-    delimiter: str = ","  # as a sign of the decimal mark
+    may_have_decimal_commas: bool = False
     may_end_in_total: bool = False  # people lay it out, and the spec does not say how it ends
     is_sparse: bool = False  # it has only the columns that some row fills
     counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread

@@ -213,10 +213,11 @@ def run_query(
 
 def _with_notation_of(inputs: Sequence[Part], result: Part) -> Part:
     """Text in the result may be the sources' or SQL's own, so a decimal comma is only a doubt."""
-    signs = {";" if part.decimal else part.delimiter for part in inputs if part.decimal != "."}
-    if not signs:
+    unsure = [part for part in inputs if part.decimal != "."]
+    if not unsure:
         return replace(result, decimal=".")
-    return replace(result, delimiter=";" if ";" in signs else min(signs - {","}, default=","))
+    has_commas = any(part.decimal or part.may_have_decimal_commas for part in unsure)
+    return replace(result, may_have_decimal_commas=has_commas)
 
 
 def _names_in(tree: Tree) -> list[str]:

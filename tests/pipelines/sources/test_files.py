@@ -28,6 +28,7 @@ ROWS = [("0042", "Zoë", 1200.5, True), ("42", "Lee", 0.25, False)]
 RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS]
 GERMAN = "id;name;amount;member\r\n0042;Zoë;1.200,50;1\r\n42;Lee;0,25;0\r\n"
 TABS = CLEAN.replace(",", "\t")
+TAB_HEADER = "\t".join(COLUMNS) + "\n"
 LONG = CLEAN + "1,a,1,no\n" * 200
 
 
@@ -71,7 +72,8 @@ SAME = {
     "padded cells": ("f.csv", CLEAN.replace(",", " , "), {}),
     "space before a quote": ("f.csv", CLEAN.replace(",Lee", ',  "Lee"'), {}),
     "trailing commas": ("f.csv", CLEAN.replace("s\n", "s,,\n").replace("o\n", "o,,\n"), {}),
-    "german tabs": ("f.tsv", GERMAN.replace(";", "\t"), {"decimal": ","}),
+    "german tabs": ("f.tsv", GERMAN.replace(";", "\t"), {}),
+    "three decimals among tabs": ("f.tsv", TABS.replace("1200.5", "1200.500"), {}),
     "decomposed accents": ("f.csv", CLEAN.replace("ë", "e\u0308"), {}),
     "cp1252": ("f.csv", GERMAN.encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": ("f.csv", CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
@@ -112,8 +114,8 @@ REFUSED = {
     "utf-16 without a mark": ("f.csv", "id,name\n1,a\n".encode("utf-16-le"), "not utf-8.*utf-16"),
     "1,234": ("f.csv", CLEAN + '7,a,"1,234",no\n', "line 4, column `amount`.*ambiguous.*decimal"),
     "1.234": ("f.csv", GERMAN + "7;a;1.234;0\n", "line 4, column `amount`.*ambiguous"),
-    "25.000 among tabs": ("f.tsv", TABS + "7\ta\t25.000\tno\n", "line 4.*ambiguous.*decimal"),
-    "12,50 among tabs": ("f.tsv", TABS + "7\ta\t12,50\tno\n", "line 4.*ambiguous.*decimal"),
+    "25.000 among tabs": ("f.tsv", TAB_HEADER + "7\ta\t25.000\tno\n", "line 2.*ambiguous.*decimal"),
+    "a late 12,50": ("f.tsv", LONG.replace(",", "\t") + "7\ta\t12,50\tno\n", "line 204.*decimal"),
     "1.250.000 among tabs": ("f.tsv", TABS + "7\ta\t1.250.000\tno\n", "line 4.*decimal"),
     "(45.2)": ("f.csv", CLEAN + "7,a,(45.2),no\n", "not a number(?!.*nulls).*-1250.5"),
     "a word": ("f.csv", CLEAN + "7,a,home,no\n", "another column; only if it means no value"),
