@@ -173,6 +173,7 @@ class Inference:
         for variable, text, at in self._texts:
             with findings.collecting():
                 check_text(text, variable.settled, at)
+                _refuse_order_by_letters(variable.root, text, at)
 
     def _settle(self, findings: Findings, guess: bool) -> None:
         pending, self._sums = self._sums, []
@@ -181,6 +182,18 @@ class Inference:
                 if not one.settle(guess and any(side.has_clue for side in one.sides)):
                     self._sums.append(one)
         self._sums.reverse()  # a clue travels along a long sum in either direction
+
+
+def _refuse_order_by_letters(variable: TypeVariable, text: str, at: Place) -> None:
+    """As text, 100000 is less than "5000", and 2025-02-01 is later than "01/02/2026"."""
+    column = variable.column
+    if column and variable.is_sorted and not variable.known and not _ISO_DATE.fullmatch(text):
+        message = f"{spell_value(text)} is text, so `{column}` would be ordered by its letters"
+        hint = (
+            'write a number without quotes, or a date as "2026-03-31"; or declare'
+            f' `column {column}: ordered("low", "high")` or `column {column}: text`'
+        )
+        raise MistakeError(at, message, hint)
 
 
 def check_text(text: str, meant: ValueType, at: Place) -> None:

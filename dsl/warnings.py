@@ -8,11 +8,15 @@ from dsl.diagnostics import Diagnostic
 from dsl.reach import Unreachable, reach
 from dsl.soundness import strays
 from dsl.spec import Spec
+from dsl.spelling import spell_value
 from threeway_core.constants import constant_values
+from threeway_core.errors import suggestion
 from threeway_core.expressions import Apply, Arrived, Constant, Context, Node
 from threeway_core.losses import cuts_of
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
 from threeway_core.resolvers.outright import Accept, Reject
+from threeway_core.spellings import compared_texts
+from threeway_core.values import ACTIONS
 
 _ON_BOUNDARY = {Context(name="reason"), Constant(value="boundary")}
 
@@ -29,6 +33,7 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
         *map(_unreachable, unreachable),
         *_lines_never_tried(policy),
         *_unused_names(spec),
+        *_outputs_that_never_match(policy),
         *_endless_deferrals(policy, has_boundary),
     ]
     placed = [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
@@ -113,6 +118,18 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
                     f"`{name}` is unused: nothing refers to it",
                     "use it, or remove it",
                 )
+
+
+def _outputs_that_never_match(policy: Policy) -> Iterator[_Warning]:
+    deciders = (*(stage.name for stage in policy.stages), "resolve", "review")
+    values = {"decision": ACTIONS, "previous": ACTIONS, "decided_by": deciders}
+    for number, output in enumerate(policy.outputs, 1):
+        compared = compared_texts(output.when, policy.lets)
+        for name, allowed in values.items():
+            for text in compared.get(Context(name=name), ()):
+                if text not in allowed:
+                    hint = suggestion(text, allowed) or f"it is one of {', '.join(allowed)}"
+                    yield ("output", number), f"`{name}` is never {spell_value(text)}", hint
 
 
 def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]:

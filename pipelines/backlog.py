@@ -32,6 +32,6 @@ def waiting(database: Database, most: int) -> list[Waiting]:
 def age_at(as_of: datetime) -> str:
     """SQL for which of `AGES` a deferred item has reached, in days."""
     return sql.case(
-        (f"deferred_since <= {sql.literal(as_of - timedelta(days))}", str(days))
+        (f"{sql.literal(as_of)} - deferred_since >= {sql.literal(timedelta(days))}", str(days))
         for days in reversed(AGES.values())
     )

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dsl import Spec
 from pipelines.outputs import Delivery, delivery_of
-from pipelines.sources.origins import Overrides
-from pipelines.specs import folder_of
+from pipelines.sources.origins import Overrides, with_any_case_ending
+from pipelines.specs import folder_of, ledger_path
 from threeway_core.sources import File, Table, within
 from threeway_core.values import fold
 
@@ -30,6 +30,7 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
             raise spec.error(
                 ("items", spec.policy.items.name), f"{what} would read the open ledger"
             )
+    _refuse_second_ledger(spec, ledger)
     taken: list[tuple[str, Path, File | Table]] = [
         ("the spec", Path(), File(path=spec.path)),
         ("the ledger", Path(), File(path=str(ledger))),
@@ -48,9 +49,19 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
         taken.append(("another output", folder_of(spec), written))
 
 
+def _refuse_second_ledger(spec: Spec, ledger: Path) -> None:
+    """Its runs would be numbered from 1 again, and a consumer would take their changes as real."""
+    usual = ledger_path(spec, None)
+    for number, output in enumerate(spec.policy.outputs, 1):
+        if output.changes and usual.exists() and usual.resolve() != ledger.resolve():
+            message = f"this delivers the changes of {usual}, so {ledger} cannot write to it too"
+            hint = "try an edit with `threeway diff`, or on a copy of the spec in another folder"
+            raise spec.error(("output", number), message, hint)
+
+
 def _overwrites(delivery: Delivery, folder: Path, source: File | Table) -> bool:
     read = fold(source.name).removeprefix("main.") if isinstance(source, Table) else ""
-    if read and delivery.table and read != fold(delivery.table):
+    if read and delivery.table and read != fold(delivery.table).removeprefix("main."):
         return False  # one database may hold both
     return _names(folder, source.path, delivery.target)
 
@@ -60,7 +71,9 @@ def _names(folder: Path, pattern: str, path: Path) -> bool:
     exact, path = (folder / pattern).resolve(), path.resolve()
     if exact == path or (exact.exists() and path.exists() and exact.samefile(path)):
         return True
-    parts = (Path(glob.escape(str(folder.resolve()))) / pattern).resolve().parts
+    parts = (
+        (Path(glob.escape(str(folder.resolve()))) / with_any_case_ending(pattern)).resolve().parts
+    )
     return glob.has_magic(pattern) and _matches(path.parts, parts)
 
 

@@ -15,7 +15,7 @@ from threeway_core.policy import Policy
 from threeway_core.query import only, over
 from threeway_core.verdicts import Verdicts
 
-_CLOCK = {Context(name="as_of"), Context(name="waited")}
+_AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
 
 
 # From the subjects' query and the plan's, to a query for the decisions. A cluster has its own.
@@ -40,6 +40,8 @@ class Deciding:
         self.sql = self.plan.select(self.plan.outcome)
         self.verdicts = Verdicts(self.plan)
         self._outcome = self.plan.outcome | self.verdicts.columns
+        reads = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
+        self._clock_reopens = policy.reconsider and _AS_OF in reads
         self.last = past.ledger.last_run("run", before=record.run)
         self.rules_changed = self.last is not None and _rules_differ(
             past, self.last, record, policy
@@ -58,28 +60,38 @@ class Deciding:
             may_reopen = f"({is_open} OR decided_by != 'review')"
         standing = earlier_decisions(self._record.run, sql.all_of([may_reopen, among]))
         subjects = f"FROM ({self.inputs.of(standing, self._record.as_of)})"
+        is_news = f"""touched OR {outcome["decision"]} != previous
+            OR {outcome["decided_by"]} != previous_by
+            OR {outcome["reason"]} IS DISTINCT FROM previous_reason"""
         if self._policy.reconsider and not self.rules_changed:
-            subjects += " WHERE previous = 'defer' OR touched"
+            is_stale = "(previous = 'defer' OR touched)"
+            if self._clock_reopens:
+                # Time alone must not start again a wait that has been ended.
+                restarts = f"{outcome['decision']} = 'defer' AND {self._wait_was_ended()}"
+                is_news = f"({is_news}) AND ({is_stale} OR NOT ({restarts}))"
+            else:
+                subjects += f" WHERE {is_stale}"
         columns = outcome | {
             "deferred_earlier": sql.case([(f"{outcome['decision']} = 'defer'", "deferred_since")]),
-            "is_news": f"""touched OR {outcome["decision"]} != previous
-                OR {outcome["decided_by"]} != previous_by
-                OR {outcome["reason"]} IS DISTINCT FROM previous_reason""",
+            "is_news": is_news,
         }
         return only(
             apply(subjects, self.plan.select(columns, keep=["item", "previous"])), "is_news"
         )
 
+    def _wait_was_ended(self) -> str:
+        stages_end_waits = _WAITED in self._policy.reader.leaves(self._policy.stages)
+        return "true" if stages_end_waits else "previous_by = 'resolve'"
+
     def may_change(self, touched: str) -> str:
         """A condition that every standing decision which this run changes must meet."""
         policy, as_of = self._policy, self._record.as_of
-        if self.rules_changed or (
-            self.last and self.last.program_version != self._record.program_version
-        ):
+        is_upgraded = self.last and self.last.program_version != self._record.program_version
+        if self.rules_changed or self._clock_reopens or is_upgraded:
             return "true"
         reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
         deferred = ["decided_by = 'review'"]  # reopened
-        if _CLOCK.intersection(reads) or any(line.since for line in policy.resolve):
+        if _AS_OF in reads or _WAITED in reads or any(line.since for line in policy.resolve):
             deferred = ["true"]
         elif self.last:
             deferred += [

@@ -31,6 +31,11 @@ from threeway_core.scope import Scope
 from threeway_core.terms import Term
 from threeway_core.values import fold
 
+_TABLES = """SELECT table_schema, table_name, table_type, list(column_name)
+FROM information_schema.tables JOIN information_schema.columns
+    USING (table_catalog, table_schema, table_name)
+WHERE table_catalog = current_database() GROUP BY ALL"""
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -57,16 +62,32 @@ class Delivery:
         create = "CREATE TABLE IF NOT EXISTS" if self.once else "CREATE OR REPLACE TABLE"
         rows = f"read_parquet({path_literal(self.pending)}, hive_partitioning = false)"
         with self._connect() as database:
-            database.execute(f"{create} {sql.identifier(self.table)} AS FROM {rows}").fetchall()
+            [(catalog,)] = database.execute("SELECT current_database()").fetchall()
+            catalog, place, name = map(sql.identifier, (catalog, *self._name))
+            database.execute(
+                f"""CREATE SCHEMA IF NOT EXISTS {catalog}.{place};
+                {create} {catalog}.{place}.{name} AS FROM {rows}"""
+            ).fetchall()
         return self.pending.unlink()
 
     def is_taken(self) -> bool:
-        """Also finds out, while the run can still be undone, whether a database will open."""
+        """Also finds out, while the run can still be undone, whether a table can be written."""
         if not (self.table and self.target.exists()):
             return self.target.exists()
         with self._connect() as database:
-            tables = database.execute("SHOW TABLES").fetchall()
-        return fold(self.table) in (fold(name) for (name,) in tables)
+            tables = database.execute(_TABLES).fetchall()
+        for place, name, kind, columns in tables:
+            if (fold(place), fold(name)) == tuple(map(fold, self._name)):
+                if kind == "VIEW" or not set(DECISION_COLUMNS) <= set(columns):
+                    raise OSError("a view or a table of other data has that name")
+                return True
+        return False
+
+    @property
+    def _name(self) -> tuple[str, str]:
+        """Its schema, and its name there."""
+        place, _, name = self.table.rpartition(".")
+        return place or "main", name
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         is_new = not self.target.exists()
@@ -126,7 +147,7 @@ def publish(deliveries: list[Delivery], run: int) -> list[str]:
 def _blaming(delivery: Delivery, consequence: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, duckdb.OperationalError) as error:
+    except (OSError, duckdb.OperationalError, duckdb.CatalogException) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise ThreewayError(f"{delivery} cannot be written: {cause}", consequence) from None
 

@@ -22,6 +22,7 @@ from pipelines.ledger.facts import item_keys, shape_of
 from pipelines.ledger.file import reporting_failures, writing
 from pipelines.ledger.ingest import ingest
 from pipelines.ledger.past_runs import PastRuns
+from pipelines.ledger.renames import refuse_lost_evidence
 from pipelines.options import Cluster, Resources
 from pipelines.pasts import Pasts
 from pipelines.provenance import Provenance
@@ -68,7 +69,7 @@ class Run(ExitStack):
         self._draft = Draft(self._ledger, self._spec, "run", request.as_of)
         refuse_clashes(self._spec, request.ledger, request.sources, self._draft.number)
         self._finder = finder_for(self._spec, self._ledger.database, request.sources)
-        self._provenance = Provenance(self._ledger)
+        self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
         self._pasts = Pasts(self._spec, self._finder)
         self._fitter = Fitter(self._spec, self._pasts.sample, self._provenance.models)
         self._fitted = self._fitter.fitted
@@ -96,6 +97,9 @@ class Run(ExitStack):
                 ingest(
                     self._ledger, draft.number, shape_of(self._policy, feed), self._rows[feed.name]
                 )
+        last = self._ledger.last_run("run")
+        if last and last.spec_sha256 != draft.record.spec_sha256:
+            refuse_lost_evidence(self._ledger, draft.number, self._past.policy(last), self._policy)
         for reading in self._pasts.readings:
             self._provenance.add(reading)
         self._provenance.record_sources(draft)
@@ -116,7 +120,7 @@ class Run(ExitStack):
 
     def _decide(self, apply: Apply) -> None:
         draft, database = self._draft, self._ledger.database
-        deciding = Deciding(PastRuns(self._ledger), self._policy, draft.record, self._fitter.models)
+        deciding = Deciding(self._past, self._policy, draft.record, self._fitter.models)
         draft.record.sql_sha256 = draft.keep(deciding.sql)
         self._touched_but_left = 0
         if draft.previous:

@@ -64,7 +64,8 @@ class Attribute(Frozen):
     expr: Expr
 
 
-Leaf = Column | Score | Arrived | Context
+Nullable = Column | Score | Arrived
+Leaf = Nullable | Context
 
 
 def expressions_in(part: object) -> Iterator[Node]:
@@ -97,12 +98,12 @@ class Reader:
     def columns(self, part: object) -> list[Column]:
         return [leaf for leaf in self.leaves(part) if isinstance(leaf, Column)]
 
-    def needs(self, expr: Node) -> tuple[Column | Score, ...]:
+    def needs(self, expr: Node) -> tuple[Nullable, ...]:
         """What can make `expr` unknown by being null."""
         return tuple(
             leaf
             for leaf, spreads in self._read(expr).items()
-            if spreads and isinstance(leaf, Column | Score)
+            if spreads and isinstance(leaf, Nullable)
         )
 
     def _read(self, expr: Node) -> dict[Leaf, bool]:

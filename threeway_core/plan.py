@@ -55,6 +55,7 @@ class Plan:
             [is_open] = self.scope.query.step("passed", {"passed": passes})
             if isinstance(stage, RuleStage):
                 self._passed_rules = is_open
+        self._passed_all = is_open
         self.chances = {stage.name: stage.chance for stage in self.stages if stage.chance}
         self.exits = Exits()
         self._staged_exit, self.staged = self._leave("stages", self._exit_from_stages())
@@ -101,6 +102,9 @@ class Plan:
         scope.query.topic = f"resolve {number}"
         guard = scope.condition(line.when, "guard")
         conditions = [guard, self._passed_rules if weighs_item else "true"]
+        reads_reason = Context(name="reason") in scope.reader.leaves(line.when)
+        if line.strategy.is_for_boundary and line.after is None and not reads_reason:
+            conditions.append(self._passed_all)
         deadline = None
         if line.after is not None:
             start = f"coalesce({subjects.DEFERRED_SINCE}, {subjects.AS_OF})"
@@ -135,8 +139,7 @@ class Plan:
     def _score_and_lacks(self) -> dict[str, str]:
         scores = [rank(stage.score) for stage in reversed(self.stages) if stage.score]
         lacking = sql.listed(
-            sql.case([(f"NOT {sql.identifier(subjects.arrived(e.name))}", sql.literal(e.name))])
-            for e in self.policy.evidence
+            sql.case([(subjects.lacks(e.name), sql.literal(e.name))]) for e in self.policy.evidence
         )
         return {
             "score": f"coalesce({', '.join(scores) or 'NULL'})::DOUBLE + 0e0",  # no -0

@@ -7,7 +7,16 @@ from typing import Any, Literal
 from pydantic import Field, SerializeAsAny
 
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.expressions import Arrived, Attribute, Column, Expr, Reader, Value
+from threeway_core.expressions import (
+    Arrived,
+    Attribute,
+    Column,
+    Expr,
+    Nullable,
+    Reader,
+    Score,
+    Value,
+)
 from threeway_core.losses import LossTable
 from threeway_core.resolvers.base import Strategy
 from threeway_core.sources import File, Source, Table
@@ -173,10 +182,14 @@ class Policy(Frozen):
     def history(self, name: str) -> History:
         return next(history for history in self.histories if history.name == name)
 
-    def label(self, column: Column) -> str:
-        """A column as the spec writes it."""
-        is_bare = column.source == self.items.name
-        return column.name if is_bare else f"{column.source}.{column.name}"
+    def label(self, leaf: Nullable) -> str:
+        """As the spec writes it. Whether evidence arrived goes by the columns that find it."""
+        if isinstance(leaf, Score):
+            return f"{leaf.stage}.score"
+        if isinstance(leaf, Arrived):
+            [evidence] = (one for one in self.evidence if one.name == leaf.evidence)
+            return ", ".join(evidence.on) or f"arrived({evidence.name})"
+        return leaf.name if leaf.source == self.items.name else f"{leaf.source}.{leaf.name}"
 
     def decides_like(self, other: "Policy") -> bool:
         """Whether the two differ at most in where data lives, when they run and their tests."""

@@ -90,14 +90,18 @@ class Scope:
         """The condition that `expr` reads a value that was never stored or could not be read."""
         if self.doubts == NO_DOUBTS:
             return "false"
-        columns = self.reader.columns(expr)
-        flags = [sql.identifier(subjects.unseen(c)) for c in columns if c in self.doubts.unseen]
+        flags = [sql.identifier(subjects.unseen(leaf)) for leaf in self.unseen_in(expr)]
         if self.doubts.invalid:
             flags += [
                 f"({subjects.INVALID} IS NOT NULL AND {self._compile(column)} IS NULL)"
-                for column in columns
+                for column in self.reader.columns(expr)
             ]
         return sql.any_of(flags)
+
+    def unseen_in(self, expr: Node) -> list[Column | Arrived]:
+        """What `expr` reads that the ledger has not stored for every item."""
+        read = (leaf for leaf in self.reader.leaves(expr) if isinstance(leaf, Column | Arrived))
+        return [leaf for leaf in read if leaf in self.doubts.unseen]
 
     def _compile(self, expr: Node) -> Term:
         match expr:

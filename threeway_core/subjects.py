@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from threeway_core.expressions import Column
+from threeway_core import sql
+from threeway_core.expressions import Arrived, Column
 
 AS_OF = "as_of"
 DEFERRED_SINCE = "deferred_since"  # null where the item is not deferred yet
@@ -13,12 +14,17 @@ def value_of(column: Column) -> str:
     return f"{column.source}.{column.name}"
 
 
-def unseen(column: Column) -> str:
-    return f".unseen.{column.source}.{column.name}"
+def unseen(leaf: Column | Arrived) -> str:
+    return f".unseen.{value_of(leaf) if isinstance(leaf, Column) else arrived(leaf.evidence)}"
 
 
 def arrived(evidence: str) -> str:
+    """Null where the item has no value to find its evidence by."""
     return f".arrived.{evidence}"
+
+
+def lacks(evidence: str) -> str:
+    return f"({sql.identifier(arrived(evidence))} IS NOT TRUE)"
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Doubts:
     Most ledgers have none, and then the plan spends nothing on them.
     """
 
-    unseen: frozenset[Column] = frozenset()
+    unseen: frozenset[Column | Arrived] = frozenset()
     invalid: bool = False
 
 

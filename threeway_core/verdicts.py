@@ -16,8 +16,7 @@ class Verdicts:
         self._evidence = [evidence.name for evidence in plan.policy.evidence]
         is_deferred = plan.exits.defers(plan.exit)
         lacking = [
-            f"({sql.identifier(subjects.arrived(name))} IS FALSE AND {is_deferred})::BIGINT"
-            f" * {len(plan.exits) << bit}"
+            f"({subjects.lacks(name)} AND {is_deferred})::BIGINT * {len(plan.exits) << bit}"
             for bit, name in enumerate(self._evidence)
         ]
         self.columns = {

@@ -1,13 +1,14 @@
 """The best that cuts on one score could have done, had the outcomes been known: a yardstick."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipelines.backtesting.judging import LOSSES
 from threeway_core.database import Database
 from threeway_core.thresholds.ladder import Ladder
+from threeway_core.values import ACTIONS
 
 _CURVE_STEPS = 20
 
@@ -19,8 +20,15 @@ class Result:
     mean_loss: float | None
 
 
+class _Group(NamedTuple):
+    cases: int
+    deferred: int
+    errors: int
+    loss: float
+
+
 class Hindsight:
-    """Rules keep their commitments. Cases with no score all get the one better answer."""
+    """Rules keep their commitments. Cases with no score are deferred, where anything may be."""
 
     def __init__(self, database: Database, judged: str, stage: int, is_priced: bool) -> None:
         """Without prices, the best cut is the one with the fewest errors."""
@@ -36,21 +44,24 @@ class Hindsight:
 
         score, good, *amounts = arrays("score, good, accept, reject, defer", "score IS NOT NULL")
         self._ladder = Ladder.of(score, good, amounts)
-        self._cases, self._errors, self._loss = len(score), 0, 0.0
-        for ruled in ("= 'accept'", "= 'reject'", "IS NULL"):
-            good, accept, reject = arrays(
-                "good, accept, reject", f"score IS NULL AND ruled {ruled}"
+
+        def given(action: str, ruled: str) -> _Group:
+            good, loss = arrays(f"good, {action}", f"score IS NULL AND ruled {ruled}")
+            if action == "defer":
+                return _Group(len(good), len(good), 0, float(loss.sum()))
+            return _Group(
+                len(good), 0, int((good != (action == "accept")).sum()), float(loss.sum())
             )
-            accepts = accept.sum() < reject.sum() if ruled == "IS NULL" else "accept" in ruled
-            self._cases += len(good)
-            self._errors += int((good != accepts).sum())
-            self._loss += float((accept if accepts else reject).sum())
+
+        self._ruled = [given(action, f"= '{action}'") for action in ("accept", "reject")]
+        self._unscored = {action: given(action, "IS NULL") for action in ACTIONS}
 
     def two_way(self) -> tuple[float | None, Result]:
         """The lowest score that the best single cut accepts, and what comes of it."""
         ladder = self._ladder
         low, high = ladder.best(ladder.losses, among=ladder.deferred(ladder.cases) == 0)
-        return ladder.cuts(low, high)["accept"], self._result(low, high)
+        forced = min(self._unscored["reject"], self._unscored["accept"], key=lambda one: one.loss)
+        return ladder.cuts(low, high)["accept"], self._result(low, high, forced)
 
     def curve(self) -> list[Result]:
         """The best pair of cuts for each share deferred."""
@@ -61,17 +72,19 @@ class Hindsight:
             ends = ladder.cases + step * ladder.size // _CURVE_STEPS
             highs = np.searchsorted(ladder.cases, ends, "right") - 1
             low = int(np.where(ends <= ladder.size, losses[lows, highs], np.inf).argmin())
-            result = self._result(low, int(highs[low]))
+            result = self._result(low, int(highs[low]), self._unscored["defer"])
             found[result.defer_share] = result
         return [found[share] for share in sorted(found)]
 
-    def _result(self, low: int, high: int) -> Result:
+    def _result(self, low: int, high: int, unscored: _Group) -> Result:
         ladder = self._ladder
         deferred = int(ladder.cases[high] - ladder.cases[low])
-        errors = self._errors + int(ladder.errors[low, high])
-        loss = (self._loss + float(ladder.losses[low, high])) / self._cases
+        scored = _Group(
+            ladder.size, deferred, int(ladder.errors[low, high]), float(ladder.losses[low, high])
+        )
+        total = _Group(*map(sum, zip(scored, unscored, *self._ruled, strict=True)))
         return Result(
-            deferred / self._cases,
-            errors / max(self._cases - deferred, 1),
-            loss if self._is_priced else None,
+            total.deferred / total.cases,
+            total.errors / max(total.cases - total.deferred, 1),
+            total.loss / total.cases if self._is_priced else None,
         )

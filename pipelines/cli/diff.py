@@ -37,5 +37,7 @@ def _lines(result: "Diff") -> Iterator[str]:
         yield f"Expected loss would change by {result.expected_loss:+,.2f}{unpriced}."
     if result.undetermined:
         yield f"Undetermined, as they need a column that is not stored: {result.undetermined:,}."
+    if result.refitted:
+        yield f"Models that differ from the last run's: {', '.join(result.refitted)}."
     if result.answered:
         yield f"Answered by a person, so they stand: {result.answered:,}."

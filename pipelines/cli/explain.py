@@ -54,9 +54,13 @@ def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
         yield f"No evidence has come from: {outlook.waiting_for}."
     for stage, gaps in outlook.distances.items():
         distances = " and ".join(f"{cell_text(gap)} from {region}" for region, gap in gaps.items())
-        yield f"Its score in {stage} is {distances}."
+        yield f"Its score in {stage}, {cell_text(outlook.scores[stage])}, is {distances}."
     if outlook.in_review_queue:
         yield "It is in the review queue."
-    yield from (f"At {cell_text(s.deadline)} UTC, {s.line}." for s in outlook.deadlines)
+    for line in outlook.deadlines:
+        idle = "" if line.strategy == "review" else ", which would not settle it"
+        result = f", which would {line.decision}" if line.decision else idle
+        is_plain = line.decision == line.strategy
+        yield f"At {cell_text(line.deadline)} UTC, {line.line}{'' if is_plain else result}."
     if not outlook.deadlines:
         yield "No deadline is ahead of it."

@@ -155,7 +155,7 @@ def _moment(policy: Policy, history: str, column: str) -> Field:
         if fold(other.name) == fold(column) and (kind.is_time or kind == NUMBER)
     }
     kind = declared.get(history) or declared.get(policy.items.name) or SEQUENCE
-    return Field(column, kind, MOMENT, column)
+    return Field(column, kind, MOMENT, column, is_moment=True)
 
 
 def _refuse_shared_cases(policy: Policy, past: Past, others: Pasts) -> None:

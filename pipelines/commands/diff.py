@@ -26,6 +26,7 @@ from threeway_core.stages import ERROR
 from threeway_core.stakes import stakes
 
 _MOST_EXAMPLES = 5
+_IS_UNANSWERED = "decision = 'defer' OR decided_by != 'review'"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Diff:
     answered: int  # by a person, whose answer stands under any spec
     expected_loss: float | None
     unpriced: int  # changed items that have no chance of good, and so no expected loss
+    refitted: list[str]  # the models, of histories, that are not those of the last run
 
 
 def diff(
@@ -57,18 +59,21 @@ def diff(
 ) -> Diff:
     """What this spec would decide for the ledger's items, against what stands. Writes nothing.
 
-    A committed item is taken as it was when it was committed, so that every change is the spec's.
+    A committed item is taken as it was when it was committed, unless `reconsider` would open it.
     """
     loaded = load_spec(spec, settings)
     policy = loaded.policy
     with reading(ledger_path(loaded, ledger), None, resources) as book:
-        book.check_belongs_to(policy.name, len(policy.items.key))
+        book.check_belongs_to(policy.name, policy.items.key)
         last, past = book.latest("run"), PastRuns(book)
         before = past.policy(last)
         known = {shape_of(before, evidence).source for evidence in before.evidence}
         new = [e.name for e in policy.evidence if shape_of(policy, e).source not in known]
         inputs = Inputs(book, policy, last.run, never_read=new)
-        fitter, asked = _fitter(loaded, past, last, sources), _subjects(inputs, last)
+        fitter, models = _fitter(loaded, past, last, sources), past.models(last)
+        refitted = [slot for slot, model in fitter.models.items() if model != models.get(slot)]
+        reopens = policy.reconsider and bool(refitted or not before.decides_like(policy))
+        asked = _as_reconsidered(inputs, last) if reopens else _as_decided(inputs, last)
         answered = standing_commitments(inputs, "decided_by = 'review'")
         fitter.fit_committed(book.database, [asked], answered, inputs.doubts)
         plan = Plan(policy, fitter.models, inputs.doubts)
@@ -87,6 +92,7 @@ def diff(
         answered=items - sum(count for _, _, count, *_ in rows),
         expected_loss=sum(losses) if losses else None,
         unpriced=sum(row[5] for row in changed),
+        refitted=refitted,
     )
 
 
@@ -106,7 +112,13 @@ def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | No
     return fitter
 
 
-def _subjects(inputs: Inputs, last: RunRecord) -> str:
+def _as_reconsidered(inputs: Inputs, last: RunRecord) -> str:
+    events = f"""(SELECT item, decision AS previous, deferred_since FROM {schema.standing()}
+        WHERE {_IS_UNANSWERED})"""
+    return inputs.of(events, last.as_of)
+
+
+def _as_decided(inputs: Inputs, last: RunRecord) -> str:
     def events(at_last_run: str) -> str:
         return f"""(SELECT now.item, now.decision AS previous,
             CASE WHEN {at_last_run} THEN {last.run} ELSE now.run END AS run,
@@ -118,7 +130,7 @@ def _subjects(inputs: Inputs, last: RunRecord) -> str:
             SELECT item, arg_max(deferred_since, event) AS deferred_since FROM {schema.log()}
             WHERE decision = 'defer' GROUP BY item
         ) deferral ON deferral.item = now.item AND now.previous = 'defer'
-        WHERE now.decision = 'defer' OR now.decided_by != 'review')"""
+        WHERE {_IS_UNANSWERED})"""
 
     as_decided = inputs.decided_on(events("now.decision = 'defer'"))
     flags = [sql.identifier(subjects.unseen(column)) for column in inputs.doubts.unseen]

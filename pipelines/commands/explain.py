@@ -1,7 +1,9 @@
 """`explain`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pipelines.audit.trace import StageTrace, StrategyTrace, Trace, trace
@@ -48,9 +50,10 @@ class Outlook:
     next_run_would: str | None  # decide, on what is known already: so after a reopening
     held_by: dict[str, str]  # the stage that holds it, and why
     waiting_for: str | None
+    scores: dict[str, float | str | None]  # by stage; an edit may have moved them without an event
     distances: dict[str, dict[str, float]]  # by stage, from its score to each threshold
     next_deadline: datetime | None
-    deadlines: list[StrategyTrace]  # all that are still to come
+    deadlines: list[StrategyTrace]  # all that are still to come, each as it would go then
     in_review_queue: bool
 
 
@@ -83,15 +86,21 @@ def explain(
         last, outlook = events[-1], None
         if last.decision == "defer":
             record = book.latest("run")
-            outlook = _outlook(_trace(past, record, item, last.deferred_since), record.as_of)
+            outlook = _outlook(
+                partial(_trace, past, record, item, last.deferred_since), record.as_of
+            )
     return Explanation(dict(zip(names, parts, strict=True)), last.decision, events, outlook)
 
 
-def _trace(past: PastRuns, record: RunRecord, item: int, since: datetime | None) -> Trace:
+def _trace(
+    past: PastRuns, record: RunRecord, item: int, since: datetime | None, at: datetime | None = None
+) -> Trace:
     policy = past.policy(record)
     inputs = Inputs(past.ledger, policy, record.run)
     event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
-    as_of = max(record.as_of, since or record.as_of)  # it may have been reopened since that run
+    as_of = at or max(
+        record.as_of, since or record.as_of
+    )  # it may have been reopened since that run
     plan = Plan(policy, past.models(record), inputs.doubts)
     return trace(past.ledger.database, plan, inputs.of(event, as_of))
 
@@ -110,7 +119,8 @@ def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
     )
 
 
-def _outlook(traced: Trace, as_of: datetime) -> Outlook:
+def _outlook(trace_at: Callable[[datetime | None], Trace], as_of: datetime) -> Outlook:
+    traced = trace_at(None)
     distances = {
         stage.stage: {
             label.removeprefix(DISTANCE): value
@@ -119,12 +129,18 @@ def _outlook(traced: Trace, as_of: datetime) -> Outlook:
         }
         for stage in traced.stages
     }
-    coming = [s for s in traced.strategies if s.deadline and s.deadline > as_of and s.guard]
+    coming = [
+        then
+        for place, line in enumerate(traced.strategies)
+        if line.deadline and line.deadline > as_of and line.guard
+        for then in trace_at(line.deadline).strategies[place : place + 1] or [line]
+    ]
     coming.sort(key=lambda strategy: strategy.deadline or as_of)
     return Outlook(
         next_run_would=traced.decision if traced.decision != "defer" else None,
         held_by={s.stage: s.reason or "" for s in traced.stages if s.outcome == "held"},
         waiting_for=traced.waiting_for,
+        scores={stage.stage: stage.score for stage in traced.stages if distances[stage.stage]},
         distances={stage: gaps for stage, gaps in distances.items() if gaps},
         next_deadline=coming[0].deadline if coming else None,
         deadlines=coming,

@@ -94,7 +94,7 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
         "priority": f"round(({priority})::DOUBLE, 9)",
         "deferred_because": "reason",
         "deferred_since": "deferred_since",
-        "score": "score",
+        "score": plan.outcome["score"],
     }
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
     columns = with_attributes(columns, plan.scope, shown)

@@ -38,7 +38,7 @@ def report(
     _refuse_clashes(loaded, book_path, sources or {}, path)
     check_destination(path)
     with reading(book_path, None, resources) as book:
-        book.check_belongs_to(policy.name, len(policy.items.key))
+        book.check_belongs_to(policy.name, policy.items.key)
         finder = finder_for(loaded, book.database, sources)
         standing = Standing(book)
         steps, sample = flow.measure(standing), Sample(standing)

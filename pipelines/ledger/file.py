@@ -17,6 +17,7 @@ from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import ThreewayError
 from threeway_core.policy import Policy
+from threeway_core.values import fold
 
 
 class Ledger:
@@ -72,15 +73,21 @@ class Ledger:
             "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
         )
 
-    def check_belongs_to(self, decision: str | None, key_columns: int | None = None) -> None:
+    def check_belongs_to(self, decision: str | None, key: Sequence[str] = ()) -> None:
         hint = "give this spec a ledger of its own, with --ledger"
         for name, keys in self.database.rows("SELECT decision, key_columns FROM ledger_format"):
             if decision not in (None, name):
                 message = f"{self.path} is the ledger of `{name}`, not of `{decision}`"
                 raise ThreewayError(message, hint)
-            if key_columns not in (None, keys):
-                message = f"{self.path} has {keys} key columns, but the spec has {key_columns}"
+            if key and len(key) != keys:
+                message = f"{self.path} has {keys} key columns, but the spec has {len(key)}"
                 raise ThreewayError(message, hint)
+        # Keys are stored by place, so a column that moved would make each item another one.
+        earlier = self.latest().key_names if len(key) > 1 else []
+        places = {fold(name): place for place, name in enumerate(earlier)}
+        if any(places.get(fold(name), place) != place for place, name in enumerate(key)):
+            message = f"{self.path} has the key {', '.join(earlier)}, not {', '.join(key)}"
+            raise ThreewayError(message, "keep the key's columns in their order")
 
     def commit(self) -> None:
         """Commit the open transaction and let go of the file."""
@@ -174,7 +181,7 @@ def writing(path: Path, policy: Policy, resources: Resources, create: bool) -> I
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
-            ledger.check_belongs_to(policy.name, len(policy.items.key))
+            ledger.check_belongs_to(policy.name, policy.items.key)
         else:
             ledger.create(policy)
         yield ledger

@@ -6,8 +6,10 @@ from datetime import datetime
 from pipelines.feeds import field_for
 from pipelines.ledger.facts import Versions, layouts, links_to, shape_of, unseen_flag
 from pipelines.ledger.file import Ledger
+from pipelines.sources.cells import unless_miscased
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
+from threeway_core.expressions import Arrived, Column
 from threeway_core.policy import Facts, Policy
 from threeway_core.subjects import Doubts
 
@@ -27,11 +29,13 @@ class Inputs:
         self._versions = {f.name: Versions(known, shape_of(policy, f), run) for f in policy.facts}
         self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
         self._items = self._versions[policy.items.name]
-        self._unseen = {
-            column: flag
-            for column in policy.columns
-            if (flag := self._unseen_flag(column.source, field_for(policy, column))) != "false"
-        }
+        flags: dict[Column | Arrived, str] = {}
+        for column in policy.columns:
+            source, field = column.source, field_for(policy, column)
+            outdated = self._outdated_flag(ledger, source, field)
+            flags[column] = sql.any_of([self._unseen_flag(source, field), outdated])
+        flags |= {Arrived(evidence=e.name): self._unlinked(e) for e in policy.evidence}
+        self._unseen = {leaf: flag for leaf, flag in flags.items() if flag != "false"}
         invalid = sql.any_of(
             f"EXISTS (FROM {versions.all()} WHERE invalid IS NOT NULL)"
             for versions in self._versions.values()
@@ -82,7 +86,8 @@ class Inputs:
         for evidence in policy.evidence:
             alias, versions = aliases[evidence.name], self._versions[evidence.name]
             # Without the columns after `on`, nobody knows whether a row came.
-            is_linked = f"NOT {self._unlinked(evidence)}"
+            links = (f"source_0.{link.sql} IS NOT NULL" for link in links_to(policy, evidence))
+            is_linked = sql.all_of([f"NOT {self._unlinked(evidence)}", *links])
             columns[subjects.arrived(evidence.name)] = sql.case(
                 [(is_linked, f"{alias}.run IS NOT NULL")]
             )
@@ -119,6 +124,18 @@ class Inputs:
         if self._versions[source].may_be_unseen(field):
             flags.append(f"coalesce({self._aliases[source]}.{unseen_flag(field)}, false)")
         return sql.any_of(flags)
+
+    def _outdated_flag(self, ledger: Ledger, source: str, field: Field) -> str:
+        """A value that an earlier spec stored, and that this one would refuse in a source."""
+        alias, levels = self._aliases[source], field.type.levels
+        if not (levels or field.spellings):
+            return "false"
+        value = f"{alias}.{field.sql}"
+        flag = f"{value} NOT IN {sql.literal(levels)}"
+        if not levels:
+            flag = f"{value} IS NOT NULL AND {unless_miscased(value, field.spellings)} IS NULL"
+        stored = f"FROM {self._versions[source].all()} {alias} WHERE {flag} LIMIT 1"
+        return f"coalesce({flag}, false)" if ledger.database.rows(f"SELECT 1 {stored}") else "false"
 
 
 def _spans_event(alias: str) -> str:

@@ -39,7 +39,9 @@ def write_curve(path: Path, title: str, points: Sequence[CurvePoint], chosen: Cu
         tiles.append(Tile("Mean loss", amount(chosen.mean_loss), "for each case", INK))
         caption = "By the spec's loss table, with the cost of deferring."
         figures.append(_figure("Mean loss", caption, points, chosen, lambda p: p.mean_loss, ",~r"))
-    lead = "Each point is another width of the boundary. The ringed one is this spec."
+    lead = (
+        "Each point is the best boundary of its width, in hindsight. The ringed one is this spec."
+    )
     section = Section("Risk against deferral", lead, figures)
     write_page(path, Page("Backtest", title, "Results on past cases.", tiles, [section]))
 

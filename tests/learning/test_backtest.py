@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -157,3 +158,13 @@ def test_the_manuals_figures_for_german_credit_are_todays():
     table = out_of_sample.Table(REFERENCE_DATA, "german_credit")
     manual = (ROOT / "docs" / "learning.md").read_text(encoding="utf-8")
     assert next(out_of_sample.three_way_rows(table)) in manual
+
+
+def test_the_curve_defers_the_cases_that_have_no_score(project):
+    past = [row | {"score": ""} if n % 4 == 0 else row for n, row in enumerate(cases(400))]
+    page = set_up(project, BY_HAND, past).folder / "curve.html"
+    pipelines.backtest(project.spec, out=page)
+    points = re.findall(r'"risk": ?([\d.]+), ?"share": ?([\d.]+)', page.read_text())
+    curve = sorted((float(share), float(risk)) for risk, share in points)
+    assert curve[0][0] == 0.25
+    assert curve[-1][1] < curve[0][1] / 2

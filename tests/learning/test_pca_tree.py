@@ -177,3 +177,30 @@ def test_constant_numbers_give_no_tree(project):
 def test_refusals(project, call, message):
     with pytest.raises(ThreewayError, match=message):
         set_up(project, SCREEN + resolve(call), cases(5)).run()
+
+
+@pytest.mark.parametrize(
+    ("guard", "is_settled"),
+    [
+        ("", False),
+        ("when b < 99: ", False),
+        ("after 0 days: ", True),
+        ('when reason = "missing: score": ', True),
+    ],
+)
+def test_a_held_item_is_settled_only_where_the_line_says_so(project, guard, is_settled):
+    items = [cases(1)[0] | {"id": "held", "score": ""}]
+    set_up(project, SCREEN + resolve(f"past, {FEATURES}", guard), cases(200), items).run()
+    assert (project.decisions()["held"] != "defer") == is_settled
+
+
+def test_explain_says_what_the_tree_would_do_at_its_deadline(project):
+    known = cases(1)[0] | {"id": "known", "score": 0.5}
+    body = SCREEN + resolve(f"past, {FEATURES}", "after 7 days: ")
+    set_up(project, body, cases(200), [known, known | {"id": "lacking", "b": ""}]).run()
+    told = {
+        key: project.cli("explain", key).stdout.splitlines()[-1] for key in ("known", "lacking")
+    }
+    project.run(8)
+    assert told["known"].endswith(f"which would {project.decisions()['known']}.")
+    assert told["lacking"].endswith("which would not settle it.")

@@ -227,3 +227,14 @@ def test_without_the_history_compile_says_so_and_diff_uses_the_ledger(project):
     project.spec.write_text(project.spec.read_text().replace("entropy", "game"))
     with pytest.raises(ThreewayError, match=r"past\.csv"):
         pipelines.diff(project.spec)
+
+
+def test_capacity_does_not_accept_scores_below_any_that_it_has_seen(project):
+    past = [
+        {"score": 0.94 + n % 6 / 100, "outcome": "good" if n % 31 else "bad"} for n in range(300)
+    ]
+    body = COSTS + stage(
+        "chance of good score", "thresholds from capacity(past, costs, defer_share: 0)"
+    )
+    set_up(project, body, past, [{"id": "usual", "score": 0.95}, {"id": "lost", "score": 0}]).run()
+    assert project.decisions() == {"usual": "accept", "lost": "defer"}

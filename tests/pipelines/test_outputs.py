@@ -81,3 +81,30 @@ def test_an_output_that_cannot_be_written_undoes_the_run(project, obstacle):
     blocker.unlink()
     project.run(2)
     assert consume(project) == [("a", "accept")]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_an_output_replaces_only_a_table_of_decisions(project, kind):
+    with duckdb.connect(project.folder / "o.duckdb") as out:
+        out.execute(f"CREATE {kind} loans AS SELECT 7 AS amount")
+    project.define(SCREEN + 'output table("o.duckdb", "Loans")', "id,score\na,0.5\n")
+    with pytest.raises(pipelines.ThreewayError, match="a view or a table of other data"):
+        project.run()
+    with duckdb.connect(project.folder / "o.duckdb") as out:
+        assert (out.execute("FROM loans").fetchall(), project.contents()) == ([(7,)], None)
+
+
+def test_an_output_table_may_be_in_a_schema(project):
+    project.define(SCREEN + 'output table("o.duckdb", "risk.now")', "id,score\na,0.5\n").run()
+    project.write("items.csv", "id,score\na,0.9\n")
+    project.run(2)
+    with duckdb.connect(project.folder / "o.duckdb") as out:
+        assert out.execute("SELECT decision FROM risk.now").fetchall() == [("accept",)]
+
+
+def test_a_second_ledger_cannot_deliver_changes_in_place_of_the_first(project):
+    project.define(CHANGES, "id,score\na,0.9\n").run()
+    assert consume(project) == [("a", "accept")]
+    with pytest.raises(pipelines.SpecError, match=r"trial\.duckdb cannot write to it too"):
+        project.run(ledger=project.folder / "trial.duckdb")
+    assert consume(project) == []

@@ -53,7 +53,7 @@ class RuleEvaluator(Evaluator):
         return value.removesuffix(".0") if kind == NUMBER else value
 
     def fit(self, cases: Cases) -> Model:
-        strongest_first = sorted(self.mine(cases), key=lambda r: (-r.confidence, -r.support))
+        strongest_first = sorted(self.mine(cases), key=strength, reverse=True)
         return {"rules": [self._stored(rule, cases) for rule in strongest_first]}
 
     def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
@@ -130,6 +130,10 @@ class BoundsEvaluator(RuleEvaluator):
         return sorted_cases(cases, [self.comparable(term).sql for term in terms])
 
 
+def strength(rule: "Rule") -> tuple[float, int]:
+    return rule.confidence, rule.support
+
+
 def sorted_cases(cases: Cases, values: Sequence[str]) -> "pa.Table":
     """The cases with `values` for their columns, in an order that depends on nothing else."""
     columns = sql.select_list(dict(zip(cases.columns, values, strict=True)))
@@ -139,15 +143,15 @@ def sorted_cases(cases: Cases, values: Sequence[str]) -> "pa.Table":
 
 def may_overlap(first: StoredRule, second: StoredRule) -> bool:
     """Whether some item could fit both rules."""
-    sides = {place: _ends(relation, value) for place, relation, value in first["when"]}
+    sides = {place: ends_of(relation, value) for place, relation, value in first["when"]}
     for place, relation, value in second["when"]:
-        low, high = _ends(relation, value)
+        low, high = ends_of(relation, value)
         if place in sides and (high < sides[place][0] or sides[place][1] < low):
             return False
     return True
 
 
-def _ends(relation: str, value: Any) -> tuple[Any, Any]:
+def ends_of(relation: str, value: Any) -> tuple[Any, Any]:
     ends = {">=": (value, math.inf), "<=": (-math.inf, value), "=": (value, value)}
     return ends.get(relation, value)
 
@@ -159,7 +163,7 @@ def _box(rule: StoredRule, values: list[Term]) -> Box:
 def _side(relation: str, value: Any, term: Term) -> Side:
     if isinstance(value, str):
         return value
-    low, high = _ends(relation, value)
+    low, high = ends_of(relation, value)
     if term.is_number and term.computed:
         return low - slack(low), high + slack(high)
     return low, high

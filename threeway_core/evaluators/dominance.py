@@ -1,14 +1,17 @@
 """Dominance rules: "at least this good on these criteria is good", and "at most" for bad."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
 from threeway_core.cases import Cases
-from threeway_core.evaluators.by_rules import BoundsEvaluator, Criteria
+from threeway_core.evaluators.by_rules import BoundsEvaluator, Criteria, ends_of, strength
 from threeway_core.expressions import Attribute
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from threeway_core.roughsets import Rule
 
 
@@ -39,5 +42,28 @@ class Dominance(BoundsEvaluator):
         from threeway_core.roughsets import OrderedTable, dominance_rules
 
         gain, cost = cases.columns[: len(self.gain)], cases.columns[len(self.gain) :]
-        table = OrderedTable(self.numbers(cases), "good", gain, cost)
-        return dominance_rules(table, self.min_support, self.consistency)
+        numbers = self.numbers(cases)
+        table = OrderedTable(numbers, "good", gain, cost)
+        rules = dominance_rules(table, self.min_support, self.consistency)
+        return rules if self.consistency == 1 else list(self._consistent_together(rules, numbers))
+
+    def _consistent_together(self, rules: "list[Rule]", numbers: "pa.Table") -> "Iterator[Rule]":
+        """Rules share their right cases and each brings its own wrong ones, which would add up.
+
+        So a rule must also be consistent on the cases that no surer rule has taken.
+        """
+        import numpy as np
+
+        columns = {name: numbers[name].to_numpy() for name in numbers.column_names}
+        taken = {side: np.zeros(len(numbers), bool) for side in (True, False)}
+        for rule in sorted(rules, key=strength, reverse=True):
+            side = rule.conclusion.value
+            gained = ~taken[side]
+            for condition in rule.conditions:
+                low, high = ends_of(condition.relation, condition.value)
+                values = columns[condition.attribute]
+                gained &= (low <= values) & (values <= high)
+            right = (columns["good"][gained] == side).sum()
+            if right and right / gained.sum() >= self.consistency:
+                taken[side] |= gained
+                yield rule

@@ -75,9 +75,12 @@ class Tolerance(Evaluator):
 
         good, bad = scope.numbers("class", {"good cases": count(True), "bad cases": count(False)})
         total = f"({good} + {bad})"
-        # An item with no value at all is like every case, and that is not knowledge.
+        # An item or a case with no value at all is like every other, and that is not knowledge.
+        blank = sum(n for *cells, _, n in model["cases"] if all(cell is None for cell in cells))
         has_value = sql.any_of(f"{value} IS NOT NULL" for value in values)
-        share = sql.case([(f"{total} >= {self.min_support} AND {has_value}", f"{good} / {total}")])
+        share = sql.case(
+            [(f"{total} >= {self.min_support + blank} AND {has_value}", f"{good} / {total}")]
+        )
         [chance] = scope.numbers("chance", {"chance": share})
         return Evaluation(chance, {"like cases": total, "of them good": good.sql})
 

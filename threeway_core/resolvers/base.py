@@ -31,6 +31,8 @@ class Answer:
 class Strategy(Kind):
     # A strategy that weighs the item must not overrule a rule, and explains only its rejections.
     weighs_item: ClassVar[bool] = False
+    # One that reads no stage's score takes a held item only where a deadline or `reason` says so.
+    is_for_boundary: ClassVar[bool] = False
     settles: ClassVar[bool] = True
 
     @abstractmethod
@@ -41,6 +43,7 @@ class LearnedStrategy(Strategy, Learner):
     """It abstains where it has no model, or its cases are all of one class."""
 
     weighs_item = True
+    is_for_boundary = True
 
     history: Annotated[str, Names("history", also=(COMMITTED,))]
 

@@ -41,7 +41,7 @@ class BoundRules:
             cone = self._grown(seed)
             covered = self._cases(cone.floors)
             tried |= covered
-            if cone.support >= min_support:
+            if self._witnesses(cone, covered) >= min_support:
                 times_covered += covered
                 cones.append(cone)
         needed = self._needed(cones, seeds, times_covered[seeds])
@@ -49,6 +49,11 @@ class BoundRules:
             Rule(self._conditions(cone.floors), conclusion, cone.support, cone.matched)
             for cone in sorted(needed, key=lambda cone: -cone.support)
         ]
+
+    def _witnesses(self, cone: _Cone, covered: Flags) -> int:
+        """A case that lacks a value fits any bound on it, so it shows nothing about that bound."""
+        has_values = ~np.isnan(self.corners[list(cone.floors)]).any(axis=0)
+        return int((covered & self.inside & has_values).sum())
 
     def _needed(
         self, cones: list[_Cone], seeds: Integers, times_covered: Integers

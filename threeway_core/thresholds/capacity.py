@@ -31,11 +31,8 @@ class Capacity(LearnedThresholds):
         deferred, losses = ladder.deferred(ladder.cases), ladder.losses
         room = self.defer_share * ladder.size
         low, high = ladder.best(losses, deferred, among=deferred <= room + slack(room))
-        cuts = ladder.cuts(low, high, meeting=True)
-        if low == high and None in cuts.values():  # one action suits every score, even a new one
-            cuts = {"accept": None, "reject": 1.0} if low else {"accept": 0.0, "reject": None}
         how = (
             f"the least mean loss, {losses[low, high] / ladder.size:.4g}, with at most"
             f" {100 * self.defer_share:g}% deferred; {ladder.record(low, high)}"
         )
-        return cuts | {"how": how}
+        return ladder.cuts(low, high, meeting=True) | {"how": how}

@@ -54,6 +54,10 @@ def fits(item, rule):
     return all(meets(item[c.attribute], c) and c.value is not None for c in rule.conditions)
 
 
+def shows(case, rule):
+    return all(case[c.attribute] is not None for c in rule.conditions) and fits(case, rule)
+
+
 def library_rules(kind, past):
     # The evaluators sort their cases, and which rules cover them depends on that order.
     data = {name: past[name] for name in "abc"} | {"good": [ok == "yes" for ok in past["ok"]]}
@@ -63,7 +67,18 @@ def library_rules(kind, past):
     if kind == "interval":
         return rs.interval_rules(rs.OrderedTable(data, "good"), 2)
     table = rs.OrderedTable(data, "good", gain=["a", "b"], cost=["c"])
-    return rs.dominance_rules(table, 2, 0.8 if kind == "vc" else 1)
+    if kind == "dominance":
+        return rs.dominance_rules(table, 2)
+    kept, cases = [], data.to_pylist()
+    for rule in sorted(
+        rs.dominance_rules(table, 2, 0.8), key=lambda r: (-r.confidence, -r.support)
+    ):
+        side = rule.conclusion.value
+        surer = [other for other in kept if other.conclusion.value == side]
+        gained = [c for c in cases if shows(c, rule) and not any(shows(c, one) for one in surer)]
+        if gained and sum(c["good"] == side for c in gained) / len(gained) >= 0.8:
+            kept.append(rule)
+    return kept
 
 
 @pytest.mark.parametrize("kind", ["rules", "dominance", "vc", "interval"])
@@ -204,3 +219,31 @@ def test_a_history_too_large_for_tolerance_is_refused(project, monkeypatch, limi
     monkeypatch.setattr(tolerance, limit, 10)
     with pytest.raises(pipelines.DataError, match="too large for `tolerance`"):
         decide(project, CALLS["tolerance"], generated(1, 80, range(4)), generated(1, 1, [1]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tolerance(past, on: [a], within: {a: 5}",
+        "dominance(past, gain: [a]",
+        "interval(past, on: [a]",
+    ],
+)
+def test_blank_past_cases_are_no_support(project, call):
+    past = {"a": [1, 2, 50, *[None] * 12], "ok": ["no", "no", *["yes"] * 13]}
+    assert decide(project, f"{call}, min_support: 10)", past, {"a": [50]}) == [
+        ("defer", "boundary", None)
+    ]
+
+
+def test_the_rules_of_a_consistency_level_hold_it_together(project):
+    past = generated(5, 1500, range(12))
+    past["ok"] = [
+        random.Random(n).choice(["yes", "no"]) if n % 3 == 0 else ok
+        for n, ok in enumerate(past["ok"])
+    ]
+    decided = decide(project, CALLS["vc"], past, {name: past[name] for name in "abc"})
+    accepted = [
+        ok for ok, (decision, *_) in zip(past["ok"], decided, strict=True) if decision == "accept"
+    ]
+    assert accepted.count("yes") / len(accepted) >= 0.795
