@@ -163,12 +163,17 @@ class Survey:
         elif words and _DATE.fullmatch(words[0]):
             self.left_out[name] = "it is a date"
         elif not is_number and len(distinct) > min(_MOST_CATEGORIES, max(4, len(texts) // 2)):
-            is_mixed = any(self._sampled(f"n{place}")) or re.fullmatch(r"[\d., ]+", words[0])
-            unclear = f"{spell_value(words[0][:20])} is not clearly a number"
-            self.left_out[name] = unclear if is_mixed else "it has too many different values"
+            self.left_out[name] = _why_not_numbers(words[0], any(self._sampled(f"n{place}")))
         else:
             return Candidate(name, self._sampled(f"n{place}") if is_number else texts, is_number)
         return None
+
+
+def _why_not_numbers(word: str, has_numbers: bool) -> str:
+    shown = spell_value(word[:20])
+    if re.fullmatch(r"[+-]?[\d., ]+", word):
+        return f"{shown} is not clearly a number without --decimal"
+    return f"{shown} is not a number" if has_numbers else "it has too many different values"
 
 
 def _is_id(name: str, values: float = math.inf) -> bool:

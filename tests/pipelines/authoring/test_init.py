@@ -155,6 +155,13 @@ def test_what_cannot_be_learned_from_writes_nothing(project, rows, options, caus
     assert not project.spec.exists()
 
 
+def test_an_unclear_decimal_mark_names_the_option_that_settles_it(project):
+    rows = [row | {"income": f"{row['income']:,}"} for row in loans()]
+    assert "--decimal" in first_spec(project, rows).left_out["income"]
+    project.spec.unlink()
+    assert "income" in columns_of(first_spec(project, rows, file_options={"decimal": "."}))
+
+
 @pytest.mark.skipif(not REFERENCE_DATA.exists(), reason="no reference data")
 def test_on_german_credit_it_beats_knowing_nothing(project):
     data = REFERENCE_DATA / "german_credit.csv"
