@@ -10,7 +10,6 @@ from pipelines.outputs import Delivery, delivery_of
 from pipelines.sources.origins import Overrides, with_any_case_ending
 from pipelines.specs import folder_of, ledger_path
 from threeway_core.sources import File, Table, within
-from threeway_core.values import fold
 
 
 def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> None:
@@ -60,8 +59,7 @@ def _refuse_second_ledger(spec: Spec, ledger: Path) -> None:
 
 
 def _overwrites(delivery: Delivery, folder: Path, source: File | Table) -> bool:
-    read = fold(source.name).removeprefix("main.") if isinstance(source, Table) else ""
-    if read and delivery.table and read != fold(delivery.table).removeprefix("main."):
+    if isinstance(source, Table) and delivery.table and not delivery.writes_table(source.name):
         return False  # one database may hold both
     return _names(folder, source.path, delivery.target)
 
@@ -71,10 +69,8 @@ def _names(folder: Path, pattern: str, path: Path) -> bool:
     exact, path = (folder / pattern).resolve(), path.resolve()
     if exact == path or (exact.exists() and path.exists() and exact.samefile(path)):
         return True
-    parts = (
-        (Path(glob.escape(str(folder.resolve()))) / with_any_case_ending(pattern)).resolve().parts
-    )
-    return glob.has_magic(pattern) and _matches(path.parts, parts)
+    whole = Path(glob.escape(str(folder.resolve()))) / with_any_case_ending(pattern)
+    return glob.has_magic(pattern) and _matches(path.parts, whole.resolve().parts)
 
 
 def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

@@ -63,7 +63,7 @@ class Delivery:
         rows = f"read_parquet({path_literal(self.pending)}, hive_partitioning = false)"
         with self._connect() as database:
             [(catalog,)] = database.execute("SELECT current_database()").fetchall()
-            catalog, place, name = map(sql.identifier, (catalog, *self._name))
+            catalog, place, name = map(sql.identifier, (catalog, *_schema_and_name(self.table)))
             database.execute(
                 f"""CREATE SCHEMA IF NOT EXISTS {catalog}.{place};
                 {create} {catalog}.{place}.{name} AS FROM {rows}"""
@@ -77,22 +77,24 @@ class Delivery:
         with self._connect() as database:
             tables = database.execute(_TABLES).fetchall()
         for place, name, kind, columns in tables:
-            if (fold(place), fold(name)) == tuple(map(fold, self._name)):
+            if (fold(place), fold(name)) == tuple(map(fold, _schema_and_name(self.table))):
                 if kind == "VIEW" or not set(DECISION_COLUMNS) <= set(columns):
                     raise OSError("a view or a table of other data has that name")
                 return True
         return False
 
-    @property
-    def _name(self) -> tuple[str, str]:
-        """Its schema, and its name there."""
-        place, _, name = self.table.rpartition(".")
-        return place or "main", name
+    def writes_table(self, name: str) -> bool:
+        return _schema_and_name(fold(name)) == _schema_and_name(fold(self.table))
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         is_new = not self.target.exists()
         compatible = {"storage_compatibility_version": schema.STORAGE_VERSION} if is_new else {}
         return duckdb.connect(self.target.absolute(), config={**compatible})
+
+
+def _schema_and_name(table: str) -> tuple[str, str]:
+    place, _, name = table.rpartition(".")
+    return place or "main", name
 
 
 def delivery_of(spec: Spec, output: Output, run: int | str) -> Delivery:

@@ -1,9 +1,7 @@
 """`explain`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from pipelines.audit.trace import StageTrace, StrategyTrace, Trace, trace
@@ -82,27 +80,30 @@ def explain(
             [record] = book.runs(f"run = {row['run']}")
             deciding = book.last_run("run", before=record.run + 1) or record
             since = events[-1].deferred_since if events else None
-            events.append(_event(row, record, _trace(past, deciding, item, since)))
+            events.append(_event(row, record, _Tracer(past, deciding, item, since).trace()))
         last, outlook = events[-1], None
         if last.decision == "defer":
             record = book.latest("run")
-            outlook = _outlook(
-                partial(_trace, past, record, item, last.deferred_since), record.as_of
-            )
+            outlook = _outlook(_Tracer(past, record, item, last.deferred_since), record.as_of)
     return Explanation(dict(zip(names, parts, strict=True)), last.decision, events, outlook)
 
 
-def _trace(
-    past: PastRuns, record: RunRecord, item: int, since: datetime | None, at: datetime | None = None
-) -> Trace:
-    policy = past.policy(record)
-    inputs = Inputs(past.ledger, policy, record.run)
-    event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
-    as_of = at or max(
-        record.as_of, since or record.as_of
-    )  # it may have been reopened since that run
-    plan = Plan(policy, past.models(record), inputs.doubts)
-    return trace(past.ledger.database, plan, inputs.of(event, as_of))
+class _Tracer:
+    """One item under one run's spec and values, at any clock."""
+
+    def __init__(
+        self, past: PastRuns, record: RunRecord, item: int, since: datetime | None
+    ) -> None:
+        policy = past.policy(record)
+        self._database = past.ledger.database
+        self._inputs = Inputs(past.ledger, policy, record.run)
+        self._plan = Plan(policy, past.models(record), self._inputs.doubts)
+        self._event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
+        # It may have been reopened since that run.
+        self._as_of = max(record.as_of, since or record.as_of)
+
+    def trace(self, at: datetime | None = None) -> Trace:
+        return trace(self._database, self._plan, self._inputs.of(self._event, at or self._as_of))
 
 
 def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
@@ -119,8 +120,8 @@ def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
     )
 
 
-def _outlook(trace_at: Callable[[datetime | None], Trace], as_of: datetime) -> Outlook:
-    traced = trace_at(None)
+def _outlook(tracer: _Tracer, as_of: datetime) -> Outlook:
+    traced = tracer.trace()
     distances = {
         stage.stage: {
             label.removeprefix(DISTANCE): value
@@ -133,7 +134,7 @@ def _outlook(trace_at: Callable[[datetime | None], Trace], as_of: datetime) -> O
         then
         for place, line in enumerate(traced.strategies)
         if line.deadline and line.deadline > as_of and line.guard
-        for then in trace_at(line.deadline).strategies[place : place + 1] or [line]
+        for then in tracer.trace(line.deadline).strategies[place : place + 1] or [line]
     ]
     coming.sort(key=lambda strategy: strategy.deadline or as_of)
     return Outlook(

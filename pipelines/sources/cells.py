@@ -7,6 +7,7 @@ from threeway_core import sql
 from threeway_core.values import KEY, NUMBER, ValueType
 
 MOMENT_SQL = "DECIMAL(38, 12)"  # fine enough for a microsecond of a day
+ISO_WITHOUT_OFFSET = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
@@ -174,7 +175,7 @@ def _time(cell: str, kind: str, pattern: str | None) -> str:
     # DuckDB would also take a zone's name, and guess which CST or IST is meant.
     iso = sql.case(
         [
-            (_matches(text, r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"), f"TRY_CAST({text} AS TIMESTAMP)"),
+            (_matches(text, ISO_WITHOUT_OFFSET), f"TRY_CAST({text} AS TIMESTAMP)"),
             (_matches(text, f"{_DAY}({_CLOCK}(Z|{_OFFSET})?)?"), in_utc(text)),
             (
                 _matches(text, f"{_DAY}{_CLOCK} (Z|UTC|(UTC)?{_OFFSET})"),

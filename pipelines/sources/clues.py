@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from pipelines.sources.cells import ISO_WITHOUT_OFFSET
 from threeway_core.database import Database
 from threeway_core.selects import Tree
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, SEQUENCE, TEXT, TIMESTAMP, ValueType
@@ -35,7 +36,6 @@ _PICKS_BY = re.compile(r"arg_?m(in|ax).*|m(in|ax)_by")
 _SORTS = re.compile(r"(list_)?(min|max|(reverse_)?sort)|least|greatest|median|mad|quantile.*")
 _EXACT_TYPES = ("BIGINT", "UBIGINT", "HUGEINT", "INT8", "INT64", "LONG")  # wider than a number
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
-_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 
 
 def family(sql_type: str) -> ValueType | None:
@@ -104,7 +104,7 @@ class Use:
 
 def _is_time(text: str) -> bool:
     try:
-        return bool(_PLAIN_TIME.fullmatch(text) and datetime.fromisoformat(text))
+        return bool(re.fullmatch(ISO_WITHOUT_OFFSET, text) and datetime.fromisoformat(text))
     except ValueError:
         return False  # such as 0000-00-00
 

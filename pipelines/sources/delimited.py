@@ -135,9 +135,10 @@ def _checked(
         return DataError(f"{text.label}, line {line}: {message}", hint)
 
     folded, first = set(map(fold, names)), None
+    titles = folded - {""}
     for line, cells in records:
         first_line, first_width = first = first or (line, len(cells))
-        if fold(cells[0]) in folded and 2 * header_rank(cells, folded - {""}) > len(folded - {""}):
+        if fold(cells[0]) in folded and 2 * header_rank(cells, titles) > len(titles):
             hint = "remove it, or keep each export in a file of its own and read them with a glob"
             raise DataError(f"{text.label}, line {line}: this repeats the header", hint)
         if not len(names) <= len(cells) <= first_width or not is_blank(cells[len(names) :]):
