@@ -57,8 +57,10 @@ def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
         yield f"Its score in {stage}, {cell_text(outlook.scores[stage])}, is {distances}."
     if outlook.in_review_queue:
         yield "It is in the review queue."
+    is_settled = False
     for line in outlook.deadlines:
-        idle = "" if line.strategy == "review" else ", which would not settle it"
+        idle = "" if is_settled or line.strategy == "review" else ", which would not settle it"
+        is_settled |= bool(line.decision)
         result = f", which would {line.decision}" if line.decision else idle
         is_plain = line.decision == line.strategy
         yield f"At {cell_text(line.deadline)} UTC, {line.line}{'' if is_plain else result}."

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from pipelines.cli.printing import counted
 from pipelines.options import LedgerBusyError, Resources
 from pipelines.service.news import tell
 from pipelines.sources.writers import UnfinishedFileError
@@ -50,7 +51,7 @@ def _carry_out(order: Order, flow_run: str) -> int:
         may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
         return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
     totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())
-    events = f"run {summary.run} wrote {summary.events:,} events; in all {totals}"
+    events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
     tell(f"{order.decision}: {events}; seal {summary.seal}")
     return 0
 
