@@ -17,6 +17,7 @@ from threeway_core.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
 from threeway_core.values import BOOLEAN, SEQUENCE, TEXT, ValueType, fold
 
 _DECLARABLE = ("number", "text", "boolean", "date", "timestamp", "ordered")
+_CLAUSES = {"on": "`on`", "latest": "`latest by`", "mode": "`snapshot` or `incremental`"}
 
 
 def read_column_type(lowering: Lowering, node: Syntax) -> None:
@@ -52,16 +53,22 @@ def _declared_type(lowering: Lowering, kind: Syntax) -> ValueType:
 
 
 def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
-    _, call, key, *on, latest = parts(node)
+    _, call, key, *rest = parts(node)
+    clauses: dict[str, Syntax] = {}
+    for clause in rest:
+        if clauses.setdefault(clause.data, clause) is not clause:
+            raise MistakeError(clause, f"a source has at most one {_CLAUSES[clause.data]}")
+    on, latest, mode = map(clauses.get, _CLAUSES)
     facts = Facts(
         name=name,
         source=read_kind(lowering, call, SOURCES, "source"),
         key=_key(lowering, key, name),
-        on=_key(lowering, on[0], lowering.names.items) if on and on[0] else (),
+        on=_key(lowering, on, lowering.names.items) if on else (),
         latest_by=_latest_by(lowering, name, parts(latest)[0]) if latest else None,
+        mode=parts(mode)[0].casefold() if mode else None,
     )
-    if facts.on and len(facts.on) != len(facts.key):
-        raise MistakeError(on[0], f"`on` needs {len(facts.key)} columns, one for each of `key`")
+    if on and len(facts.on) != len(facts.key):
+        raise MistakeError(on, f"`on` needs {len(facts.key)} columns, one for each of `key`")
     return facts
 
 
@@ -80,7 +87,7 @@ def _key(lowering: Lowering, node: Syntax, source: str) -> tuple[str, ...]:
 
 
 def read_history(lowering: Lowering, node: Syntax, name: str) -> History:
-    _, call, *key, label = parts(node)
+    _, call, *key, label, _second_label = parts(node)
     side, condition = parts(label)
     holds = replace(lowering, history=name).expr(condition, BOOLEAN)
     require_only_columns(lowering, holds, condition)

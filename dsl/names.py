@@ -9,6 +9,7 @@ from dsl.diagnostics import AbsenceError, MistakeError, Place, place_of
 from dsl.inference import TypeVariable, typed
 from dsl.spelling import RESERVED
 from dsl.syntax import unquoted
+from threeway_core.dialect import Dialect
 from threeway_core.errors import suggestion
 from threeway_core.expressions import Column, Node, Reader
 from threeway_core.values import ValueType, fold
@@ -31,6 +32,7 @@ def name_of(token: Token) -> str:
 
 class Declarations:
     def __init__(self) -> None:
+        self.dialect = Dialect()
         self.items = ""
         self.lets: dict[str, Node] = {}
         self.reader = Reader({})

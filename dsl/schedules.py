@@ -1,6 +1,8 @@
-"""Reads `schedule`."""
+"""Reads `schedule` and `timezone`."""
 
 from datetime import UTC, datetime, timedelta
+
+from lark import Token
 
 from dsl.diagnostics import MistakeError, Syntax
 from dsl.expressions import Lowering
@@ -23,8 +25,6 @@ def read_schedule(lowering: Lowering, node: Syntax) -> Schedule:
 
 
 def _cron(node: Syntax) -> Schedule:
-    from zoneinfo import ZoneInfo, available_timezones
-
     from cronsim import CronSim, CronSimError
 
     line, zone = parts(node)
@@ -36,10 +36,16 @@ def _cron(node: Syntax) -> Schedule:
     except CronSimError as error:
         hint = 'minute, hour, day, month and weekday, as in "0 2 * * *"'
         raise MistakeError(line, f"this is not a cron line: {str(error).lower()}", hint) from None
-    timezone = unquoted(zone) if zone else "UTC"
+    return Schedule(cron=unquoted(line), timezone=read_timezone(zone) if zone else "UTC")
+
+
+def read_timezone(zone: Token) -> str:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    timezone = unquoted(zone)
     try:
         ZoneInfo(timezone)
     except (KeyError, ValueError, OSError):
         hint = suggestion(timezone, available_timezones()) or 'write it like "Europe/Berlin"'
         raise MistakeError(zone, f"there is no time zone called {timezone}", hint) from None
-    return Schedule(cron=unquoted(line), timezone=timezone)
+    return timezone

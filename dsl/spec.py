@@ -11,6 +11,7 @@ from dsl.soundness import errors_in
 from dsl.spelling import spell_value
 from dsl.statements import Statements, read_decision
 from dsl.syntax import parse_tree, parts
+from threeway_core.dialect import LANGUAGE
 from threeway_core.expressions import Value
 from threeway_core.policy import Policy
 
@@ -32,17 +33,25 @@ class Spec:
 
 
 def parse(
-    text: str, path: str = "<spec>", settings: Mapping[str, Value | int] | None = None
+    text: str,
+    path: str = "<spec>",
+    settings: Mapping[str, Value | int] | None = None,
+    *,
+    language: int = LANGUAGE,
 ) -> Spec:
     """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
-    spec, errors = parse_draft(text, path, settings)
+    spec, errors = parse_draft(text, path, settings, language=language)
     if errors or spec is None:
         raise SpecError(path, text, errors)
     return spec
 
 
 def parse_draft(
-    text: str, path: str = "<spec>", settings: Mapping[str, Value | int] | None = None
+    text: str,
+    path: str = "<spec>",
+    settings: Mapping[str, Value | int] | None = None,
+    *,
+    language: int = LANGUAGE,
 ) -> tuple[Spec | None, list[Diagnostic]]:
     """The errors, and the spec without its wrong parts: to look for more in, never to run."""
     findings = Findings()
@@ -50,7 +59,7 @@ def parse_draft(
     tree = parse_around_errors(text, findings)
     if tree is None:
         return None, findings.errors
-    statements = Statements(tree, findings)
+    statements = Statements(tree, findings, language)
     policy = statements.policy({} if findings.skipped_lines else spelt)
     if policy is None:
         return None, findings.errors

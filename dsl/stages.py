@@ -19,7 +19,7 @@ from threeway_core.resolvers.base import LearnedStrategy
 from threeway_core.thresholds import THRESHOLDS
 from threeway_core.thresholds.by_hand import Bound, ByHand
 from threeway_core.thresholds.least_loss import LeastLoss
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP
+from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, WITHDRAWN
 
 
 def is_scored(stage: Syntax) -> bool:
@@ -64,7 +64,7 @@ def _rule(lowering: Lowering, line: Syntax) -> Rule:
         raise MistakeError(line, "there is no score to compare", "add `evaluate …` above it")
     action, when, because = parts(line)
     return Rule(
-        action=action.casefold(),
+        action=WITHDRAWN if action.type == "WITHDRAW" else action.casefold(),
         when=lowering.attribute(lowering.expr(parts(when)[0], BOOLEAN)),
         because=lowering.clause(because, TEXT),
     )

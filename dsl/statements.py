@@ -12,10 +12,11 @@ from dsl.feeds import read_column_type, read_facts, read_history, read_output
 from dsl.inference import Inference, TypeVariable
 from dsl.lets import define_lets
 from dsl.names import Declarations, What, name_of
-from dsl.schedules import read_schedule
+from dsl.schedules import read_schedule, read_timezone
 from dsl.stages import is_scored, read_resolution, read_stage
 from dsl.syntax import parts
 from dsl.tables import read_losses, read_test
+from threeway_core.dialect import Dialect
 from threeway_core.policy import Input, Policy, Stage
 from threeway_core.verdicts import MAX_EVIDENCE
 
@@ -32,8 +33,9 @@ _REQUIRED = {
 class Statements:
     """Reads as much as it can, so that one pass finds every error."""
 
-    def __init__(self, tree: Syntax, findings: Findings) -> None:
+    def __init__(self, tree: Syntax, findings: Findings, language: int) -> None:
         self.names = Declarations()
+        self.names.dialect = Dialect(language=language)
         self._findings = findings
         self._lowering = Lowering(self.names, Inference())
         self._by_kind: dict[str, list[Syntax]] = defaultdict(list)
@@ -46,6 +48,8 @@ class Statements:
         self._declare()
         if len(self._by_kind["stage"]) > MAX_STAGES:
             return None
+        for zone in self._each("timezone", lambda _, node: read_timezone(parts(node)[0])):
+            self.names.dialect = Dialect(language=self.names.dialect.language, timezone=zone)
         self._each("column", read_column_type)
         lets = {name: parts(node)[1] for name, node in self._named["let"].items()}
         define_lets(self._lowering, lets, settings, self._findings)
@@ -71,12 +75,12 @@ class Statements:
         self._lowering.finish(self._findings)
         if not (name and stages and facts and facts[0].name == self.names.items):
             return None
-        fields |= {"name": name[0], "lets": self.names.lets}
+        fields |= {"name": name[0], "lets": self.names.lets, "dialect": self.names.dialect}
         fields |= {"items": facts[0], "evidence": facts[1:], "inputs": self._inputs()}
         return Policy.model_validate(fields)
 
     def _declare(self) -> None:
-        for kind in ("decision", "items", "evidence", "stage", "resolve"):
+        for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone"):
             with self._findings.collecting():
                 self._count(kind)
         for what in get_args(What):

@@ -12,7 +12,16 @@ from threeway_core.expressions import Arrived, Column, Constant, Node, Value
 from threeway_core.losses import LossTable
 from threeway_core.policy import SpecTest
 from threeway_core.scope import CONSTANT_TYPES
-from threeway_core.values import ACTIONS, BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType
+from threeway_core.values import (
+    ACTIONS,
+    BOOLEAN,
+    DECISIONS,
+    DURATION,
+    NUMBER,
+    TEXT,
+    TIMESTAMP,
+    ValueType,
+)
 
 TEST_WORDS = {"as_of": TIMESTAMP, "waited": DURATION, "expect": TEXT, "expect_reason": TEXT}
 
@@ -93,9 +102,9 @@ def _heading(lowering: Lowering, cell: Syntax) -> Any:
 def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> Value:
     if heading == "expect":
         expected = _word(cell) or lowering.constant(cell)
-        if expected not in ACTIONS:
-            hint = suggestion(str(expected), ACTIONS)
-            raise MistakeError(cell, "`expect` is accept, reject or defer", hint)
+        if expected not in DECISIONS:
+            hint = suggestion(str(expected), DECISIONS)
+            raise MistakeError(cell, "`expect` is accept, reject, defer or withdrawn", hint)
         return expected
     wanted = BOOLEAN
     if isinstance(heading, str):

@@ -16,7 +16,7 @@ from threeway_core.losses import cuts_of
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
 from threeway_core.resolvers.outright import Accept, Reject
 from threeway_core.spellings import compared_texts
-from threeway_core.values import ACTIONS
+from threeway_core.values import DECISIONS
 
 _ON_BOUNDARY = {Context(name="reason"), Constant(value="boundary")}
 
@@ -121,8 +121,8 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
 
 
 def _outputs_that_never_match(policy: Policy) -> Iterator[_Warning]:
-    deciders = (*(stage.name for stage in policy.stages), "resolve", "review")
-    values = {"decision": ACTIONS, "previous": ACTIONS, "decided_by": deciders}
+    deciders = (*(stage.name for stage in policy.stages), "resolve", "review", policy.items.name)
+    values = {"decision": DECISIONS, "previous": DECISIONS, "decided_by": deciders}
     for number, output in enumerate(policy.outputs, 1):
         compared = compared_texts(output.when, policy.lets)
         for name, allowed in values.items():

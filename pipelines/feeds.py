@@ -13,23 +13,14 @@ from pipelines.version import VERSION
 from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.expressions import Column
-from threeway_core.policy import Feed, Policy
+from threeway_core.policy import Feed
 from threeway_core.sources import within
-from threeway_core.values import KEY, TEXT, ValueType, fold
-
-
-def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
-    """A column, under the name by which it is stored: a change of type makes it another one."""
-    kind = kind or policy.types[column]
-    stored_as = "text" if kind.levels else kind.name
-    alias = f"{fold(column.name)}:{stored_as}"
-    spellings = policy.spellings.get(column, ()) if kind == TEXT else ()
-    return Field(column.name, kind, alias, policy.label(column), spellings=spellings)
+from threeway_core.values import KEY, TEXT, fold
 
 
 def finder_for(spec: Spec, database: Database, overrides: Overrides | None) -> Finder:
     require_known_sources(spec, overrides or {})
-    return Finder(database, folder_of(spec), overrides or {})
+    return Finder(database, folder_of(spec), overrides or {}, spec.policy.dialect.timezone)
 
 
 def require_known_sources(spec: Spec, overrides: Overrides) -> None:

@@ -88,7 +88,7 @@ class Fitter:
     def fit(self, lesson: Lesson) -> None:
         kind, sample = lesson.kind, self._share_of(lesson)
         if isinstance(kind, Learner):
-            scope = Scope(self._policy.lets, self._policy.types)
+            scope = self._policy.scope()
             asked: object = _attributes(scope, kind, "good")[0]
         else:
             earlier = [self.fitted[one.slot].fingerprint for one in self._before(lesson)]
@@ -124,7 +124,7 @@ class Fitter:
             staged, values = _attributes(plan.scope, kind, good)
             queries = [over(rows, staged) for rows in to_decide]
             if decided:
-                scope = Scope(self._policy.lets, self._policy.types, doubts)
+                scope = self._policy.scope(doubts)
                 queries.append(over(decided, _attributes(scope, kind, "good")[0]))
             cases = _known(database, _union(queries), values)
             # Only ever a reason to skip work: should `hash` change, the model is fitted again.
@@ -159,7 +159,7 @@ class Fitter:
         return self._draws(history).where(f"draw {side} {sql.literal(float(max(shares)))}")
 
     def _cases(self, kind: Learner, sample: Sample) -> Cases:
-        query, values = _attributes(Scope(self._policy.lets, self._policy.types), kind, "good")
+        query, values = _attributes(self._policy.scope(), kind, "good")
         cases = _known(sample.database, over(sample.rows(), query), values)
         count, good = cases.counts()
         if isinstance(kind, Evaluator) and good in (0, count):

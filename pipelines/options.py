@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
 
 from threeway_core.errors import ThreewayError
 from threeway_core.values import utc
+
+LONGEST_LEAD = timedelta(days=1)  # by which a time may be ahead of the clock
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ class LedgerBusyError(ThreewayError):
         super().__init__(message, "close that, or wait longer with --wait SECONDS")
 
 
-def clock(as_of: str | datetime | None) -> datetime:
-    """A run's time, in UTC."""
+def clock(as_of: str | datetime | None, timezone: str = "UTC") -> datetime:
+    """A run's time, in UTC. One with no offset is taken to be in `timezone`."""
     try:
-        return utc(datetime.now(UTC) if as_of is None else as_of)
+        return utc(datetime.now(UTC) if as_of is None else as_of, timezone)
     except (ValueError, OverflowError):
         hint = "write it like 2026-03-31 or 2026-03-31T14:00+02:00"
         raise ThreewayError(f"--as-of {as_of}: this is not an ISO 8601 time", hint) from None

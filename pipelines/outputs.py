@@ -173,7 +173,7 @@ def _rows(draft: Draft, output: Output) -> str:
         is_change = f"run = {draft.number} AND decision IS DISTINCT FROM previous"
         events = f"(FROM {schema.log()} WHERE {is_change})"
     subjects = f"FROM {events} JOIN {item_keys(draft.ledger, len(policy.items.key))} USING (item)"
-    scope = Scope(policy.lets, policy.types)
+    scope = policy.scope()
     if any(not _is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
         inputs = Inputs(draft.ledger, policy, draft.number)
         subjects, scope.doubts = inputs.decided_on(events), inputs.doubts

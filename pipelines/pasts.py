@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from dsl import Spec
-from pipelines.feeds import Reading, field_for, fingerprint
+from pipelines.feeds import Reading, fingerprint
+from pipelines.fields import field_for
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
@@ -16,7 +17,6 @@ from threeway_core.expressions import Column, Context
 from threeway_core.lessons import lessons
 from threeway_core.policy import History
 from threeway_core.query import only, over
-from threeway_core.scope import Scope
 from threeway_core.values import TIMESTAMP, fold
 
 _CLOCK = Field(subjects.AS_OF, TIMESTAMP, "clock", subjects.AS_OF, optional=True)
@@ -103,7 +103,7 @@ class Past:
             self._fields[subjects.AS_OF] = _CLOCK
         distinct = list({field.alias: field for field in self._fields.values()}.values())
         self.reading = Reading(spec, finder, history, distinct, required=True)
-        scope = Scope(policy.lets, policy.types)
+        scope = policy.scope()
         good = scope.condition(history.good, "good")
         names = ", ".join(map(sql.identifier, self._inputs))
         self._labelled = scope.query.select(f"{names}, {good} AS good")

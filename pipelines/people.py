@@ -13,7 +13,7 @@ from pipelines.ledger.records import RunKind
 from pipelines.options import Resources
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql
-from threeway_core.values import ACTIONS
+from threeway_core.values import DECISIONS
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Committed:
     run: int
     seal: str
     totals: dict[str, int]
+    withdrawn: int
     outputs: list[str]
 
 
@@ -33,11 +34,12 @@ def drafting(
     as_of: str | datetime | None,
     by: str | None,
     resources: Resources,
+    force: bool = False,
 ) -> Iterator[Draft]:
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
     with writing(path, loaded.policy, resources, create=False) as book:
-        draft = Draft(book, loaded, kind, as_of)
+        draft = Draft(book, loaded, kind, as_of, force)
         draft.record.actor = by
         refuse_clashes(loaded, path, {}, draft.number)
         outputs.finish_earlier_deliveries(draft)
@@ -47,14 +49,15 @@ def drafting(
 def add_answers(draft: Draft, answers: str) -> None:
     """`answers` has each item's standing event, then its `answer` and the `answer_reason`."""
     draft.add_later_events(
-        f"""SELECT item, list_position({sql.literal(ACTIONS)}, answer) AS verdict,
+        f"""SELECT item, list_position({sql.literal(DECISIONS)}, answer) AS verdict,
             answer_reason AS detail, score, decision AS previous, NULL AS deferred_earlier
         FROM ({answers})"""
     )
-    draft.tally(lambda verdict: (ACTIONS[verdict - 1], "review", None, None))
+    draft.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, None))
 
 
 def commit(draft: Draft) -> Committed:
     outputs.seal(draft)
     written = outputs.publish(outputs.commit(draft), draft.number)
-    return Committed(draft.number, draft.record.seal, draft.record.totals, written)
+    record = draft.record
+    return Committed(record.run, record.seal, record.totals, record.withdrawn, written)

@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -45,6 +45,10 @@ class Request:
     sources: Overrides
     resources: Resources
     cluster: Cluster | None = None
+    patches: Overrides = field(default_factory=dict)
+    force: bool = False
+    adopt_outputs: bool = False
+    rename_key: bool = False
 
 
 class Run(ExitStack):
@@ -66,7 +70,7 @@ class Run(ExitStack):
         self._ledger = self.enter_context(
             writing(request.ledger, self._policy, request.resources, create=True)
         )
-        self._draft = Draft(self._ledger, self._spec, "run", request.as_of)
+        self._draft = Draft(self._ledger, self._spec, "run", request.as_of, request.force)
         refuse_clashes(self._spec, request.ledger, request.sources, self._draft.number)
         self._finder = finder_for(self._spec, self._ledger.database, request.sources)
         self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)

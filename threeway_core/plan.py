@@ -9,11 +9,10 @@ from threeway_core.expressions import Context
 from threeway_core.kinds import Model
 from threeway_core.policy import Policy, Resolution, RuleStage
 from threeway_core.resolvers.base import Deferral
-from threeway_core.scope import Scope
 from threeway_core.stages import StageSql, compile_stage
 from threeway_core.subjects import NO_DOUBTS, Doubts
 from threeway_core.terms import Term, rank
-from threeway_core.values import TEXT, TIMESTAMP
+from threeway_core.values import TEXT, TIMESTAMP, WITHDRAWN
 
 
 @dataclass(frozen=True)
@@ -44,11 +43,13 @@ class Plan:
         self, policy: Policy, models: Mapping[str, Model], doubts: Doubts = NO_DOUBTS
     ) -> None:
         self.policy = policy
-        self.scope = Scope(policy.lets, policy.types, doubts)
+        self.scope = policy.scope(doubts)
         self.stages: list[StageSql] = []
         self._models = models
-        # A row that could not be read is held before the first stage.
-        is_open = self._passed_rules = f"({subjects.INVALID} IS NULL)" if doubts.invalid else "true"
+        # A row that could not be read, or has left its source, never reaches the first stage.
+        checks = [f"{subjects.INVALID} IS NULL"] if doubts.invalid else []
+        checks += [f"NOT {subjects.GONE}"] if doubts.gone else []
+        is_open = self._passed_rules = sql.all_of(checks)
         for stage in policy.stages:
             self.stages.append(compile_stage(self.scope, policy, stage, is_open, models))
             passes = sql.all_of([is_open, f"{self.stages[-1].exit} IS NULL"])
@@ -95,6 +96,9 @@ class Plan:
         if self.scope.doubts.invalid:
             held = self.exits.add(Exit("defer", first, f"'invalid: ' || {subjects.INVALID}"))
             stops.insert(0, sql.case([(f"{subjects.INVALID} IS NOT NULL", str(held))]))
+        if self.scope.doubts.gone:
+            left = self.exits.add(Exit(WITHDRAWN, self.policy.items.name, "'left its source'"))
+            stops.insert(0, sql.case([(subjects.GONE, str(left))]))
         return f"coalesce({', '.join(stops)})"
 
     def _resolution(self, number: int, line: Resolution) -> ResolutionSql:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
+from threeway_core.dialect import Dialect
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.expressions import (
     Arrived,
@@ -19,10 +20,12 @@ from threeway_core.expressions import (
 )
 from threeway_core.losses import LossTable
 from threeway_core.resolvers.base import Strategy
+from threeway_core.scope import Scope
 from threeway_core.sources import File, Source, Table
 from threeway_core.spellings import compared_texts
+from threeway_core.subjects import NO_DOUBTS, Doubts
 from threeway_core.thresholds.base import Thresholds
-from threeway_core.values import NUMBER, TEXT, TIMESTAMP, Action, Frozen, ValueType
+from threeway_core.values import NUMBER, TEXT, TIMESTAMP, WITHDRAWN, Decision, Frozen, ValueType
 
 # What follows the key in each row of decisions, and what an output's `when` may read.
 DECISION_COLUMNS = {
@@ -58,6 +61,7 @@ class Facts(Feed):
     key: tuple[str, ...] = Field(min_length=1)
     on: tuple[str, ...] = ()  # the item's columns that evidence is matched to, if not its key
     latest_by: Input | None = None
+    mode: Literal["snapshot", "incremental"] | None = None  # as written
 
 
 class History(Feed):
@@ -69,9 +73,13 @@ class Outcomes(History):
 
 
 class Rule(Frozen):
-    action: Action
+    action: Decision
     when: Attribute
     because: Expr | None = None
+
+    @property
+    def keyword(self) -> str:
+        return "withdraw" if self.action == WITHDRAWN else self.action
 
 
 class RuleStage(Frozen):
@@ -126,6 +134,7 @@ class SpecTest(Frozen):
 
 class Policy(Frozen):
     name: str
+    dialect: Dialect = Field(default_factory=Dialect)
     items: Facts
     evidence: tuple[Facts, ...] = ()
     histories: tuple[History, ...] = ()
@@ -166,6 +175,10 @@ class Policy(Frozen):
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 
+    def scope(self, doubts: Doubts = NO_DOUBTS) -> Scope:
+        """A new compiler for this policy's expressions."""
+        return Scope(self.lets, self.types, doubts, self.dialect)
+
     def but(self, **changes: Any) -> "Policy":
         """A changed copy. Unlike `model_copy`, it leaves the cached properties behind."""
         fields = {name: getattr(self, name) for name in Policy.model_fields}
@@ -198,4 +211,5 @@ class Policy(Frozen):
     def _rules(self) -> tuple[object, ...]:
         links = [(evidence.name, evidence.key, evidence.on) for evidence in self.evidence]
         types = [self.types[column] for column in self.deciding_columns]
-        return links, types, self.lets, self.losses, self.stages, self.resolve, self.reconsider
+        meaning = self.dialect, self.reconsider
+        return links, types, self.lets, self.losses, self.stages, self.resolve, meaning

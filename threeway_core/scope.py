@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from threeway_core import sql, subjects
+from threeway_core.dialect import Dialect
 from threeway_core.expressions import (
     Apply,
     Arithmetic,
@@ -40,10 +41,12 @@ class Scope:
         lets: Mapping[str, Node],
         types: Mapping[Column, ValueType],
         doubts: Doubts = NO_DOUBTS,
+        dialect: Dialect | None = None,
     ) -> None:
         self.query = Query()
         self.reader = Reader(lets)
         self.doubts = doubts
+        self.dialect = dialect or Dialect()
         self._lets = lets
         self._let_order = {name: place for place, name in enumerate(lets)}
         self.types = types
@@ -103,6 +106,15 @@ class Scope:
         read = (leaf for leaf in self.reader.leaves(expr) if isinstance(leaf, Column | Arrived))
         return [leaf for leaf in read if leaf in self.doubts.unseen]
 
+    def absent_in(self, expr: Node) -> list[Column | Arrived]:
+        """What `expr` reads of evidence that has not been found."""
+        return [
+            leaf
+            for leaf in (self.reader.leaves(expr) if self.doubts.absent else ())
+            if isinstance(leaf, Column | Arrived)
+            and (leaf.source if isinstance(leaf, Column) else leaf.evidence) in self.doubts.absent
+        ]
+
     def _compile(self, expr: Node) -> Term:
         match expr:
             case Constant(value=value):
@@ -139,6 +151,9 @@ class Scope:
     def _apply(self, call: Apply) -> Term:
         function = definition(call.function)
         terms = [self._finite(self._compile(operand)) for operand in call.operands]
+        if call.function == "is null" and self.absent_in(call):
+            is_known = sql.case([(f"{terms[0]} IS NOT NULL", "false")])
+            return Term(is_known, BOOLEAN, terms[0].layer)
         slots = function.slots(len(terms)) or ()
         pairs = list(zip(terms, slots, strict=True))
         shared = _shared_type([term for term, slot in pairs if slot in ("same", "sortable")])
@@ -146,6 +161,10 @@ class Scope:
         terms = [
             _converted(t, wanted[slot] if isinstance(slot, str) else slot) for t, slot in pairs
         ]
+        if call.function == "coalesce" and self.absent_in(call):
+            # Nobody knows that a cell of evidence which was never found is empty.
+            first = next(n for n, operand in enumerate(call.operands) if self.absent_in(operand))
+            terms = terms[: first + 1]
         if function.repeats_operands:
             terms = [self._cheap(term) for term in terms]
         return Term(

@@ -116,7 +116,7 @@ def _rules(scope: Scope, stage: RuleStage) -> _Body:
         )
         for n, rule in rules
     ]
-    texts = sql.literal([f"{n}: {rule.action} when {rule.when.label}" for n, rule in rules])
+    texts = sql.literal([f"{n}: {rule.keyword} when {rule.when.label}" for n, rule in rules])
     return _Body(
         needs,
         [Branch(f"{winner} < {none}", ends, f"{winner} - 1")],
@@ -183,7 +183,8 @@ def _learned(
     values = [scope.term(expr, "attribute") for expr in exprs]
     needs = []
     for expr, value in zip(exprs, values, strict=True):
-        lacking = f"{value} IS NULL" if evaluator.holds_on_missing else scope.doubt(expr)
+        must_be_known = evaluator.holds_on_missing or scope.absent_in(expr)
+        lacking = f"{value} IS NULL" if must_be_known else scope.doubt(expr)
         if lacking != "false":
             needs.append(Need(expr, lacking))
     if model is None:

@@ -8,6 +8,7 @@ from threeway_core.expressions import Arrived, Column
 AS_OF = "as_of"
 DEFERRED_SINCE = "deferred_since"  # null where the item is not deferred yet
 INVALID = "invalid"  # the columns that could not be read, where `Doubts.invalid` is set
+GONE = "gone"  # its source no longer has the item, where `Doubts.gone` is set
 
 
 def value_of(column: Column) -> str:
@@ -36,6 +37,8 @@ class Doubts:
 
     unseen: frozenset[Column | Arrived] = frozenset()
     invalid: bool = False
+    absent: frozenset[str] = frozenset()  # evidence that has not been found: all of it is null
+    gone: bool = False
 
 
 NO_DOUBTS = Doubts()

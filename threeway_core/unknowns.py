@@ -28,7 +28,7 @@ class _Suspects:
     read: dict[Column, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, scope: Scope, expr: Node, flag: str) -> None:
-        for leaf in scope.reader.needs(expr):
+        for leaf in dict.fromkeys((*scope.reader.needs(expr), *scope.absent_in(expr))):
             self.if_null[leaf].append(flag)
         for leaf in scope.unseen_in(expr):
             self.if_unseen[leaf].append(flag)
@@ -52,11 +52,18 @@ def hold(scope: Scope, needs: Iterable[Need], label: Label) -> tuple[str, str]:
 
 def _reason(scope: Scope, suspects: _Suspects, label: Label) -> str:
     read = suspects.read
+
+    def text(leaf: Nullable) -> str:
+        is_absent = isinstance(leaf, Arrived) and leaf.evidence in scope.doubts.absent
+        return (
+            f"arrived({leaf.evidence})" if isinstance(leaf, Arrived) and is_absent else label(leaf)
+        )
+
     if len(read) == 1 and suspects.if_null.keys() <= read.keys() and not suspects.if_unseen:
         return sql.literal(f"missing: {label(*read)}")
 
     def naming(leaf: Nullable, flags: list[str], condition: str = "true") -> str:
-        return sql.case([(sql.all_of([condition, sql.any_of(flags)]), sql.literal(label(leaf)))])
+        return sql.case([(sql.all_of([condition, sql.any_of(flags)]), sql.literal(text(leaf)))])
 
     empty = sql.listed(
         naming(leaf, flags, f"{scope.term(leaf)} IS NULL")

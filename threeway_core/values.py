@@ -2,12 +2,18 @@
 
 import unicodedata
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Final, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict
 
 Action = Literal["accept", "reject", "defer"]
 ACTIONS: tuple[Action, ...] = ("accept", "reject", "defer")
+
+# No action at all: the item is no longer there to be decided.
+WITHDRAWN: Final = "withdrawn"
+Decision = Literal[Action, "withdrawn"]
+DECISIONS: tuple[Decision, ...] = (*ACTIONS, WITHDRAWN)
 
 # A "key" is an identity. A "sequence" is a number or a time that is only sorted.
 TypeName = Literal[
@@ -57,7 +63,9 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 
-def utc(moment: str | datetime) -> datetime:
+def utc(moment: str | datetime, timezone: str = "UTC") -> datetime:
     """An ISO 8601 time as naive UTC, which is how every time is held. Raises ValueError."""
     time = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    if not time.tzinfo and timezone != "UTC":
+        time = time.replace(tzinfo=ZoneInfo(timezone))
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

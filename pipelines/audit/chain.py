@@ -82,7 +82,8 @@ class Chain:
     def _views(self) -> Iterator[Breach]:
         """Most readers see only the views, so one that was redefined is as bad as a changed row."""
         names = self._ledger.latest().key_names
-        for name, query in schema.views(names, item_keys(self._ledger, len(names))).items():
+        keys = item_keys(self._ledger, len(names))
+        for name, query in schema.views(names, keys, self._ledger.version).items():
             if not self._shows(name, query):
                 yield Breach(None, name, "the view was changed or removed")
 

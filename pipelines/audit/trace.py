@@ -16,6 +16,7 @@ _OUTCOMES = {
     "accept": "accepted",
     "reject": "rejected",
     "defer": "held",
+    "withdrawn": "withdrawn",
     ERROR: "failed",
     None: "passed",
 }
@@ -24,7 +25,7 @@ _OUTCOMES = {
 @dataclass(frozen=True)
 class StageTrace:
     stage: str
-    outcome: str  # accepted, rejected, held, passed or skipped
+    outcome: str  # accepted, rejected, withdrawn, held, passed or skipped
     reason: str | None
     score: float | str | None
     notes: dict[str, Any]  # thresholds, expected losses, the rule or granule that fired

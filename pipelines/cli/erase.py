@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--by", metavar="NAME", help="Who asks.")
 @options.as_of
+@options.force
 @options.settings
 @options.ledger
 @options.as_json

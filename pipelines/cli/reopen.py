@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @click.option("--reason", required=True, help="Why.")
 @click.option("--by", metavar="NAME", help="Who asks.")
 @options.as_of
+@options.force
 @options.settings
 @options.ledger
 @options.as_json

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.option("--override", is_flag=True, help="Answer items that are committed or have changed.")
 @click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252.")
 @options.as_of
+@options.force
 @options.settings
 @options.ledger
 @options.as_json

@@ -17,7 +17,20 @@ if TYPE_CHECKING:
 @options.spec
 @options.as_of
 @options.sources
+@click.option(
+    "--patch",
+    "patches",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=options.named_values,
+    help="Correct some rows of a source, and remove none.",
+)
 @options.settings
+@options.force
+@click.option("--adopt-outputs", is_flag=True, help="Take over outputs after a restore or a move.")
+@click.option(
+    "--rename-key", is_flag=True, help="The key's columns have new names, but the same values."
+)
 @click.option(
     "--prefect/--no-prefect",
     default=None,

@@ -27,12 +27,13 @@ def erase(
     *keys: KeyPart,
     by: str | None = None,
     as_of: str | datetime | None = None,
+    force: bool = False,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Erased:
     """Remove items from the ledger's file: their keys, values, events and private evidence."""
-    with drafting("erase", spec, ledger, settings, as_of, by, resources) as draft:
+    with drafting("erase", spec, ledger, settings, as_of, by, resources, force) as draft:
         # New digests over a ledger that was tampered with would hide the tampering.
         if breaches := Chain(draft.ledger).breaches:
             raise BrokenChainError(

@@ -23,6 +23,7 @@ def reopen(
     reason: str,
     by: str | None = None,
     as_of: str | datetime | None = None,
+    force: bool = False,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -30,7 +31,7 @@ def reopen(
     """Defer committed items, so that the next run, or a person, decides them again."""
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
-    with drafting("reopen", spec, ledger, settings, as_of, by, resources) as draft:
+    with drafting("reopen", spec, ledger, settings, as_of, by, resources, force) as draft:
         items = require_items(draft.ledger, keys_from(keys, draft.record.key_names))
         standing = f"FROM {schema.standing()} WHERE item IN ({', '.join(map(str, items.values()))})"
         decisions = dict(draft.ledger.database.rows(f"SELECT item, decision {standing}"))

@@ -28,6 +28,7 @@ def review(
     override: bool = False,
     encoding: str | None = None,
     as_of: str | datetime | None = None,
+    force: bool = False,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -35,7 +36,7 @@ def review(
     """Record a person's answers, all or none, from a file, a DataFrame or an Arrow table."""
     if not by.strip():
         raise ThreewayError("say who is answering, with --by NAME")
-    with drafting("review", spec, ledger, settings, as_of, by, resources) as draft:
+    with drafting("review", spec, ledger, settings, as_of, by, resources, force) as draft:
         found = read_answers(draft.ledger, draft.record.key_names, answers, encoding)
         _check(found, override)
         recorded, overridden = found.count(), found.count(_OVERRIDES)

@@ -22,7 +22,11 @@ def run(
     as_of: str | datetime | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
+    patches: Overrides | None = None,
     settings: Settings | None = None,
+    force: bool = False,
+    adopt_outputs: bool = False,
+    rename_key: bool = False,
     prefect: bool | None = None,
     cluster: str | None = None,
     shared: AnyPath | None = None,
@@ -38,7 +42,18 @@ def run(
     clock(as_of)  # a misspelt time should not have to wait for the lock
     loaded = load_spec(spec, settings)
     workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
-    request = Request(loaded, ledger_path(loaded, ledger), as_of, sources or {}, resources, workers)
+    request = Request(
+        loaded,
+        ledger_path(loaded, ledger),
+        as_of,
+        sources or {},
+        resources,
+        workers,
+        patches or {},
+        force,
+        adopt_outputs,
+        rename_key,
+    )
     if bool(os.environ.get("PREFECT_API_URL")) if prefect is None else prefect:
         from pipelines.flows.tasks import run_flow
 

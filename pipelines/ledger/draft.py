@@ -7,34 +7,41 @@ from typing import Any
 import duckdb
 
 from dsl import Spec
-from pipelines.ledger import schema
+from pipelines.ledger import migrations, schema
 from pipelines.ledger.facts import item_keys, layouts
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.records import RunKind, RunRecord, seal_of, sha256_of
-from pipelines.options import clock
+from pipelines.options import LONGEST_LEAD, clock
 from pipelines.version import VERSION
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
-from threeway_core.values import ACTIONS
+from threeway_core.values import DECISIONS
 
 
 def sealed_tables(ledger: Ledger) -> list[str]:
     """Those that have digests. The rows of `ledger_runs` hold the digests, and have seals."""
-    fixed = [table for table in schema.TABLES if table != "ledger_runs"]
+    fixed = [table for table in schema.TABLES | schema.NEW_TABLES if table != "ledger_runs"]
     return fixed + [layout.table for layout in layouts(ledger)]
 
 
 class Draft:
     def __init__(
-        self, ledger: Ledger, spec: Spec, kind: RunKind, as_of: str | datetime | None
+        self,
+        ledger: Ledger,
+        spec: Spec,
+        kind: RunKind,
+        as_of: str | datetime | None,
+        force: bool = False,
     ) -> None:
         """Made under the lock, so that runs which waited their turn have rising times."""
         self.ledger, self.spec = ledger, spec
+        self._migrates = ledger.version < schema.FORMAT_VERSION
         self.previous = previous = ledger.last_run()
         self.record = record = RunRecord(
             run=previous.run + 1 if previous else 1,
             kind=kind,
-            as_of=clock(as_of),
+            as_of=clock(as_of, spec.policy.dialect.timezone),
+            language=spec.policy.dialect.language,
             settings=dict(spec.settings),
             key_names=list(spec.policy.items.key),
             program_version=VERSION,
@@ -42,13 +49,21 @@ class Draft:
         )
         if previous:
             record.accept, record.reject, record.defer = previous.totals.values()
-            record.last_event = previous.last_event
+            record.withdrawn, record.last_event = previous.withdrawn, previous.last_event
         if previous and record.as_of < previous.as_of:
             raise ThreewayError(
                 f"this run's time, {record.as_of} UTC, is earlier than"
                 f" that of run {previous.run}, {previous.as_of} UTC",
                 "give a later --as-of; `threeway replay` recomputes the past",
             )
+        if record.as_of > clock(None) + LONGEST_LEAD:
+            if not force:
+                raise ThreewayError(
+                    f"--as-of {as_of} is more than a day ahead of the clock, and would fire every"
+                    " deadline until then for good",
+                    "correct the time, or add --force if it is meant",
+                )
+            record.details["forced"] = True
 
     @property
     def number(self) -> int:
@@ -56,6 +71,8 @@ class Draft:
 
     def begin(self) -> None:
         self.ledger.database.run("BEGIN")
+        if self._migrates:
+            migrations.migrate(self.ledger.database, self.number)
         self.record.spec_sha256 = self.keep(self.spec.text)
 
     def keep(self, text: str) -> str:
@@ -101,7 +118,7 @@ class Draft:
         self.ledger.append("ledger_verdicts", [(self.number, v, *texts[v]) for v in texts])
         tally = [(texts[v][1], texts[v][0], previous, events) for v, previous, events in groups]
         for _, decision, previous, events in tally:
-            if decision in ACTIONS:
+            if decision in DECISIONS:
                 self.count(decision, previous, events)
         return tally
 
@@ -116,7 +133,8 @@ class Draft:
 
         ledger, record = self.ledger, self.record
         has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
-        if has_layout or not self.previous or self.previous.key_names != record.key_names:
+        is_rekeyed = not self.previous or self.previous.key_names != record.key_names
+        if has_layout or is_rekeyed or self._migrates:
             self.create_views()
         for table in sealed_tables(ledger):
             if digests := table_digests(ledger.database, table, f"run = {self.number}"):
@@ -126,5 +144,6 @@ class Draft:
 
     def create_views(self) -> None:
         names = self.record.key_names
-        for name, query in schema.views(names, item_keys(self.ledger, len(names))).items():
+        keys = item_keys(self.ledger, len(names))
+        for name, query in schema.views(names, keys, schema.FORMAT_VERSION).items():
             self.ledger.database.run(f"CREATE OR REPLACE VIEW {sql.identifier(name)} AS {query}")

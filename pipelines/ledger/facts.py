@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pipelines.feeds import field_for
+from pipelines.fields import field_for
 from pipelines.ledger import schema
 from pipelines.ledger.file import Ledger
 from pipelines.sources.rows import Field

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from pipelines.ledger import schema
+from pipelines.ledger import migrations, schema
 from pipelines.ledger.records import RunKind, RunRecord
 from pipelines.options import LedgerBusyError, Resources
 from threeway_core import sql
@@ -24,6 +24,7 @@ class Ledger:
     def __init__(self, path: Path, database: Database) -> None:
         self.path = path
         self.database = database
+        self.version = schema.FORMAT_VERSION
         # A first run, and an erase, build a file that takes the ledger's place when it is whole.
         self._replacement: Path | None = None
 
@@ -57,6 +58,9 @@ class Ledger:
                 f" format {schema.FORMAT_VERSION} of this program",
                 "upgrade threeway",
             )
+        self.version = version
+        if version < schema.FORMAT_VERSION:
+            migrations.stand_in_for_new_tables(self.database)
 
     def start_replacement(self) -> None:
         """From here on, tables without a catalog are those of a new, empty file."""
@@ -68,7 +72,8 @@ class Ledger:
 
     def create(self, policy: Policy) -> None:
         self.start_replacement()
-        self.database.run(f"BEGIN; {schema.CREATE_TABLES}; COMMIT")
+        tables = schema.create_tables(schema.TABLES)
+        self.database.run(f"BEGIN; {tables}; {migrations.ADD_FORMAT_2}; COMMIT")
         self.append(
             "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
         )

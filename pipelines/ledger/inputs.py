@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from pipelines.feeds import field_for
+from pipelines.fields import field_for
 from pipelines.ledger.facts import Versions, layouts, links_to, shape_of, unseen_flag
 from pipelines.ledger.file import Ledger
 from pipelines.sources.cells import unless_miscased

@@ -15,13 +15,14 @@ class PastRuns:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._policies: dict[tuple[str, str], Policy] = {}
+        self._policies: dict[tuple[str, str, int], Policy] = {}
 
     def policy(self, record: RunRecord) -> Policy:
-        version = record.spec_sha256, json.dumps(record.settings)
+        version = record.spec_sha256, json.dumps(record.settings), record.language
         if version not in self._policies:
             text, name = self.ledger.text(record.spec_sha256), f"<spec of run {record.run}>"
-            self._policies[version] = parse(text, name, record.settings).policy
+            spec = parse(text, name, record.settings, language=record.language)
+            self._policies[version] = spec.policy
         return self._policies[version]
 
     def models(self, record: RunRecord) -> Mapping[str, Model]:

@@ -7,10 +7,12 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-RunKind = Literal["run", "review", "reopen", "erase"]
+from pipelines.ledger.schema import NEW_RUN_COLUMNS
+
+RunKind = Literal["run", "review", "reopen", "withdraw", "erase", "readmit"]
 Digests = dict[str, str]  # by table
 
-_JSON_COLUMNS = ("settings", "key_names", "models", "deliveries", "digests", "restated")
+_JSON_COLUMNS = ("settings", "key_names", "models", "deliveries", "digests", "restated", "details")
 
 
 @dataclass
@@ -37,6 +39,9 @@ class RunRecord:
     digests: Digests = field(default_factory=dict)
     restated: dict[str, Digests] = field(default_factory=dict)  # by the run that an erase touched
     seal: str = ""
+    withdrawn: int = 0
+    language: int = 1  # the version in which its spec is read
+    details: dict[str, Any] = field(default_factory=dict)  # by topic, such as `sources`
 
     @property
     def totals(self) -> dict[str, int]:
@@ -44,7 +49,10 @@ class RunRecord:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "RunRecord":
-        return cls(**{**row, **{name: json.loads(row[name]) for name in _JSON_COLUMNS}})
+        row = _as_written(row)
+        return cls(
+            **{**row, **{name: json.loads(row[name]) for name in _JSON_COLUMNS if name in row}}
+        )
 
     def to_row(self) -> dict[str, Any]:
         row = asdict(self)
@@ -53,8 +61,13 @@ class RunRecord:
 
 def seal_of(row: Mapping[str, Any], previous_seal: str | None) -> str:
     """Covers a run's row, and so its digests, and through `previous_seal` all earlier runs."""
-    sealed = {**row, "seal": previous_seal}
+    sealed = {**_as_written(row), "seal": previous_seal}
     return sha256_of(json.dumps(sealed, sort_keys=True, default=str))
+
+
+def _as_written(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the columns that a migration added to it."""
+    return {n: value for n, value in row.items() if value is not None or n not in NEW_RUN_COLUMNS}
 
 
 def sha256_of(text: str) -> str:

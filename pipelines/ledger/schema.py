@@ -1,11 +1,11 @@
 """The ledger's format. Every row of every table belongs to a run, whose seal covers it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from threeway_core import sql
 from threeway_core.policy import DECISION_COLUMNS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORAGE_VERSION = "v1.4.0"  # so that older DuckDB clients can read the views
 
 FIRST_EVENTS, LATER_EVENTS = "ledger_first_events", "ledger_later_events"
@@ -33,7 +33,22 @@ TABLES = {
         reason VARCHAR, waiting_for VARCHAR""",
 }
 
-CREATE_TABLES = "; ".join(f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.items())
+# What format 2 adds. The new columns are null in older runs, whose seals leave them out.
+NEW_RUN_COLUMNS = {"withdrawn": "BIGINT", "language": "INTEGER", "details": "VARCHAR"}
+NEW_TABLES = {
+    # The rows that a snapshot no longer had.
+    "ledger_removals": "run INTEGER, source VARCHAR, entry BIGINT",
+    # A file's latest row says how it was last read. Its `sha256` is null once it has gone.
+    "ledger_files": """run INTEGER, source VARCHAR, path VARCHAR, sha256 VARCHAR,
+        reading VARCHAR, rows BIGINT, arrived INTEGER""",
+    # Salted hashes of erased keys. `erased` is false where one was readmitted.
+    "ledger_erased": "run INTEGER, digest VARCHAR, erased BOOLEAN",
+}
+
+
+def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
+    return "; ".join(f"CREATE {kind} {name} ({columns})" for name, columns in tables.items())
+
 
 # Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
 # item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
@@ -83,12 +98,13 @@ def public_keys(names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def views(key_names: Sequence[str], keys: str) -> dict[str, str]:
+def views(key_names: Sequence[str], keys: str, version: int) -> dict[str, str]:
     """The public views, given the relation of each `item` and its key."""
     columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
+    added = ", coalesce(withdrawn, 0) AS withdrawn" if version > 1 else ""
     return {
         "decision_log": f"SELECT {columns} FROM {log()} JOIN {keys} USING (item)",
         "decisions": f"SELECT {columns} FROM {standing()} JOIN {keys} USING (item)",
-        "runs": """SELECT run, kind, as_of, spec_sha256, seal, events, accept, reject, defer,
-            actor, settings, program_version, duckdb_version FROM ledger_runs""",
+        "runs": f"""SELECT run, kind, as_of, spec_sha256, seal, events, accept, reject, defer,
+            actor, settings, program_version, duckdb_version{added} FROM ledger_runs""",
     }

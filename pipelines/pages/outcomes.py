@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from dsl import Spec
-from pipelines.feeds import Reading, field_for
+from pipelines.feeds import Reading
+from pipelines.fields import field_for
 from pipelines.ledger import schema
 from pipelines.ledger.facts import item_keys
 from pipelines.pages.flow import Step
@@ -18,7 +19,6 @@ from threeway_core.database import Database
 from threeway_core.plan import Plan
 from threeway_core.policy import Outcomes
 from threeway_core.query import over
-from threeway_core.scope import Scope
 from threeway_core.stakes import losses_for
 from threeway_core.values import ACTIONS, KEY, NUMBER, TEXT
 
@@ -123,7 +123,7 @@ def _read(spec: Spec, finder: Finder, feed: Outcomes) -> tuple[Reading, str]:
     table = rows.to_table()
     if may_repeat(database, table, key):
         table = without_repeats(database, table, rows, key, None, "keep one outcome for each item")
-    scope = Scope(policy.lets, policy.types)
+    scope = policy.scope()
     good = sql.case([("invalid IS NULL", scope.condition(feed.good, "good"))])
     values = {name: name for name in (*aliases, "invalid")}
     values |= {subjects.value_of(column): field.sql for column, field in fields.items()}

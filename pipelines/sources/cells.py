@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from pipelines.sources.parts import Heading, Part
 from threeway_core import sql
-from threeway_core.values import KEY, NUMBER, ValueType
+from threeway_core.values import KEY, ValueType
 
-MOMENT_SQL = "DECIMAL(38, 12)"  # fine enough for a microsecond of a day
 ISO_WITHOUT_OFFSET = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
@@ -88,17 +87,6 @@ def key_of_either(text_key: str, number: str, part: Part) -> str:
     """The key in a cell that may have been saved as a float, which is then `number`."""
     is_text = f"{number} IS NULL OR {text_key} IS NULL"
     return sql.case([(is_text, text_key)], converted(number, "DOUBLE", KEY, part))
-
-
-def moment(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
-    """A number or a time on one scale, where noon on 2026-03-01 is 20260301.5."""
-    day = "(year(t) * 10000 + month(t) * 100 + day(t))::DECIMAL(20, 12)"
-    fraction = "(epoch_us(t - t::DATE::TIMESTAMP) / 86400e6)::DECIMAL(13, 12)"
-    time = f"[{day} + {fraction} FOR t IN [{_time(cell, kind, wanted.format)}]][1]::{MOMENT_SQL}"
-    number = f"TRY_CAST({_number(cell, kind, part)} AS {MOMENT_SQL})"
-    if wanted == NUMBER:
-        return number
-    return time if wanted.is_time or _is_time(kind) else f"coalesce({number}, {time})"
 
 
 def unless_miscased(text: str, spellings: Sequence[str]) -> str:

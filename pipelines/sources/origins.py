@@ -14,8 +14,8 @@ from typing import Any
 import duckdb
 
 from pipelines.sources.formats import open_file, open_parquet, unreadable
+from pipelines.sources.parts import Conventions, Part, relation_part
 from pipelines.sources.parts import Origin as Origin
-from pipelines.sources.parts import Part, relation_part
 from pipelines.sources.writers import Stamp, settled_stamps, stamp
 from threeway_core import sql
 from threeway_core.database import Database
@@ -36,6 +36,8 @@ class Finder:
     database: Database
     folder: Path
     overrides: Overrides = field(default_factory=dict)
+    timezone: str = "UTC"
+    date_orders: dict[str, dict[str, str]] = field(default_factory=dict)  # by folded source
 
     def origins(
         self,
@@ -48,6 +50,13 @@ class Finder:
 
         `types` has those of the columns that will be read, which a query passes on to its sources.
         """
+        conventions = Conventions(self.timezone, self.date_orders.setdefault(fold(name), {}))
+        found = self._find(name, source, required, types)
+        return [replace(origin, conventions=conventions) for origin in found]
+
+    def _find(
+        self, name: str, source: Source, required: bool, types: Mapping[str, ValueType] | None
+    ) -> list[Origin]:
         given = _given(self.overrides, name, source)
         if given is not None and not isinstance(given, str | os.PathLike):
             return [self._frame(name, given)]

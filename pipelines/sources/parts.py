@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from threeway_core import sql
@@ -49,6 +49,15 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Conventions:
+    """What a source's cells mean where they do not say it themselves."""
+
+    timezone: str = "UTC"  # of times with no offset
+    # By folded column: the order of day and month. Reading adds to it, and a ledger keeps it.
+    date_orders: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Origin:
     """One file, table or frame."""
 
@@ -57,6 +66,7 @@ class Origin:
     sha256: str
     open: Callable[[Sequence[str]], Part | None]  # given the columns that are wanted
     is_unchanged: Callable[[], bool] = lambda: True
+    conventions: Conventions = field(default_factory=Conventions)  # shared by its source
 
     def opened(self, part: Part | None) -> "Origin":
         """The same, with a part that need not be opened again."""

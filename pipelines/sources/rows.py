@@ -10,6 +10,7 @@ import duckdb
 from pipelines.sources import cells
 from pipelines.sources.complaints import complaint, miscased
 from pipelines.sources.formats import unreadable
+from pipelines.sources.moments import MOMENT_SQL, moment
 from pipelines.sources.parts import Heading, Origin, Part, completed, header_rank
 from pipelines.sources.writers import UnfinishedFileError
 from threeway_core import sql
@@ -43,7 +44,7 @@ class Field:
 
     @property
     def sql_type(self) -> str:
-        return cells.MOMENT_SQL if self.is_moment else self.type.sql
+        return MOMENT_SQL if self.is_moment else self.type.sql
 
     def finished(self, value: str) -> str:
         return value if self.is_moment else cells.finished(value, self.type)
@@ -170,7 +171,7 @@ class Rows:
         for place, field in enumerate(self.fields):
             heading = field.heading(part)
             raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
-            convert = cells.moment if field.is_moment else cells.converted
+            convert = moment if field.is_moment else cells.converted
             value = convert(f"raw{place}", heading.type, field.type, part)
             if heading.as_float and field.type == KEY:
                 raws[f"float{place}"] = heading.as_float

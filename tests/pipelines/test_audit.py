@@ -133,7 +133,7 @@ def edits_of(table, columns, run):
 
 def test_verify_names_the_run_of_any_changed_added_or_removed_row(original, audited):
     tried = 0
-    for table, rows in original.contents().items():
+    for table, rows in filter(lambda pair: pair[1], original.contents().items()):
         run = min(rows[-1][0], 2) if table == "ledger_runs" else rows[-1][0]
         for edit in edits_of(table, original.query(f"DESCRIBE {table}"), run):
             shutil.copy(original.ledger, audited.ledger)

@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 
 import pipelines
-from pipelines.ledger.schema import FORMAT_VERSION
 from tests.support import day
 
 LEDGERS = Path(__file__).with_name("ledgers")
 SEALS = {1: "5b0b97216b4d9a828ca8340f8d825a3c04f3f6cda2d53e90823af946a4670436"}
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", SEALS)
 def test_a_released_ledger_verifies_replays_and_goes_on(project, version):
     project.ledger.write_bytes(gzip.decompress((LEDGERS / f"{version}.duckdb.gz").read_bytes()))
     [(spec,)] = project.query(
