@@ -103,6 +103,10 @@ def delivery_of(spec: Spec, output: Output, run: int | str) -> Delivery:
     return Delivery(folder_of(spec), path, table, once=output.changes)
 
 
+def claim(draft: Draft, adopt: bool = False) -> list[str]:
+    return finish_earlier_deliveries(draft)
+
+
 def finish_earlier_deliveries(draft: Draft) -> list[str]:
     recorded = draft.previous.deliveries if draft.previous else []
     deliveries = [Delivery(folder_of(draft.spec), d["path"], d["table"], True) for d in recorded]

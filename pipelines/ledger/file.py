@@ -78,21 +78,31 @@ class Ledger:
             "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
         )
 
-    def check_belongs_to(self, decision: str | None, key: Sequence[str] = ()) -> None:
-        hint = "give this spec a ledger of its own, with --ledger"
-        for name, keys in self.database.rows("SELECT decision, key_columns FROM ledger_format"):
-            if decision not in (None, name):
-                message = f"{self.path} is the ledger of `{name}`, not of `{decision}`"
-                raise ThreewayError(message, hint)
-            if key and len(key) != keys:
-                message = f"{self.path} has {keys} key columns, but the spec has {len(key)}"
-                raise ThreewayError(message, hint)
-        # Keys are stored by place, so a column that moved would make each item another one.
-        earlier = self.latest().key_names if len(key) > 1 else []
-        places = {fold(name): place for place, name in enumerate(earlier)}
-        if any(places.get(fold(name), place) != place for place, name in enumerate(key)):
-            message = f"{self.path} has the key {', '.join(earlier)}, not {', '.join(key)}"
+    def check_belongs_to(self, decision: str | None) -> None:
+        if decision is not None and fold(decision) != fold(name := self.decision):
+            raise ThreewayError(
+                f"{self.path} is the ledger of `{name}`, not of `{decision}`",
+                f"keep the name `{name}`, or give this spec a ledger of its own, with --ledger",
+            )
+
+    def check_key(self, key: Sequence[str], is_renamed: bool = False) -> None:
+        """Keys are stored by place, so under another column each item would be another one."""
+        earlier = self.latest().key_names
+        old, new = ([fold(name) for name in names] for names in (earlier, key))
+        if old == new:
+            return
+        if len(old) != len(new):
+            message = f"{self.path} has {len(old)} key columns, but the spec has {len(new)}"
+            raise ThreewayError(message, "give this spec a ledger of its own, with --ledger")
+        message = f"{self.path} has the key {', '.join(earlier)}, not {', '.join(key)}"
+        if any(name in old and old[place] != name for place, name in enumerate(new)):
             raise ThreewayError(message, "keep the key's columns in their order")
+        if not is_renamed:
+            raise ThreewayError(
+                message,
+                "if only the name has changed, and each item has the key that it had, say so with"
+                " `threeway run --rename-key`; other keys need a ledger of their own",
+            )
 
     def commit(self) -> None:
         """Commit the open transaction and let go of the file."""
@@ -166,7 +176,9 @@ def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[
 
 
 @contextmanager
-def writing(path: Path, policy: Policy, resources: Resources, create: bool) -> Iterator[Ledger]:
+def writing(
+    path: Path, policy: Policy, resources: Resources, create: bool, rename_key: bool = False
+) -> Iterator[Ledger]:
     """Holds the lock to the end. What `Ledger.commit` has not committed by then is undone."""
     from filelock import FileLock, Timeout
 
@@ -186,7 +198,8 @@ def writing(path: Path, policy: Policy, resources: Resources, create: bool) -> I
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
-            ledger.check_belongs_to(policy.name, policy.items.key)
+            ledger.check_belongs_to(policy.name)
+            ledger.check_key(policy.items.key, rename_key)
         else:
             ledger.create(policy)
         yield ledger
