@@ -89,6 +89,15 @@ def key_of_either(text_key: str, number: str, part: Part) -> str:
     return sql.case([(is_text, text_key)], converted(number, "DOUBLE", KEY, part))
 
 
+def loose_key(text_sql: str) -> str:
+    """A key without its letter case, leading zeros, a trailing `.0` and invisible characters."""
+    spaced = rf"regexp_replace({text_sql}, '\pZ', ' ', 'g')"
+    visible = rf"trim(regexp_replace({spaced}, '[\p{{Cc}}\p{{Cf}}\x{{FE00}}-\x{{FE0F}}]', '', 'g'))"
+    is_unusual = rf"regexp_matches({text_sql}, '[^ -~]|\.0+$')"
+    plain = sql.case([(is_unusual, rf"regexp_replace({visible}, '\.0+$', '')")], text_sql)
+    return f"ltrim(lower({plain}), '0')"
+
+
 def unless_miscased(text: str, spellings: Sequence[str]) -> str:
     if not spellings:
         return text
