@@ -1,19 +1,23 @@
 """DuckDB, set up the way that every query here assumes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from threeway_core import sql
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_AUTO_INSTALL = "autoinstall_known_extensions"
+# On a plan of many layers, the first takes exponential time and the second cubic.
+_SLOW_OPTIMIZERS = ("partial_aggregate_pushdown", "projection_placement")
 _SETTINGS = {
-    "autoinstall_known_extensions": "false",
+    _AUTO_INSTALL: "false",
     "autoload_known_extensions": "false",
-    # On a plan of many layers, the first takes exponential time and the second cubic.
-    "disabled_optimizers": "partial_aggregate_pushdown,projection_placement",
     "ieee_floating_point_ops": "true",
     # Enough to merge the row groups of small runs, but not to write a large run a second time.
     "max_vacuum_tasks": "2",
@@ -37,6 +41,10 @@ class Database:
         )
         self.run("SET TimeZone = 'UTC'; SET max_expression_depth = 10000")
         self.run("SET enable_progress_bar = false")
+        # DuckDB refuses the name of an optimizer that it does not have.
+        known = (name for (name,) in self.rows("SELECT name FROM duckdb_optimizers()"))
+        slow = ",".join(name for name in known if name in _SLOW_OPTIMIZERS)
+        self.run(f"SET disabled_optimizers = {sql.literal(slow)}")
 
     def __enter__(self) -> "Database":
         return self
@@ -79,3 +87,38 @@ class Database:
 
     def column_types(self, relation: str) -> dict[str, str]:
         return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE SELECT * FROM {relation}")}
+
+
+@contextmanager
+def connect_file(
+    path: Path,
+    *,
+    read_only: bool = False,
+    timezone: str = "UTC",
+    settings: Mapping[str, str] | None = None,
+) -> Iterator["DuckDBPyConnection"]:
+    """A connection to a DuckDB file that downloads no extension and ignores the machine's zone."""
+    with _connect(path.absolute(), read_only, settings or {}) as connection:
+        connection.execute(f"SET SESSION TimeZone = {sql.literal(timezone)}")
+        # The setting belongs to the database, which the calling program may have open too.
+        [(installs,)] = connection.execute(f"SELECT current_setting('{_AUTO_INSTALL}')").fetchall()
+        if not installs:
+            yield connection
+            return
+        with connection.cursor() as beside:  # outside any transaction that fails
+            beside.execute(f"SET {_AUTO_INSTALL} = false")
+            try:
+                yield connection
+            finally:
+                beside.execute(f"SET {_AUTO_INSTALL} = true")
+
+
+def _connect(path: Path, read_only: bool, settings: Mapping[str, str]) -> "DuckDBPyConnection":
+    import duckdb
+
+    with suppress(duckdb.ConnectionException):
+        return duckdb.connect(path, read_only, {**settings, _AUTO_INSTALL: "false"})
+    # The calling program has it open, and a second connection must be made like its first.
+    with suppress(duckdb.ConnectionException):
+        return duckdb.connect(path, read_only)
+    return duckdb.connect(path)
