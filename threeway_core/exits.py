@@ -7,13 +7,18 @@ query, and its texts are looked up only where they are wanted.
 from dataclasses import dataclass
 
 from threeway_core import sql
+from threeway_core.causes import Cause
 
 
 @dataclass(frozen=True)
 class Exit:
+    """One way out: the decision, who takes it, and why."""
+
     decision: str
     decided_by: str
-    reason: str  # SQL
+    reason: str  # SQL for the text that people see, which nothing may branch on
+    cause: Cause | None = None  # of a deferral
+    because: str | None = None  # SQL for the user's own words on a deferral
 
     @property
     def has_computed_reason(self) -> bool:
@@ -30,6 +35,10 @@ class Exits(list[Exit]):
 
     def defers(self, number: str) -> str:
         return f"{sql.literal([one.decision == 'defer' for one in self])}[{number}]"
+
+    def has_cause(self, number: str, *causes: Cause) -> str:
+        found = [one.cause in causes for one in self]
+        return f"{sql.literal(found)}[{number}]" if any(found) else "false"
 
     def computed_reason(self, number: str, otherwise: str = "NULL::VARCHAR") -> str:
         own = enumerate(self, 1)

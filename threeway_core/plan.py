@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from threeway_core import sql, subjects
+from threeway_core.causes import Cause
 from threeway_core.exits import Exit, Exits
-from threeway_core.expressions import Context
+from threeway_core.expressions import Context, Node
 from threeway_core.kinds import Model
 from threeway_core.policy import Policy, Resolution, RuleStage
+from threeway_core.reasons import REASON, ReasonBinding, own_codes, tested_reason
 from threeway_core.resolvers.base import Deferral
 from threeway_core.stages import StageSql, compile_stage
 from threeway_core.subjects import NO_DOUBTS, Doubts
@@ -60,7 +62,7 @@ class Plan:
         self.chances = {stage.name: stage.chance for stage in self.stages if stage.chance}
         self.exits = Exits()
         self._staged_exit, self.staged = self._leave("stages", self._exit_from_stages())
-        self.scope.provide(Context(name="reason"), self._term(self.staged["reason"]))
+        self._reason = self._bind_reason()
         self.resolutions = [self._resolution(n, line) for n, line in enumerate(policy.resolve, 1)]
         self.exit, texts = self._leave("final", self._exit_from_resolve())
         self.outcome = texts | self._score_and_lacks()
@@ -79,8 +81,26 @@ class Plan:
         ]
         return f"least({', '.join(coming)})" if coming else "NULL::TIMESTAMP"
 
+    def has_cause(self, *causes: Cause) -> str:
+        """The condition that the stages deferred the item for one of `causes`. It is never null."""
+        return self.exits.has_cause(self._staged_exit, *causes)
+
+    def _bind_reason(self) -> ReasonBinding:
+        shown = tested = self.staged["reason"]
+        if self.policy.dialect.language >= 2:
+            tested = tested_reason(self.exits, self._staged_exit, shown)
+        binding = ReasonBinding(
+            REASON, Context(name="tested reason"), own_codes(self.policy, self.exits)
+        )
+        self.scope.provide(binding.shown, self._term(shown))
+        self.scope.provide(binding.tested, self._term(tested))
+        return binding
+
+    def _bound(self, expr: Node | None) -> Node | None:
+        return expr and self._reason.bind(expr)
+
     def _term(self, text: str) -> Term:
-        return Term(text, TEXT, self.scope.query.depth, cheap=True)
+        return Term(text, TEXT, self.scope.query.depth, cheap=not text.startswith("CASE"))
 
     def _leave(self, topic: str, exit_number: str) -> tuple[str, dict[str, str]]:
         """Names an exit, and then its `decision`, `decided_by` and `reason`."""
@@ -92,9 +112,11 @@ class Plan:
     def _exit_from_stages(self) -> str:
         first, last = self.stages[0].name, self.stages[-1].name
         stops = [f"{stage.exit} + {self.exits.add(*stage.exits) - 1}" for stage in self.stages]
-        stops.append(str(self.exits.add(Exit("defer", last, "'boundary'"))))
+        boundary = Exit("defer", last, Cause.BOUNDARY.text(), Cause.BOUNDARY)
+        stops.append(str(self.exits.add(boundary)))
         if self.scope.doubts.invalid:
-            held = self.exits.add(Exit("defer", first, f"'invalid: ' || {subjects.INVALID}"))
+            reason = Cause.INVALID.text(subjects.INVALID)
+            held = self.exits.add(Exit("defer", first, reason, Cause.INVALID))
             stops.insert(0, sql.case([(f"{subjects.INVALID} IS NOT NULL", str(held))]))
         if self.scope.doubts.gone:
             left = self.exits.add(Exit(WITHDRAWN, self.policy.items.name, "'left its source'"))
@@ -104,9 +126,9 @@ class Plan:
     def _resolution(self, number: int, line: Resolution) -> ResolutionSql:
         scope, weighs_item = self.scope, line.strategy.weighs_item
         scope.query.topic = f"resolve {number}"
-        guard = scope.condition(line.when, "guard")
+        guard = scope.condition(self._bound(line.when), "guard")
         conditions = [guard, self._passed_rules if weighs_item else "true"]
-        reads_reason = Context(name="reason") in scope.reader.leaves(line.when)
+        reads_reason = REASON in scope.reader.leaves(line.when)
         if line.strategy.is_for_boundary and line.after is None and not reads_reason:
             conditions.append(self._passed_all)
         deadline = None
@@ -119,7 +141,7 @@ class Plan:
         applies = sql.all_of(conditions)
         model = self._models.get(resolution_slot(number))
         answer = line.strategy.answer(Deferral(scope, self.chances, self.policy.losses, model))
-        reason = scope.text(line.because)
+        reason = scope.text(self._bound(line.because))
         is_due = sql.all_of([applies, self.exits.defers(self._staged_exit)])
         [decision] = scope.query.step("answer", {"decision": sql.case([(is_due, answer.decision)])})
         reasons = {"accept": scope.text(None) if weighs_item else reason, "reject": reason}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from threeway_core import sql
+from threeway_core.causes import Cause
 from threeway_core.evaluators.base import Evaluation, Evaluator
 from threeway_core.exits import Exit, Exits
 from threeway_core.expressions import Attribute, Score
@@ -12,7 +13,7 @@ from threeway_core.policy import Policy, Rule, RuleStage, ScoredStage, Stage
 from threeway_core.scope import Scope, constant
 from threeway_core.terms import Term, compare
 from threeway_core.thresholds.base import Scored
-from threeway_core.unknowns import Need, hold
+from threeway_core.unknowns import Need, holds
 from threeway_core.values import NUMBER
 
 # The decision of an item for which the spec itself is wrong. Its reason says how.
@@ -22,7 +23,7 @@ ERROR = "error"
 @dataclass(frozen=True)
 class Branch:
     condition: str
-    ends: list[tuple[str, str]]  # a decision and the SQL of its reason; none where the item passes
+    ends: list[Exit]  # none where the item passes
     choice: str = ""  # SQL for which of several, from 0
 
 
@@ -68,19 +69,21 @@ def compile_stage(
     else:
         body = _scored(scope, policy, stage, applies, models)
 
-    def held(needs: list[Need]) -> Branch:
-        lacking, reason = hold(scope, needs, policy.label)
-        return Branch(lacking, [("defer", reason)])
+    def held(needs: list[Need]) -> list[Branch]:
+        return [
+            Branch(hold.condition, [Exit("defer", stage.name, hold.reason, hold.cause)])
+            for hold in holds(scope, needs, policy.label)
+        ]
 
-    branches = body.errors + ([held(body.needs)] if body.needs else []) + body.branches
+    branches = body.errors + (held(body.needs) if body.needs else []) + body.branches
     if stage.guard:
         unknown = held([Need(stage.guard, f"{guard} IS NULL")])
-        branches = [unknown, Branch(f"NOT {guard}", []), *branches]
+        branches = [*unknown, Branch(f"NOT {guard}", []), *branches]
     if reached != "true":
         branches.insert(0, Branch(f"NOT {reached}", []))
     exits, numbered = Exits(), []
     for branch in branches:
-        first = exits.add(*(Exit(decision, stage.name, why) for decision, why in branch.ends))
+        first = exits.add(*branch.ends)
         number = f"{first} + {branch.choice}" if branch.choice else str(first)
         numbered.append((branch.condition, number if branch.ends else "NULL"))
     [taken] = scope.query.step("exit", {"exit": sql.case(numbered)})
@@ -101,17 +104,17 @@ def compile_stage(
 
 def _rules(scope: Scope, stage: RuleStage) -> _Body:
     rules = list(enumerate(stage.rules, 1))
-    holds = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
-    ends: list[tuple[str, str]] = [(rule.action, _rule_reason(scope, rule)) for rule in stage.rules]
+    truths = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
+    ends = [_rule_exit(scope, stage.name, rule) for rule in stage.rules]
     none = str(len(rules) + 1)
-    first_true = sql.case(((holds[n - 1], str(n)) for n, _ in rules), none)
+    first_true = sql.case(((truths[n - 1], str(n)) for n, _ in rules), none)
     [winner] = scope.query.step("first true rule", {"rule": first_true})
     actions = sql.literal([rule.action for rule in stage.rules])
     [action] = scope.query.step("action", {"action": f"{actions}[{winner}]"})
     needs = [
         Need(
             rule.when.expr,
-            f"({holds[n - 1]} IS NULL AND {n} < {winner}"
+            f"({truths[n - 1]} IS NULL AND {n} < {winner}"
             f" AND {action} IS DISTINCT FROM {sql.literal(rule.action)})",
         )
         for n, rule in rules
@@ -124,11 +127,16 @@ def _rules(scope: Scope, stage: RuleStage) -> _Body:
     )
 
 
-def _rule_reason(scope: Scope, rule: Rule) -> str:
-    reason = scope.text(rule.because)
-    if rule.action != "defer" or sql.fixed_text(reason) is not None:
-        return reason
-    return f"coalesce({reason}, 'held')" if rule.because else "'held'"
+def _rule_exit(scope: Scope, stage: str, rule: Rule) -> Exit:
+    because = scope.text(rule.because)
+    if rule.action != "defer":
+        return Exit(rule.action, stage, because)
+    if not rule.because:
+        return Exit("defer", stage, Cause.HELD.text(), Cause.HELD)
+    # The ledger keeps a computed reason with its event, apart from the built-in `boundary`.
+    is_fixed = sql.fixed_text(because) not in (None, Cause.BOUNDARY.value)
+    reason = because if is_fixed else f"coalesce({because}, {Cause.HELD.text()})"
+    return Exit("defer", stage, reason, Cause.HELD, because)
 
 
 def _scored(
@@ -153,13 +161,13 @@ def _scored(
             [compare(score, "<", constant(0.0)), compare(score, ">", constant(1.0))]
         )
         message = sql.literal(f"`{stage.evaluate.label}` is a chance, from 0 to 1, but it is ")
-        errors.append(Branch(outside, [(ERROR, f"{message} || {score}")]))
+        errors.append(Branch(outside, [Exit(ERROR, stage.name, f"{message} || {score}")]))
 
     scored = Scored(scope, score, chance, policy.losses, models.get(thresholds_slot(stage)))
     regions = stage.thresholds.regions(scored)
     if regions.overlap != "false":
         overlap = "'the accept and reject regions overlap'"
-        errors.append(Branch(regions.overlap, [(ERROR, overlap)]))
+        errors.append(Branch(regions.overlap, [Exit(ERROR, stage.name, overlap)]))
     if isinstance(stage.evaluate, Attribute):
         needs += regions.needs
     else:
@@ -170,8 +178,8 @@ def _scored(
     if evaluation.reason and not stage.reject_because:
         why_not = evaluation.reason(regions.reject)
     branches = [
-        Branch(regions.accept, [("accept", scope.text(stage.accept_because))]),
-        Branch(regions.reject, [("reject", why_not)]),
+        Branch(regions.accept, [Exit("accept", stage.name, scope.text(stage.accept_because))]),
+        Branch(regions.reject, [Exit("reject", stage.name, why_not)]),
     ]
     return _Body(needs, branches, evaluation.notes | regions.notes, errors, score, chance)
 

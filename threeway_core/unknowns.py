@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from threeway_core import sql, subjects
+from threeway_core.causes import Cause
 from threeway_core.expressions import Arrived, Column, Node, Nullable
 from threeway_core.scope import Scope
 
@@ -17,6 +18,15 @@ class Need:
 
     expr: Node
     lacking: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The condition under which an item is held for a cause, and the SQL of its reason."""
+
+    condition: str
+    cause: Cause
+    reason: str
 
 
 @dataclass
@@ -36,8 +46,8 @@ class _Suspects:
             self.read[leaf].append(flag)
 
 
-def hold(scope: Scope, needs: Iterable[Need], label: Label) -> tuple[str, str]:
-    """The condition that an item lacks at least one of `needs`, and the reason for holding it."""
+def holds(scope: Scope, needs: Iterable[Need], label: Label) -> list[Hold]:
+    """How an item that lacks at least one of `needs` is held. The first that is true counts."""
     # Needs that read the same inputs share a flag, so that each is written out only once.
     groups: dict[object, list[Need]] = defaultdict(list)
     for need in needs:
@@ -47,11 +57,6 @@ def hold(scope: Scope, needs: Iterable[Need], label: Label) -> tuple[str, str]:
     suspects = _Suspects()
     for [need, *_], flag in zip(groups.values(), flags, strict=True):
         suspects.add(scope, need.expr, flag)
-    return sql.any_of(flags), _reason(scope, suspects, label)
-
-
-def _reason(scope: Scope, suspects: _Suspects, label: Label) -> str:
-    read = suspects.read
 
     def text(leaf: Nullable) -> str:
         is_absent = isinstance(leaf, Arrived) and leaf.evidence in scope.doubts.absent
@@ -59,23 +64,30 @@ def _reason(scope: Scope, suspects: _Suspects, label: Label) -> str:
             f"arrived({leaf.evidence})" if isinstance(leaf, Arrived) and is_absent else label(leaf)
         )
 
-    if len(read) == 1 and suspects.if_null.keys() <= read.keys() and not suspects.if_unseen:
-        return sql.literal(f"missing: {label(*read)}")
-
-    def naming(leaf: Nullable, flags: list[str], condition: str = "true") -> str:
-        return sql.case([(sql.all_of([condition, sql.any_of(flags)]), sql.literal(text(leaf)))])
-
-    empty = sql.listed(
-        naming(leaf, flags, f"{scope.term(leaf)} IS NULL")
-        for leaf, flags in suspects.if_null.items()
-    )
-    # With no empty cell to blame, as in 0 / 0, name all that the expression read.
-    used = sql.listed(naming(column, flags) for column, flags in read.items())
-    missing = f"'missing: ' || coalesce({empty}, {used}, 'a computed value')"
+    names = _missing_names(scope, suspects, text)
+    missing = Hold(sql.any_of(flags), Cause.MISSING, Cause.MISSING.text(names))
     if not suspects.if_unseen:
-        return missing
-    never_stored = sql.listed(
-        naming(leaf, flags, sql.identifier(subjects.unseen(leaf)))
-        for leaf, flags in suspects.if_unseen.items()
-    )
-    return f"coalesce('not seen: ' || {never_stored}, {missing})"
+        return [missing]
+    never_stored = {
+        leaf: sql.all_of([sql.identifier(subjects.unseen(leaf)), sql.any_of(own)])
+        for leaf, own in suspects.if_unseen.items()
+    }
+    reason = Cause.NOT_SEEN.text(_names(never_stored.items(), text))
+    return [Hold(sql.any_of(never_stored.values()), Cause.NOT_SEEN, reason), missing]
+
+
+def _missing_names(scope: Scope, suspects: _Suspects, label: Label) -> str:
+    read = suspects.read
+    if len(read) == 1 and suspects.if_null.keys() <= read.keys():
+        return sql.literal(label(*read))
+    empty = [
+        (leaf, sql.all_of([f"{scope.term(leaf)} IS NULL", sql.any_of(flags)]))
+        for leaf, flags in suspects.if_null.items()
+    ]
+    # With no empty cell to blame, as in 0 / 0, name all that the expression read.
+    used = [(column, sql.any_of(flags)) for column, flags in read.items()]
+    return f"coalesce({_names(empty, label)}, {_names(used, label)}, 'a computed value')"
+
+
+def _names(conditions: Iterable[tuple[Nullable, str]], label: Label) -> str:
+    return sql.listed(sql.case([(when, sql.literal(label(leaf)))]) for leaf, when in conditions)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pipelines.audit.trace import Trace, trace
 from threeway_core import sql, subjects
+from threeway_core.causes import Cause
 from threeway_core.database import Database
 from threeway_core.expressions import Arrived, Value
 from threeway_core.kinds import Model
@@ -99,7 +100,7 @@ def _targets(plan: Plan) -> dict[Target, str]:
     for stage, compiled in zip(plan.policy.stages, plan.stages, strict=True):
         if isinstance(stage, RuleStage):
             # A rule that is true, but under one that is unknown, decides nothing.
-            is_decided = f"NOT starts_with(coalesce({compiled.reason}, ''), 'missing: ')"
+            is_decided = f"NOT {compiled.exits.has_cause(compiled.exit, Cause.MISSING)}"
             winner = f"split_part({compiled.notes['first true rule']}, ':', 1)::INTEGER"
             fired = sql.case([(f"{compiled.decision} IS NOT NULL AND {is_decided}", winner)])
             [rule] = plan.scope.query.step("fired", {"fired": fired})
