@@ -78,14 +78,18 @@ class Ledger:
             "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
         )
 
-    def check_belongs_to(self, decision: str | None) -> None:
+    def check_belongs_to(
+        self, decision: str | None, key: Sequence[str] = (), rename_key: bool = False
+    ) -> None:
         if decision is not None and fold(decision) != fold(name := self.decision):
             raise ThreewayError(
                 f"{self.path} is the ledger of `{name}`, not of `{decision}`",
                 f"keep the name `{name}`, or give this spec a ledger of its own, with --ledger",
             )
+        if key:
+            self._check_key(key, rename_key)
 
-    def check_key(self, key: Sequence[str], is_renamed: bool = False) -> None:
+    def _check_key(self, key: Sequence[str], is_renamed: bool) -> None:
         """Keys are stored by place, so under another column each item would be another one."""
         earlier = self.latest().key_names
         old, new = ([fold(name) for name in names] for names in (earlier, key))
@@ -100,8 +104,8 @@ class Ledger:
         if not is_renamed:
             raise ThreewayError(
                 message,
-                "if only the name has changed, and each item has the key that it had, say so with"
-                " `threeway run --rename-key`; other keys need a ledger of their own",
+                "if only the name has changed, and each item has the key that it had, add"
+                " --rename-key to `threeway run`; other keys need a ledger of their own",
             )
 
     def commit(self) -> None:
@@ -198,8 +202,7 @@ def writing(
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
-            ledger.check_belongs_to(policy.name)
-            ledger.check_key(policy.items.key, rename_key)
+            ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
         else:
             ledger.create(policy)
         yield ledger
