@@ -37,7 +37,7 @@ from threeway_core.expressions import (
     Value,
 )
 from threeway_core.functions import FUNCTIONS, definition
-from threeway_core.scope import CONSTANT_TYPES
+from threeway_core.operations import CONSTANT_TYPES
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, TIMESTAMP, ValueType, fold
 
 CLOCK = {"as_of": TIMESTAMP, "waited": DURATION}

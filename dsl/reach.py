@@ -175,6 +175,8 @@ def _regions(policy: Policy, stage: ScoredStage) -> list[Node]:
     if isinstance(thresholds, ByHand):
         return [_apply(b.operator, score.expr, b.value.expr) for b in thresholds.bounds.values()]
     if isinstance(thresholds, LeastLoss):
-        cells = constant_values(policy.losses[thresholds.losses].cells(), policy.lets)
+        cells = constant_values(
+            policy.losses[thresholds.losses].cells(), policy.lets, policy.dialect
+        )
         return [Constant(value=True)] if cells and not cuts_of(cells).deferring_pays else []
     return []

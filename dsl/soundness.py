@@ -27,7 +27,7 @@ def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagno
     def values(exprs: Sequence[Node]) -> list[Any] | None:
         plain = [policy.lets.get(e.name, e) if isinstance(e, Let) else e for e in exprs]
         is_safe = is_whole or all(isinstance(e, Constant) and e.value is not None for e in plain)
-        return constant_values(exprs, policy.lets) if is_safe else None
+        return constant_values(exprs, policy.lets, policy.dialect) if is_safe else None
 
     yield from _loss_tables(policy, places, values)
     yield from _overlaps(policy, places, values)

@@ -10,8 +10,8 @@ from dsl.syntax import parts, unquoted
 from threeway_core.errors import suggestion
 from threeway_core.expressions import Arrived, Column, Constant, Node, Value
 from threeway_core.losses import LossTable
+from threeway_core.operations import CONSTANT_TYPES
 from threeway_core.policy import SpecTest
-from threeway_core.scope import CONSTANT_TYPES
 from threeway_core.values import (
     ACTIONS,
     BOOLEAN,

@@ -5,21 +5,26 @@ from typing import Any
 
 from threeway_core import sql
 from threeway_core.database import Database
+from threeway_core.dialect import Dialect
 from threeway_core.expressions import Node
 from threeway_core.query import over
 from threeway_core.scope import Scope
 
 
-def constant_values(exprs: Sequence[Node], lets: Mapping[str, Node]) -> list[Any] | None:
+def constant_values(
+    exprs: Sequence[Node], lets: Mapping[str, Node], dialect: Dialect | None = None
+) -> list[Any] | None:
     """The value of each expression, or None if any of them can differ by item or run."""
-    scope = Scope(lets, {})
+    scope = Scope(lets, {}, dialect=dialect)
     if scope.reader.leaves(exprs):
         return None
     terms = [scope.term(expr) for expr in exprs]
     if all(term.constant is not None for term in terms):
         return [term.constant for term in terms]
+    # A constant goes on to be compared exactly, so 0.1 + 0.2 must come out as 0.3.
+    values = [scope.shown(e) if t.is_number else t.sql for e, t in zip(exprs, terms, strict=True)]
     with Database() as database:
-        query = scope.query.select(", ".join(map(str, terms)))
+        query = scope.query.select(", ".join(values))
         return list(database.rows(over("SELECT 1", query))[0])
 
 

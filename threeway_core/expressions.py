@@ -21,6 +21,14 @@ Expr = SerializeAsAny[Node]
 class Constant(Node):
     value: Value
 
+    def __eq__(self, other: object) -> bool:
+        """Unlike in Python, 1 is not `true`."""
+        is_alike = isinstance(other, Constant) and type(other.value) is type(self.value)
+        return is_alike and super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
 
 class Column(Node):
     source: str

@@ -4,7 +4,7 @@ None of them may raise in DuckDB, and each is null where an operand is, unless i
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from threeway_core import sql
@@ -13,6 +13,16 @@ from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, Val
 
 # Operands in "same" and "sortable" slots share one type, and so does a "same" result.
 Slot = ValueType | Literal["same", "sortable", "any"]
+
+# What a function does about the rounding errors in its operands.
+Rounding = Literal[
+    "sign",  # keeps them as they are
+    "choice",  # keeps those of the operand that it gives
+    "curve",  # stretches them
+    "remainder",  # would jump on them, and keeps them
+    "step",  # would jump on them, and ends them
+    "digits",  # drops the digits that they touch
+]
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,8 @@ class Function:
     more: tuple[Slot, ...] = ()  # slots that may follow, any number of times
     repeats_operands: bool = False
     may_overflow: bool = False  # may give NaN or an infinity, which then become null
+    rounding: Rounding | None = None
+    reads_times: Literal["clock", "calendar"] | None = None  # as they are in the spec's zone
 
     def slots(self, count: int) -> tuple[Slot, ...] | None:
         """The slots of a call with `count` operands, if it may have that many."""
@@ -35,13 +47,21 @@ class Function:
         return self.parameters + self.more * (extra // len(self.more))
 
 
-def _plain(template: str, *slots: Slot, may_overflow: bool = False) -> Function:
-    repeats = template.count("{0}") > 1
-    return Function(slots[:-1], slots[-1], template.format, 0, (), repeats, may_overflow)
+def _plain(template: str, *slots: Slot, rounding: Rounding | None = None) -> Function:
+    return Function(slots[:-1], slots[-1], template.format, rounding=rounding)
 
 
-def _maths(template: str, arity: int = 1) -> Function:
-    return _plain(template, *[NUMBER] * (arity + 1), may_overflow=True)
+def _maths(template: str, arity: int = 1, rounding: Rounding = "curve") -> Function:
+    return replace(_plain(template, *[NUMBER] * (arity + 1), rounding=rounding), may_overflow=True)
+
+
+def _clock(template: str, returns: ValueType = NUMBER) -> Function:
+    return Function((TIMESTAMP,), returns, template.format, reads_times="clock")
+
+
+def _whole_units(unit: str) -> Function:
+    template = f"date_sub('{unit}', {{0}}, {{1}})::DOUBLE"
+    return Function((TIMESTAMP, TIMESTAMP), NUMBER, template.format, reads_times="calendar")
 
 
 def _comparison(operator: str) -> Function:
@@ -66,7 +86,14 @@ def _extreme(name: str) -> Function:
             value = f"{sql.literal(levels)}[{value}]"
         return sql.case([(_all_known(*terms), value)])
 
-    return Function(("sortable",) * 2, "same", render, more=("sortable",), repeats_operands=True)
+    return Function(
+        ("sortable",) * 2,
+        "same",
+        render,
+        more=("sortable",),
+        repeats_operands=True,
+        rounding="choice",
+    )
 
 
 def _is_in(value: Term, *options: Term) -> str:
@@ -93,18 +120,26 @@ def _band(value: Term, *cuts: Term) -> str:
     return sql.case([(f"{value} IS NOT NULL", f"coalesce({reached}, 0)::DOUBLE")])
 
 
+def _doubt(value: Term) -> str:
+    """A value as read is off only by what it takes to write a decimal in binary."""
+    return tolerance(value) if value.computed else f"4e-16 * abs({value})"
+
+
 def _nudged(template: str) -> Function:
     """Rounding as on paper, where 0.1 * 3 * 10 is 3 and 2.675 is a half."""
 
     def render(value: Term) -> str:
-        return template.format(value, tolerance(value))
+        return template.format(value, _doubt(value))
 
-    return Function((NUMBER,), NUMBER, render, repeats_operands=True, may_overflow=True)
+    return Function(
+        (NUMBER,), NUMBER, render, repeats_operands=True, may_overflow=True, rounding="step"
+    )
 
 
 def _round(value: Term, places: Term | None = None) -> str:
     digits = f"TRY_CAST({places} AS TINYINT)" if places else "0"
-    nudge = f"least({tolerance(value)}, 1e-3 * pow(1e1, -{digits}))"
+    most = "1e-3" if value.computed else "5e-2"
+    nudge = f"least({_doubt(value)}, {most} * pow(1e1, -{digits}))"
     return f"round({value} + sign({value}) * {nudge}, {digits})"
 
 
@@ -135,24 +170,32 @@ OPERATORS: dict[str, Function] = {
     "and": Function((BOOLEAN,) * 2, BOOLEAN, _joined(" AND "), more=(BOOLEAN,)),
     "or": Function((BOOLEAN,) * 2, BOOLEAN, _joined(" OR "), more=(BOOLEAN,)),
     "not": _plain("(NOT {0})", BOOLEAN, BOOLEAN),
-    "negate": _plain("(- {0})", NUMBER, NUMBER),
+    "negate": _plain("(- {0})", NUMBER, NUMBER, rounding="sign"),
     "is null": _plain("({0} IS NULL)", "any", BOOLEAN),
     "in": Function(("same",) * 2, BOOLEAN, _is_in, more=("same",), repeats_operands=True),
     "between": Function(("sortable",) * 3, BOOLEAN, _between, repeats_operands=True),
     # The `else` value comes first, then each condition with its value.
-    "case": Function(("same",), "same", _case, more=(BOOLEAN, "same"), repeats_operands=True),
+    "case": Function(
+        ("same",), "same", _case, more=(BOOLEAN, "same"), repeats_operands=True, rounding="choice"
+    ),
 }
 
 FUNCTIONS: dict[str, Function] = {
-    "abs": _plain("abs({0})", NUMBER, NUMBER),
+    "abs": _plain("abs({0})", NUMBER, NUMBER, rounding="sign"),
     "least": _extreme("least"),
     "greatest": _extreme("greatest"),
     "round": Function(
-        (NUMBER, NUMBER), NUMBER, _round, optional=1, repeats_operands=True, may_overflow=True
+        (NUMBER, NUMBER),
+        NUMBER,
+        _round,
+        optional=1,
+        repeats_operands=True,
+        may_overflow=True,
+        rounding="step",
     ),
     "floor": _nudged("floor({0} + least({1}, 1e-3))"),
     "ceil": _nudged("ceil({0} - least({1}, 1e-3))"),
-    "mod": _maths("({0} % {1})", arity=2),
+    "mod": _maths("({0} % {1})", arity=2, rounding="remainder"),
     "ln": _maths("ln({0})"),
     "log10": _maths("log10({0})"),
     "exp": _maths("exp({0})"),
@@ -160,40 +203,49 @@ FUNCTIONS: dict[str, Function] = {
     "pow": _maths("pow({0}, {1})", arity=2),
     "sigmoid": _plain("(1e0 / (1e0 + exp(- {0})))", NUMBER, NUMBER),
     "coalesce": Function(
-        ("same",) * 2, "same", lambda *terms: f"coalesce{_joined(', ')(*terms)}", more=("same",)
+        ("same",) * 2,
+        "same",
+        lambda *terms: f"coalesce{_joined(', ')(*terms)}",
+        more=("same",),
+        rounding="choice",
     ),
     "band": Function((NUMBER,) * 2, NUMBER, _band, more=(NUMBER,), repeats_operands=True),
     "top_reasons": Function(
-        (NUMBER, TEXT, NUMBER), TEXT, _top_reasons, more=(TEXT, NUMBER), repeats_operands=True
+        (NUMBER, TEXT, NUMBER),
+        TEXT,
+        _top_reasons,
+        more=(TEXT, NUMBER),
+        repeats_operands=True,
+        rounding="digits",
     ),
     "lower": _plain("lower({0})", TEXT, TEXT),
     "upper": _plain("upper({0})", TEXT, TEXT),
     "trim": _plain("trim({0})", TEXT, TEXT),
     "length": _plain("length({0})::DOUBLE", TEXT, NUMBER),
-    "substring": Function((TEXT, NUMBER, NUMBER), TEXT, _substring, optional=1),
+    "substring": Function((TEXT, NUMBER, NUMBER), TEXT, _substring, optional=1, rounding="digits"),
     "replace": _plain("replace({0}, {1}, {2})", TEXT, TEXT, TEXT, TEXT),
     "concat": Function(
-        ("any",), TEXT, lambda *terms: _joined(" || ")(*map(as_text, terms)), more=("any",)
+        ("any",),
+        TEXT,
+        lambda *terms: _joined(" || ")(*map(as_text, terms)),
+        more=("any",),
+        rounding="digits",
+        reads_times="calendar",
     ),
-    "char": _plain("try(chr({0}::INTEGER))", NUMBER, TEXT),
+    "char": _plain("try(chr({0}::INTEGER))", NUMBER, TEXT, rounding="digits"),
     "contains": _plain("contains({0}, {1})", TEXT, TEXT, BOOLEAN),
     "starts_with": _plain("starts_with({0}, {1})", TEXT, TEXT, BOOLEAN),
     "ends_with": _plain("ends_with({0}, {1})", TEXT, TEXT, BOOLEAN),
     "regexp_matches": _plain("try(regexp_matches({0}, {1}))", TEXT, TEXT, BOOLEAN),
     "similarity": _plain("jaro_winkler_similarity({0}, {1})", TEXT, TEXT, NUMBER),
-    "date": _plain("date_trunc('day', {0})::TIMESTAMP", TIMESTAMP, TIMESTAMP),
-    "year": _plain("year({0})::DOUBLE", TIMESTAMP, NUMBER),
-    "month": _plain("month({0})::DOUBLE", TIMESTAMP, NUMBER),
-    "day": _plain("day({0})::DOUBLE", TIMESTAMP, NUMBER),
-    "weekday": _plain("isodow({0})::DOUBLE", TIMESTAMP, NUMBER),
-    "hour": _plain("hour({0})::DOUBLE", TIMESTAMP, NUMBER),
-    "days": _plain("try(to_seconds({0} * 864e2))", NUMBER, DURATION),
-    **{
-        f"{unit}s_between": _plain(
-            f"date_sub('{unit}', {{0}}, {{1}})::DOUBLE", TIMESTAMP, TIMESTAMP, NUMBER
-        )
-        for unit in ("day", "month", "year")
-    },
+    "date": _clock("date_trunc('day', {0})::TIMESTAMP", TIMESTAMP),
+    "year": _clock("year({0})::DOUBLE"),
+    "month": _clock("month({0})::DOUBLE"),
+    "day": _clock("day({0})::DOUBLE"),
+    "weekday": _clock("isodow({0})::DOUBLE"),
+    "hour": _clock("hour({0})::DOUBLE"),
+    "days": _plain("try(to_seconds({0} * 864e2))", NUMBER, DURATION, rounding="digits"),
+    **{f"{unit}s_between": _whole_units(unit) for unit in ("day", "month", "year")},
 }
 
 

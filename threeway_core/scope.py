@@ -17,25 +17,22 @@ from threeway_core.expressions import (
     Let,
     Node,
     Reader,
-    Value,
 )
-from threeway_core.functions import SUMS, definition
+from threeway_core.functions import definition
+from threeway_core.operations import Operations
+from threeway_core.operations import constant as constant
 from threeway_core.query import Query
 from threeway_core.subjects import NO_DOUBTS, Doubts
-from threeway_core.terms import Term, is_about_zero
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType, utc
+from threeway_core.terms import Term
+from threeway_core.values import BOOLEAN, NUMBER, TEXT, TIMESTAMP, ValueType
 
-_LONGEST_INLINE_SUM = 100
 _AS_OF = Term(subjects.AS_OF, TIMESTAMP, cheap=True)
-_WAITED = Term(
-    f"({subjects.AS_OF} - coalesce({subjects.DEFERRED_SINCE}, {subjects.AS_OF}))",
-    DURATION,
-    cheap=True,
-)
-CONSTANT_TYPES = {bool: BOOLEAN, float: NUMBER, str: TEXT, timedelta: DURATION}
+_WAIT_STARTED = replace(_AS_OF, sql=f"coalesce({subjects.DEFERRED_SINCE}, {subjects.AS_OF})")
 
 
 class Scope:
+    """A compiler of expressions into one query. It knows what each name stands for."""
+
     def __init__(
         self,
         lets: Mapping[str, Node],
@@ -47,14 +44,12 @@ class Scope:
         self.reader = Reader(lets)
         self.doubts = doubts
         self.dialect = dialect or Dialect()
+        self.types = types
+        self._build = Operations(self.query, self.dialect)
         self._lets = lets
         self._let_order = {name: place for place, name in enumerate(lets)}
-        self.types = types
         self._terms: dict[tuple[Node, ValueType | None], Term] = {}
-        self._known: dict[Node, Term] = {
-            Context(name="as_of"): _AS_OF,
-            Context(name="waited"): _WAITED,
-        }
+        self._known: dict[Node, Term] = {Context(name="as_of"): _AS_OF}
 
     def provide(self, leaf: Leaf, term: Term) -> None:
         """Give a value to a stage's score or to a name of the context."""
@@ -62,21 +57,34 @@ class Scope:
 
     def term(self, expr: Node, hint: str = "value", like: ValueType | None = None) -> Term:
         """A term for `expr` that is cheap to repeat. Text takes the type `like`, if it can."""
-        if (expr, like) not in self._terms:
-            self._terms[expr, like] = self._term(expr, hint, like)
-        return self._terms[expr, like]
+        key = expr if self.dialect.language >= 2 else _truths_as_numbers(expr), like
+        if key not in self._terms:
+            self._terms[key] = self._term(expr, hint, like)
+        return self._terms[key]
 
     def _term(self, expr: Node, hint: str, like: ValueType | None) -> Term:
-        term = _converted(self._finite(self._compile(expr)), like)
+        term = self._build.converted(self._value(expr), like)
         if (doubt := self.doubt(expr)) != "false":
             # Not even `coalesce` or `is null` may take such a value for an empty cell.
             known = sql.case([(f"NOT {doubt}", term.sql)])
             term = replace(term, sql=known, cheap=False, constant=None)
-        return self._cheap(term, hint)
+        return self._build.cheap(term, hint)
+
+    def shown(self, expr: Node) -> str:
+        """The SQL for a value that people read. Dates and times are those of the spec's zone."""
+        is_date = isinstance(expr, Column) and self.types[expr].name == "date"
+        value = self._build.shown(self.term(expr))
+        return f"({value})::DATE" if is_date else value
 
     def used_lets(self) -> dict[str, str]:
-        """The SQL for each `let` that has been compiled."""
-        return {let.name: term.sql for let, term in self._known.items() if isinstance(let, Let)}
+        """The SQL that shows each `let` that has been compiled."""
+        lets = ((let, term) for let, term in self._known.items() if isinstance(let, Let))
+        return {let.name: self._build.shown(term) for let, term in lets}
+
+    def deadline(self, after: timedelta, since: Node | None) -> str:
+        """The time at which that much has passed, by default since the item was deferred."""
+        start = self.term(since, "start", TIMESTAMP) if since else _WAIT_STARTED
+        return self._build.arithmetic([start, constant(after)], "+").sql
 
     def condition(self, expr: Node | None, hint: str) -> str:
         return "true" if expr is None else self.term(expr, hint, BOOLEAN).sql
@@ -96,7 +104,7 @@ class Scope:
         flags = [sql.identifier(subjects.unseen(leaf)) for leaf in self.unseen_in(expr)]
         if self.doubts.invalid:
             flags += [
-                f"({subjects.INVALID} IS NOT NULL AND {self._compile(column)} IS NULL)"
+                f"({subjects.INVALID} IS NOT NULL AND {_cell(column)} IS NULL)"
                 for column in self.reader.columns(expr)
             ]
         return sql.any_of(flags)
@@ -115,24 +123,33 @@ class Scope:
             and (leaf.source if isinstance(leaf, Column) else leaf.evidence) in self.doubts.absent
         ]
 
+    def _value(self, expr: Node) -> Term:
+        return self._build.finite(self._compile(expr))
+
     def _compile(self, expr: Node) -> Term:
         match expr:
             case Constant(value=value):
                 return constant(value)
-            case Column():
-                kind = self.types[expr]
-                value = sql.identifier(subjects.value_of(expr))
-                value += "::TIMESTAMP" if kind.name == "date" else ""
-                return Term(value, TIMESTAMP if kind.is_time else kind, computed=False, cheap=True)
             case Arrived(evidence=evidence):
                 return Term(sql.identifier(subjects.arrived(evidence)), BOOLEAN, cheap=True)
             case Apply():
                 return self._apply(expr)
-            case Arithmetic():
-                return self._arithmetic(expr)
+            case Arithmetic(operands=operands, operators=operators):
+                return self._build.arithmetic(list(map(self._compile, operands)), operators)
+            case Column() if expr not in self._known:
+                self._known[expr] = self._column(expr)
             case Let() if expr not in self._known:
                 self._define(expr)
+            case Context(name="waited") if expr not in self._known:
+                return self._build.arithmetic([_AS_OF, _WAIT_STARTED], "-")
         return self._known[expr]
+
+    def _column(self, column: Column) -> Term:
+        kind = self.types[column]
+        term = Term(_cell(column), TIMESTAMP if kind.is_time else kind, computed=False, cheap=True)
+        if kind.name == "date":
+            return self._build.from_local(replace(term, sql=f"{term}::TIMESTAMP"))
+        return term
 
     def _define(self, wanted: Let) -> None:
         """Compile the lets that one depends on first, so that no chain of them recurses."""
@@ -144,69 +161,18 @@ class Scope:
             pending += used - needed
             needed |= used
         for let in sorted(needed, key=lambda let: self._let_order[let.name]):
-            self._known[let] = self._cheap(
-                self._finite(self._compile(self._lets[let.name])), let.name
-            )
+            self._known[let] = self._build.cheap(self._value(self._lets[let.name]), let.name)
 
     def _apply(self, call: Apply) -> Term:
-        function = definition(call.function)
-        terms = [self._finite(self._compile(operand)) for operand in call.operands]
+        terms = list(map(self._value, call.operands))
         if call.function == "is null" and self.absent_in(call):
             is_known = sql.case([(f"{terms[0]} IS NOT NULL", "false")])
             return Term(is_known, BOOLEAN, terms[0].layer)
-        slots = function.slots(len(terms)) or ()
-        pairs = list(zip(terms, slots, strict=True))
-        shared = _shared_type([term for term, slot in pairs if slot in ("same", "sortable")])
-        wanted = {"same": shared, "sortable": shared, "any": None}
-        terms = [
-            _converted(t, wanted[slot] if isinstance(slot, str) else slot) for t, slot in pairs
-        ]
+        count = None
         if call.function == "coalesce" and self.absent_in(call):
             # Nobody knows that a cell of evidence which was never found is empty.
-            first = next(n for n, operand in enumerate(call.operands) if self.absent_in(operand))
-            terms = terms[: first + 1]
-        if function.repeats_operands:
-            terms = [self._cheap(term) for term in terms]
-        return Term(
-            function.render(*terms),
-            shared if isinstance(function.returns, str) else function.returns,
-            layer=max(term.layer for term in terms),
-            finite=not function.may_overflow,
-        )
-
-    def _arithmetic(self, chain: Arithmetic) -> Term:
-        total, *rest = map(self._compile, chain.operands)
-        for count, (operator, term) in enumerate(zip(chain.operators, rest, strict=True), 1):
-            # NaN and the infinities spread by themselves, except out of a divisor.
-            total = _combined(total, operator, self._divisor(term) if operator == "/" else term)
-            if count % _LONGEST_INLINE_SUM == 0:
-                total = self._cheap(total)
-        return replace(total, sql=total.sql if total.cheap else f"({total})")
-
-    def _divisor(self, term: Term) -> Term:
-        if not term.is_sum:
-            return self._finite(term)
-        # On paper 0.3 - 0.1 - 0.2 is zero, and dividing by it must not give a huge number.
-        term = self._cheap(self._finite(term))
-        return replace(term, sql=sql.case([(f"NOT {is_about_zero(term)}", term.sql)]), cheap=False)
-
-    def _finite(self, term: Term) -> Term:
-        if term.finite:
-            return term
-        term = self._cheap(term)
-        guarded = sql.case([(f"isfinite({term})", term.sql)])
-        return replace(term, sql=guarded, cheap=False, finite=True)
-
-    def _cheap(self, term: Term, hint: str = "value") -> Term:
-        if term.cheap:
-            return term
-        name, layer = self.query.name(hint, term.sql, after=term.layer)
-        return replace(term, sql=name, layer=layer, cheap=True)
-
-
-def constant(value: Value) -> Term:
-    kind = CONSTANT_TYPES.get(type(value))
-    return Term(sql.literal(value), kind, computed=False, cheap=True, constant=value)
+            count = next(n for n, operand in enumerate(call.operands, 1) if self.absent_in(operand))
+        return self._build.apply(definition(call.function), terms, count)
 
 
 def lets_in(expr: Node) -> Iterator[Let]:
@@ -217,33 +183,14 @@ def lets_in(expr: Node) -> Iterator[Let]:
             yield from lets_in(operand)
 
 
-def _shared_type(terms: list[Term]) -> ValueType | None:
-    types = [term.type for term in terms if term.type]
-    return next((kind for kind in types if kind != TEXT), types[0] if types else None)
+def _cell(column: Column) -> str:
+    return sql.identifier(subjects.value_of(column))
 
 
-def _converted(term: Term, wanted: ValueType | None) -> Term:
-    """Give a type to a bare `null`, and read text as the time or level that it stands beside."""
-    if wanted is None or term.type not in (None, TEXT) or term.type == wanted:
-        return term
-    if term.type is None:
-        return replace(term, sql=f"NULL::{wanted.sql}", type=wanted)
-    if not wanted.is_time:
-        return replace(term, type=wanted)
-    if isinstance(term.constant, str):
-        return replace(term, sql=sql.literal(utc(term.constant)), type=TIMESTAMP)
-    return replace(term, sql=f"TRY_CAST({term} AS TIMESTAMPTZ)::TIMESTAMP", type=TIMESTAMP)
-
-
-def _combined(left: Term, operator: str, right: Term) -> Term:
-    if operator in "+-" and None in (left.type, right.type):
-        return constant(None)  # whether the other side is a number, a time or a duration
-    layer = max(left.layer, right.layer)
-    left, right = (_converted(t, TIMESTAMP) if t.type == TEXT else t for t in (left, right))
-    if all(term.type in (None, NUMBER) for term in (left, right)):
-        value = f"{_converted(left, NUMBER)} {operator} {_converted(right, NUMBER)}"
-        return Term(value, NUMBER, layer, finite=False, is_sum=operator in "+-")
-    for first, operators, second, result in SUMS:
-        if operator in operators and (left.type, right.type) == (first, second):
-            return Term(f"try({left} {operator} {right})", result, layer)
-    raise AssertionError(f"unchecked types: {left.type} {operator} {right.type}")
+def _truths_as_numbers(expr: Node) -> Node:
+    """The first language took expressions for the same where one had 1 and the other `true`."""
+    if isinstance(expr, Apply | Arithmetic):
+        return expr.model_copy(update={"operands": tuple(map(_truths_as_numbers, expr.operands))})
+    if isinstance(expr, Constant) and isinstance(expr.value, bool):
+        return Constant(value=float(expr.value))
+    return expr

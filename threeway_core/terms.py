@@ -1,10 +1,13 @@
 """Compiled expressions, and the rule by which they are compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threeway_core import sql
 from threeway_core.rounding import ABSOLUTE_SLACK, RELATIVE_SLACK, slack
 from threeway_core.values import ValueType
+
+LARGEST_NOISE = 0.25  # floats hold whole numbers exactly, so noise never makes two of them equal
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Term:
     finite: bool = True  # false while it may still be NaN or an infinity
     is_sum: bool = False  # so rounding may have left a trace where there should be zero
     constant: object = None  # the value of a literal
+    noise: "Term | None" = None  # how far sums that cancel may have moved it; cheap if it is
 
     def __str__(self) -> str:
         return self.sql
@@ -35,16 +39,24 @@ def rank(term: Term) -> str:
 
 def tolerance(*terms: Term) -> str:
     """How far apart two computed numbers may be and still be equal."""
-    for term in terms:
-        # Where the answer matters both sides have the same size, so a literal gives it.
-        if isinstance(term.constant, float):
-            return sql.literal(slack(term.constant))
+    # Where the answer matters both sides have the same size, so a literal gives it.
+    sizes = [term.constant for term in terms if isinstance(term.constant, float)]
+    if sizes:
+        return _or_noise([sql.literal(slack(sizes[0]))], terms)
     floor, share = sql.literal(ABSOLUTE_SLACK), sql.literal(RELATIVE_SLACK)
-    return f"greatest({floor}, {share} * abs({terms[0]}))"
+    return _or_noise([floor, f"{share} * abs({terms[0]})"], terms)
 
 
 def is_about_zero(term: Term) -> str:
-    return f"abs({term}) <= {sql.literal(ABSOLUTE_SLACK)}"
+    """The condition that a sum, or a number that was made from one, is zero on paper."""
+    floors = [sql.literal(ABSOLUTE_SLACK)] if term.is_sum else []
+    return f"abs({term}) <= {_or_noise(floors, [term])}"
+
+
+def _or_noise(bounds: list[str], terms: Sequence[Term]) -> str:
+    if noise := " + ".join(term.noise.sql for term in terms if term.noise):
+        bounds = [*bounds, f"least({noise}, {sql.literal(LARGEST_NOISE)})"]
+    return f"greatest({', '.join(bounds)})" if len(bounds) > 1 else bounds[0]
 
 
 def compare(left: Term, operator: str, right: Term) -> str:

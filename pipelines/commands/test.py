@@ -91,7 +91,8 @@ def try_tests(
     sources: Overrides | None = None,
     as_of: str | datetime | None = None,
 ) -> Trials:
-    now, fitted = clock(as_of), fit_models(spec, finder_for(spec, database, sources))
+    now = clock(as_of, spec.policy.dialect.timezone)
+    fitted = fit_models(spec, finder_for(spec, database, sources))
     return Trials(database, spec.policy, {slot: one.model for slot, one in fitted.items()}, now)
 
 
