@@ -1,6 +1,7 @@
 """Reads the statements about data: sources, declared columns and outputs."""
 
 from dataclasses import replace
+from typing import Any
 
 from lark import Token
 
@@ -11,7 +12,7 @@ from dsl.names import name_of
 from dsl.syntax import parts
 from threeway_core.constants import is_time_format
 from threeway_core.errors import suggestion
-from threeway_core.expressions import Apply, Column, Score
+from threeway_core.expressions import Apply, Column, Constant, Node, Score
 from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcomes, Output
 from threeway_core.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
 from threeway_core.values import BOOLEAN, SEQUENCE, TEXT, ValueType, fold
@@ -87,15 +88,35 @@ def _key(lowering: Lowering, node: Syntax, source: str) -> tuple[str, ...]:
 
 
 def read_history(lowering: Lowering, node: Syntax, name: str) -> History:
-    _, call, *key, label, _second_label = parts(node)
-    side, condition = parts(label)
-    holds = replace(lowering, history=name).expr(condition, BOOLEAN)
-    require_only_columns(lowering, holds, condition)
-    good = holds if side.type == "GOOD" else Apply(function="not", operands=(holds,))
-    source = read_kind(lowering, call, SOURCES, "source")
+    _, call, *key, first, second = parts(node)
+    sides: dict[str, Node] = {}
+    for label in filter(None, (first, second)):
+        side, condition = parts(label)
+        if side.type in sides:
+            hint = "write one `good when` and one `bad when`"
+            raise MistakeError(label, f"there are two `{side.casefold()} when`", hint)
+        sides[side.type] = replace(lowering, history=name).expr(condition, BOOLEAN)
+        require_only_columns(lowering, sides[side.type], condition)
+    fields: dict[str, Any] = {"name": name, "source": read_kind(lowering, call, SOURCES, "source")}
+    fields |= _label(sides.get("GOOD"), sides.get("BAD"))
     if key:
-        return Outcomes(name=name, source=source, good=good, key=_key(lowering, key[0], name))
-    return History(name=name, source=source, good=good)
+        return Outcomes(**fields, key=_key(lowering, key[0], name))
+    return History(**fields)
+
+
+def _label(good: Node | None, bad: Node | None) -> dict[str, Node]:
+    def call(function: str, *operands: Node) -> Apply:
+        return Apply(function=function, operands=operands)
+
+    if bad is None:
+        assert good
+        return {"good": good}
+    if good is None:
+        return {"good": call("not", bad)}
+    # `x or null` is true or unknown, and `x and null` false or unknown.
+    unknown = Constant(value=None)
+    either = call("coalesce", call("or", good, unknown), call("and", call("not", bad), unknown))
+    return {"good": either, "both": call("and", good, bad)}
 
 
 def require_only_columns(lowering: Lowering, part: object, at: Syntax) -> None:

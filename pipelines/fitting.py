@@ -15,6 +15,7 @@ from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.kinds import Model
 from threeway_core.lessons import Lesson, lessons
+from threeway_core.levels import fit_with_levels
 from threeway_core.plan import Plan
 from threeway_core.query import over
 from threeway_core.scope import Scope
@@ -24,16 +25,19 @@ from threeway_core.terms import Term
 from threeway_core.thresholds.learned import LearnedThresholds
 from threeway_core.values import NUMBER, TEXT
 
+_MODEL_FORMAT = 2  # a stored model of another format is fitted again
 _FOLDS = 5  # in which a history is scored out of sample, for thresholds to be learned from it
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """A model, with what it was learned from."""
+
     model: Model
     fingerprint: str  # of the data and the part of the spec that it was learned from
     history: str
-    cases: int
-    left_out: int  # rows whose outcome is unknown, or that could not be read
+    cases: int  # that it learned from
+    left_out: int  # all the other rows of its history
 
 
 def fit_models(
@@ -89,18 +93,20 @@ class Fitter:
         kind, sample = lesson.kind, self._share_of(lesson)
         if isinstance(kind, Learner):
             scope = self._policy.scope()
-            asked: object = _attributes(scope, kind, "good")[0]
+            asked: object = _attributes(scope, kind, "good")[0], self._loose(kind)
         else:
             earlier = [self.fitted[one.slot].fingerprint for one in self._before(lesson)]
             asked = self._scoring(lesson, kind, {}), earlier
-        identity = fingerprint(sample.fingerprint, kind, asked)
+        identity = fingerprint(_MODEL_FORMAT, sample.fingerprint, kind, asked)
         if identity not in self._stored:
             if isinstance(kind, Learner):
                 cases = self._cases(kind, sample)
             else:
                 cases = self._scores(lesson, kind, sample)
-            model, count = self._model(lesson, cases), cases.counts()[0]
-            left_out = self._samples(kind.history).left_out()
+            model, whole = self._model(lesson, cases), self._samples(kind.history)
+            used = kind.usable(cases) if isinstance(kind, Learner) else cases.complete
+            count = cases.database.value(f"SELECT count(*) FROM {used}")
+            left_out = whole.left_out() + whole.counts()[0] - count
             self._stored[identity] = Fitted(model, identity, kind.history, count, left_out)
         self.fitted[lesson.slot] = self._stored[identity]
 
@@ -132,11 +138,16 @@ class Fitter:
                 f"SELECT count(*), sum(hash(hash({', '.join(cases.columns)}, good)))"
                 f" FROM {cases.complete}"
             )
-            identity = fingerprint(kind, count, contents)
-            if identity not in self._stored:
-                model = self._model(lesson, cases)
-                self._stored[identity] = Fitted(model, identity, kind.history, count, 0)
-            self.fitted[lesson.slot] = self._stored[identity]
+            identity = fingerprint(_MODEL_FORMAT, kind, self._loose(kind), count, contents)
+            known = self._stored.get(identity)
+            model = known.model if known else self._model(lesson, cases)
+            fitted = Fitted(model, identity, kind.history, count, cases.counts()[0] - count)
+            self.fitted[lesson.slot] = self._stored[identity] = fitted
+
+    def _loose(self, kind: Learner) -> list[bool]:
+        """For each attribute, whether it reads text that the spec has not asked to be exact."""
+        read = (self._policy.reader.columns(attribute) for attribute in kind.attributes)
+        return [any(column in self._policy.spellings for column in columns) for columns in read]
 
     def _before(self, lesson: Lesson) -> list[Lesson]:
         return self._lessons[: self._lessons.index(lesson)]
@@ -208,7 +219,10 @@ class Fitter:
 
     def _model(self, lesson: Lesson, cases: Cases) -> Model:
         try:
-            model = lesson.kind.fit(cases)
+            if isinstance(kind := lesson.kind, Learner):
+                model = fit_with_levels(kind, cases, self._loose(kind))
+            else:
+                model = kind.fit(cases)
         except DataError as error:
             raise DataError(f"{self._place(lesson)}: {error.message}", error.hint) from None
         # Through JSON, so that this run uses exactly the model that a replay will.

@@ -1,23 +1,25 @@
 """Histories, read as if their cases were items, and the parts that they are dealt into."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from dsl import Spec
+from pipelines.arrivals import is_awaited
 from pipelines.feeds import Reading, fingerprint
 from pipelines.fields import field_for
+from pipelines.labels import require_clear_labels
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
 from threeway_core.cases import Learner, class_counts
 from threeway_core.database import Database
 from threeway_core.errors import DataError
-from threeway_core.expressions import Column, Context
-from threeway_core.lessons import lessons
+from threeway_core.expressions import Arrived, Column, Context
+from threeway_core.lessons import lessons, without_reasons
 from threeway_core.policy import History
 from threeway_core.query import only, over
-from threeway_core.values import TIMESTAMP, fold
+from threeway_core.values import BOOLEAN, TIMESTAMP, fold
 
 _CLOCK = Field(subjects.AS_OF, TIMESTAMP, "clock", subjects.AS_OF, optional=True)
 
@@ -89,7 +91,7 @@ class Past:
     ) -> None:
         """`also` has more parts of the policy to read for, and `extra` more columns by name."""
         policy = self._policy = spec.policy
-        self._database, self._history = finder.database, history
+        self._spec, self._database, self._history = spec, finder.database, history
         parts = [
             lesson.kind if isinstance(lesson.kind, Learner) else lesson.reads
             for lesson in lessons(policy)
@@ -101,13 +103,19 @@ class Past:
         self._fields |= extra or {}
         if Context(name="as_of") in leaves:
             self._fields[subjects.AS_OF] = _CLOCK
-        distinct = list({field.alias: field for field in self._fields.values()}.values())
+        self._signs = {leaf: self._signs_of(leaf) for leaf in leaves if isinstance(leaf, Arrived)}
+        fields = [
+            *(sign for signs in self._signs.values() for sign in signs),
+            *self._fields.values(),
+        ]
+        distinct = list({field.alias: field for field in fields}.values())
         self.reading = Reading(spec, finder, history, distinct, required=True)
         scope = policy.scope()
         good = scope.condition(history.good, "good")
         names = ", ".join(map(sql.identifier, self._inputs))
         self._labelled = scope.query.select(f"{names}, {good} AS good")
-        mark = fingerprint(self.reading.fingerprint, self._inputs, self._labelled)
+        awaited = [is_awaited(policy, evidence) for evidence in self._signs]
+        mark = fingerprint(self.reading.fingerprint, self._inputs, self._labelled, awaited)
         self.sample = Sample(self._database, mark, lambda: self._rows, self._left_out)
 
     def field(self, column: Column) -> Field:
@@ -119,20 +127,47 @@ class Past:
                 return field_for(self._policy, other)
         return field
 
+    def _signs_of(self, evidence: Arrived) -> list[Field]:
+        """The columns that may tell whether it came: `arrived(NAME)`, and then those of its own."""
+        policy, name = self._policy, f"arrived({evidence.evidence})"
+        deciding = (*map(without_reasons, policy.stages), *policy.losses.values())
+        own = [
+            c
+            for c in policy.reader.columns(deciding) + self._columns
+            if c.source == evidence.evidence
+        ]
+        stated = Field(name, BOOLEAN, name, name, optional=True)
+        return [stated, *(replace(self.field(column), optional=True) for column in own)]
+
     @cached_property
     def _inputs(self) -> dict[str, str]:
         """A past case has not waited, and its evidence came if any of that has a value."""
         inputs = {subjects.AS_OF: "TIMESTAMP '2000-01-01'"}
         inputs |= {subjects.DEFERRED_SINCE: "NULL::TIMESTAMP"}
-        for evidence in self._policy.evidence:
-            own = [self.field(c).sql for c in self._columns if c.source == evidence.name]
-            has_value = sql.any_of(f"{value} IS NOT NULL" for value in own)
-            inputs[subjects.arrived(evidence.name)] = has_value if own else "true"
+        inputs |= {subjects.arrived(one.name): "false" for one in self._policy.evidence}
+        for evidence, (stated, *own) in self._signs.items():
+            has_value = sql.any_of(f"{field.sql} IS NOT NULL" for field in own)
+            inputs[subjects.arrived(evidence.evidence)] = f"coalesce({stated.sql}, {has_value})"
         return inputs | {name: field.sql for name, field in self._fields.items()}
 
     @cached_property
+    def assumed(self) -> dict[str, bool]:
+        """Whether each evidence that the history says nothing of is taken to have arrived."""
+        found = {}
+        for evidence, signs in self._signs.items():
+            is_told = sql.any_of(f"{sign.sql} IS NOT NULL" for sign in signs)
+            is_read = any(column.source == evidence.evidence for column in self._columns)
+            if not (is_read or self._database.rows(f"FROM {self._table} WHERE {is_told} LIMIT 1")):
+                found[evidence.evidence] = is_awaited(self._policy, evidence)
+        return found
+
+    @cached_property
+    def _table(self) -> str:
+        return self.reading.rows().to_table()
+
+    @cached_property
     def _rows(self) -> str:
-        table = self.reading.rows().to_table()
+        table = self._table
         if subjects.AS_OF in self._fields and self._database.rows(
             f"FROM {table} WHERE invalid IS NULL AND {_CLOCK.sql} IS NULL LIMIT 1"
         ):
@@ -140,7 +175,10 @@ class Past:
                 f"the spec reads `as_of`, which a case of `{self._history.name}` does not have",
                 "give the history a column `as_of`, with the time at which each case was decided",
             )
-        readable = f"SELECT {sql.select_list(self._inputs)} FROM {table} WHERE invalid IS NULL"
+        assumed = {subjects.arrived(name): sql.literal(came) for name, came in self.assumed.items()}
+        columns = sql.select_list(self._inputs | assumed)
+        readable = f"SELECT {columns} FROM {table} WHERE invalid IS NULL"
+        require_clear_labels(self._spec, self._database, self._history, readable)
         return over(readable, self._labelled)
 
     def _left_out(self) -> int:

@@ -1,7 +1,7 @@
 """Past cases, in the form that a learned kind fits on."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +66,14 @@ class Learner(Kind):
     @abstractmethod
     def attributes(self) -> tuple[Attribute, ...]:
         """What it reads, from past cases and from items alike."""
+
+    def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
+        """The places of the attributes whose values are levels, which it must have seen."""
+        return range(len(types))
+
+    def usable(self, cases: Cases) -> str:
+        """A relation of the cases that it learns from."""
+        return cases.complete
 
     @abstractmethod
     def fit(self, cases: Cases) -> Model:

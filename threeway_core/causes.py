@@ -15,6 +15,11 @@ class Cause(Enum):
     NOT_SEEN = "not seen: "
     UNKNOWN_LEVEL = "unknown level: "  # as `BOUNDARY`, but a model never saw one of its values
 
+    @property
+    def pattern(self) -> str:
+        """A regular expression for its texts."""
+        return self.value.replace(": ", ":.*")
+
     def text(self, names: str | None = None) -> str:
         """SQL for the reason that people see, given SQL for the names that it lists."""
         if names is None:

@@ -40,16 +40,15 @@ class Exits(list[Exit]):
         found = [one.cause in causes for one in self]
         return f"{sql.literal(found)}[{number}]" if any(found) else "false"
 
-    def computed_reason(self, number: str, otherwise: str = "NULL::VARCHAR") -> str:
-        own = enumerate(self, 1)
-        return sql.case(
-            ((f"{number} = {n}", e.reason) for n, e in own if e.has_computed_reason), otherwise
-        )
-
     def texts(self, number: str) -> dict[str, str]:
         reasons = sql.literal([sql.fixed_text(one.reason) for one in self])
+        computed = [
+            (f"{number} = {n}", one.reason)
+            for n, one in enumerate(self, 1)
+            if one.has_computed_reason
+        ]
         return {
             "decision": f"{sql.literal([one.decision for one in self])}[{number}]",
             "decided_by": f"{sql.literal([one.decided_by for one in self])}[{number}]",
-            "reason": self.computed_reason(number, f"({reasons}::VARCHAR[])[{number}]"),
+            "reason": sql.case(computed, f"({reasons}::VARCHAR[])[{number}]"),
         }

@@ -62,7 +62,9 @@ class Plan:
         self.chances = {stage.name: stage.chance for stage in self.stages if stage.chance}
         self.exits = Exits()
         self._staged_exit, self.staged = self._leave("stages", self._exit_from_stages())
-        self._reason = self._bind_reason()
+        # Where the item stands for the next line of `resolve`.
+        self._open_exit = self._staged_exit
+        self._reason = self._bind_reason(self.staged["reason"])
         self.resolutions = [self._resolution(n, line) for n, line in enumerate(policy.resolve, 1)]
         self.exit, texts = self._leave("final", self._exit_from_resolve())
         self.outcome = texts | self._score_and_lacks()
@@ -85,22 +87,18 @@ class Plan:
         """The condition that the stages deferred the item for one of `causes`. It is never null."""
         return self.exits.has_cause(self._staged_exit, *causes)
 
-    def _bind_reason(self) -> ReasonBinding:
-        shown = tested = self.staged["reason"]
+    def _bind_reason(self, shown: str) -> ReasonBinding:
+        """Gives `reason` its values for the lines of `resolve` that are compiled from now on."""
+        tested, depth = shown, self.scope.query.depth
         if self.policy.dialect.language >= 2:
-            tested = tested_reason(self.exits, self._staged_exit, shown)
-        binding = ReasonBinding(
-            REASON, Context(name="tested reason"), own_codes(self.policy, self.exits)
-        )
-        self.scope.provide(binding.shown, self._term(shown))
-        self.scope.provide(binding.tested, self._term(tested))
-        return binding
+            tested = tested_reason(self.exits, self._open_exit, shown)
+        names = Context(name=f"shown reason {depth}"), Context(name=f"tested reason {depth}")
+        for name, text in zip(names, (shown, tested), strict=True):
+            self.scope.provide(name, Term(text, TEXT, depth, cheap=text == shown))
+        return ReasonBinding(*names, own_codes(self.policy))
 
     def _bound(self, expr: Node | None) -> Node | None:
         return expr and self._reason.bind(expr)
-
-    def _term(self, text: str) -> Term:
-        return Term(text, TEXT, self.scope.query.depth, cheap=not text.startswith("CASE"))
 
     def _leave(self, topic: str, exit_number: str) -> tuple[str, dict[str, str]]:
         """Names an exit, and then its `decision`, `decided_by` and `reason`."""
@@ -113,7 +111,7 @@ class Plan:
         first, last = self.stages[0].name, self.stages[-1].name
         stops = [f"{stage.exit} + {self.exits.add(*stage.exits) - 1}" for stage in self.stages]
         boundary = Exit("defer", last, Cause.BOUNDARY.text(), Cause.BOUNDARY)
-        stops.append(str(self.exits.add(boundary)))
+        stops.append(self._unless_levels_unknown(str(self.exits.add(boundary))))
         if self.scope.doubts.invalid:
             reason = Cause.INVALID.text(subjects.INVALID)
             held = self.exits.add(Exit("defer", first, reason, Cause.INVALID))
@@ -122,6 +120,26 @@ class Plan:
             left = self.exits.add(Exit(WITHDRAWN, self.policy.items.name, "'left its source'"))
             stops.insert(0, sql.case([(subjects.GONE, str(left))]))
         return f"coalesce({', '.join(stops)})"
+
+    def _unless_levels_unknown(self, boundary: str) -> str:
+        """The exit of an item that has passed every stage."""
+        names = [stage.unknown_levels for stage in self.stages if stage.unknown_levels]
+        if not names:
+            return boundary
+        return self._unknown_level_exit(self._passed_all, f"coalesce({', '.join(names)})", boundary)
+
+    def _leave_boundary(self, is_due: str, names: str) -> None:
+        """An item that a strategy's model does not know is no boundary case for the later lines."""
+        is_boundary = sql.all_of([is_due, self.exits.has_cause(self._open_exit, Cause.BOUNDARY)])
+        number = self._unknown_level_exit(is_boundary, names, self._open_exit)
+        self._open_exit, texts = self._leave(self.scope.query.topic, number)
+        self._reason = self._bind_reason(texts["reason"])
+
+    def _unknown_level_exit(self, among: str, names: str, otherwise: str) -> str:
+        [found] = self.scope.query.step("levels", {"unknown levels": sql.case([(among, names)])})
+        cause = Cause.UNKNOWN_LEVEL
+        number = self.exits.add(Exit("defer", self.stages[-1].name, cause.text(found), cause))
+        return sql.case([(f"{found} IS NOT NULL", str(number))], otherwise)
 
     def _resolution(self, number: int, line: Resolution) -> ResolutionSql:
         scope, weighs_item = self.scope, line.strategy.weighs_item
@@ -145,6 +163,8 @@ class Plan:
         is_due = sql.all_of([applies, self.exits.defers(self._staged_exit)])
         [decision] = scope.query.step("answer", {"decision": sql.case([(is_due, answer.decision)])})
         reasons = {"accept": scope.text(None) if weighs_item else reason, "reject": reason}
+        if answer.unknown_levels:
+            self._leave_boundary(is_due, answer.unknown_levels)
         return ResolutionSql(
             deadline,
             guard,
@@ -160,7 +180,7 @@ class Plan:
             for line in self.resolutions
             for action, reason in line.reasons.items()
         ]
-        return sql.case(settled, self._staged_exit)
+        return sql.case(settled, self._open_exit)
 
     def _score_and_lacks(self) -> dict[str, str]:
         scores = [rank(stage.score) for stage in reversed(self.stages) if stage.score]

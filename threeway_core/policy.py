@@ -22,7 +22,7 @@ from threeway_core.losses import LossTable
 from threeway_core.resolvers.base import Strategy
 from threeway_core.scope import Scope
 from threeway_core.sources import File, Source, Table
-from threeway_core.spellings import compared_texts
+from threeway_core.spellings import compared_texts, mentioned_texts
 from threeway_core.subjects import NO_DOUBTS, Doubts
 from threeway_core.thresholds.base import Thresholds
 from threeway_core.values import NUMBER, TEXT, TIMESTAMP, WITHDRAWN, Decision, Frozen, ValueType
@@ -65,7 +65,10 @@ class Facts(Feed):
 
 
 class History(Feed):
-    good: Expr
+    """Past cases, with how they turned out."""
+
+    good: Expr  # null where that is not known
+    both: Expr | None = None  # given `good when` and `bad when`: that a case meets the two
 
 
 class Outcomes(History):
@@ -174,6 +177,12 @@ class Policy(Frozen):
         texts = compared_texts((parts, tuple(self.losses.values())), self.lets)
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
+
+    @cached_property
+    def mentions(self) -> dict[Column, frozenset[str]]:
+        """The texts, in lower case, that each column is compared with in any way."""
+        parts = (self.stages, self.resolve, self.histories, self.outcomes, *self.losses.values())
+        return mentioned_texts(parts, self.lets)
 
     def scope(self, doubts: Doubts = NO_DOUBTS) -> Scope:
         """A new compiler for this policy's expressions."""

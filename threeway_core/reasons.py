@@ -9,17 +9,17 @@ from threeway_core.causes import Cause
 from threeway_core.exits import Exits
 from threeway_core.expressions import Apply, Arithmetic, Constant, Context, Node
 from threeway_core.functions import definition
-from threeway_core.policy import Policy
+from threeway_core.policy import Policy, RuleStage
 from threeway_core.values import BOOLEAN
 
 REASON = Context(name="reason")
 
-_BUILT_IN = r"(?is)\s*({})\s*".format("|".join(c.value.replace(": ", ":.*") for c in Cause))
+BUILT_IN = r"(?is)\s*({})\s*".format("|".join(cause.pattern for cause in Cause))
 
 
 def looks_built_in(text: str) -> bool:
     """Whether a user's text could be taken for the text of a `Cause`."""
-    return re.fullmatch(_BUILT_IN, text) is not None
+    return re.fullmatch(BUILT_IN, text) is not None
 
 
 def tested_reason(exits: Exits, number: str, shown: str) -> str:
@@ -29,18 +29,20 @@ def tested_reason(exits: Exits, number: str, shown: str) -> str:
         if one.because is None:
             continue
         if (fixed := sql.fixed_text(one.because)) is None:
-            matches = f"regexp_full_match({one.because}, {sql.literal(_BUILT_IN)})"
+            matches = f"regexp_full_match({one.because}, {sql.literal(BUILT_IN)})"
             imitations.append(f"{number} = {place} AND {matches}")
         elif looks_built_in(fixed):
             imitations.append(f"{number} = {place}")
     return sql.case(((is_imitation, "''") for is_imitation in imitations), shown)
 
 
-def own_codes(policy: Policy, exits: Exits) -> set[str]:
+def own_codes(policy: Policy) -> set[str]:
     """The spec's literal reasons that only look built in, as they name nothing that it reads."""
     leaves = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
     labels = {policy.label(leaf) for leaf in leaves if not isinstance(leaf, Context)}
-    texts = (sql.fixed_text(one.because) or "" for one in exits if one.because)
+    rules = [rule for one in policy.stages if isinstance(one, RuleStage) for rule in one.rules]
+    reasons = [part.because for part in rules] + [line.because for line in policy.resolve]
+    texts = (str(reason.value) for reason in reasons if isinstance(reason, Constant))
     return {
         text
         for text in filter(looks_built_in, texts)

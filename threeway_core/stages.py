@@ -9,7 +9,9 @@ from threeway_core.evaluators.base import Evaluation, Evaluator
 from threeway_core.exits import Exit, Exits
 from threeway_core.expressions import Attribute, Score
 from threeway_core.kinds import Model
+from threeway_core.levels import as_known_levels, unknown_levels
 from threeway_core.policy import Policy, Rule, RuleStage, ScoredStage, Stage
+from threeway_core.reasons import looks_built_in
 from threeway_core.scope import Scope, constant
 from threeway_core.terms import Term, compare
 from threeway_core.thresholds.base import Scored
@@ -35,6 +37,7 @@ class _Body:
     errors: list[Branch] = field(default_factory=list)
     score: Term | None = None
     chance: Term | None = None
+    unknown_levels: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class StageSql:
     score: Term | None
     chance: Term | None
     notes: dict[str, str]
+    unknown_levels: str | None  # the attributes whose value its model never saw
 
 
 def thresholds_slot(stage: Stage) -> str:
@@ -99,6 +103,7 @@ def compile_stage(
         body.score,
         body.chance,
         body.notes,
+        body.unknown_levels and sql.case([(applies, body.unknown_levels)]),
     )
 
 
@@ -133,8 +138,8 @@ def _rule_exit(scope: Scope, stage: str, rule: Rule) -> Exit:
         return Exit(rule.action, stage, because)
     if not rule.because:
         return Exit("defer", stage, Cause.HELD.text(), Cause.HELD)
-    # The ledger keeps a computed reason with its event, apart from the built-in `boundary`.
-    is_fixed = sql.fixed_text(because) not in (None, Cause.BOUNDARY.value)
+    # Text that looks built in counts as computed, so the ledger keeps it apart: see `Verdicts`.
+    is_fixed = (text := sql.fixed_text(because)) is not None and not looks_built_in(text)
     reason = because if is_fixed else f"coalesce({because}, {Cause.HELD.text()})"
     return Exit("defer", stage, reason, Cause.HELD, because)
 
@@ -181,7 +186,8 @@ def _scored(
         Branch(regions.accept, [Exit("accept", stage.name, scope.text(stage.accept_because))]),
         Branch(regions.reject, [Exit("reject", stage.name, why_not)]),
     ]
-    return _Body(needs, branches, evaluation.notes | regions.notes, errors, score, chance)
+    notes = evaluation.notes | regions.notes
+    return _Body(needs, branches, notes, errors, score, chance, evaluation.unknown_levels)
 
 
 def _learned(
@@ -197,4 +203,6 @@ def _learned(
             needs.append(Need(expr, lacking))
     if model is None:
         return Evaluation(Term("NULL::DOUBLE /* not fitted */", NUMBER, cheap=True)), needs
-    return evaluator.evaluate(scope, model, values), needs
+    values = as_known_levels(scope, model, values)
+    evaluation = evaluator.evaluate(scope, model, values)
+    return replace(evaluation, unknown_levels=unknown_levels(evaluator, model, values)), needs

@@ -1,7 +1,8 @@
 """An outcome's texts as one number, which a ledger stores several times faster.
 
 A verdict stands for `decision`, `decided_by`, `waiting_for` and any reason that the spec states
-outright. A reason that is computed for the item goes beside it, as its `detail`.
+outright. A reason that is computed for the item goes beside it, as its `detail`, and the verdict
+then has the text of its `Cause`. So a verdict's reason looks built in only where it is.
 """
 
 from threeway_core import sql, subjects
@@ -19,9 +20,14 @@ class Verdicts:
             f"({subjects.lacks(name)} AND {is_deferred})::BIGINT * {len(plan.exits) << bit}"
             for bit, name in enumerate(self._evidence)
         ]
+        details = [
+            (f"{plan.exit} = {number}", one.because or one.reason)
+            for number, one in enumerate(plan.exits, 1)
+            if one.has_computed_reason
+        ]
         self.columns = {
             "verdict": " + ".join([plan.exit, *lacking]),
-            "detail": plan.exits.computed_reason(plan.exit),
+            "detail": sql.case(details, "NULL::VARCHAR"),
         }
 
     def meaning(self, verdict: int) -> tuple[str, str, str | None, str | None]:
@@ -29,9 +35,7 @@ class Verdicts:
         lacking, place = divmod(verdict - 1, len(self._exits))
         taken = self._exits[place]
         awaited = [name for bit, name in enumerate(self._evidence) if lacking >> bit & 1]
-        return (
-            taken.decision,
-            taken.decided_by,
-            sql.fixed_text(taken.reason),
-            ", ".join(awaited) or None,
-        )
+        reason = sql.fixed_text(taken.reason)
+        if reason is None and taken.cause:
+            reason = taken.cause.value
+        return taken.decision, taken.decided_by, reason, ", ".join(awaited) or None

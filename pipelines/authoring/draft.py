@@ -11,6 +11,7 @@ from dsl.spelling import spell_name, spell_value
 from dsl.tables import TEST_WORDS
 from pipelines.authoring.choice import Choice, Grouping
 from pipelines.authoring.survey import Survey
+from pipelines.labels import is_one_of
 from threeway_core import sql
 from threeway_core.sources import File
 from threeway_core.values import fold
@@ -21,7 +22,7 @@ decision {name}
 
 {about_items}
 items cases = {items}
-history past = {file} good when {label}
+history past = {file} {label}
 
 # What each action costs when the case turns out good, and when it turns out bad. These numbers
 # are placeholders, and they set the thresholds: put in your own. A cell may read a column.
@@ -82,8 +83,6 @@ class Draft:
         ]
         if self.choice.is_weak:
             found.append("These cases are too few, or no column tells the good from the bad.")
-        if len(bad := [v for v in survey.classes if v not in survey.good_values]) > 1:
-            found.append(f"Every other `{survey.outcome}` counts as bad: {_listed(bad)}.")
         if survey.key is None:
             found.append(
                 "No column identifies a case, so its row number does. Give real items a key of"
@@ -108,8 +107,12 @@ class Draft:
         accept_bad = _rounded(100 * survey.good_cases / survey.cases)
         reject_good = _rounded(100 - 100 * survey.good_cases / survey.cases)
         rows = [[*row, one] for row, one in zip(self.test_rows, expected, strict=True)]
-        values = list(map(spell_value, survey.good_values))
-        is_good = f"in ({', '.join(values)})" if values[1:] else f"= {values[0]}"
+        sides = {"good": survey.good_values, "bad": survey.bad_values}
+        label = " ".join(
+            f"{side} when {is_one_of(_column(survey.outcome), values)}"
+            for side, values in sides.items()
+            if values
+        )
         text = _TEMPLATE.format(
             about=_comment(
                 f"A first spec, from {survey.cases:,} cases, {survey.good_cases:,} of them good.",
@@ -122,7 +125,7 @@ class Draft:
             ),
             items=self._items(),
             file=self._file(),
-            label=f"{_column(survey.outcome)} {is_good}",
+            label=label,
             accept_bad=spell_value(accept_bad),
             reject_good=spell_value(reject_good),
             defer=spell_value(_rounded(0.6 * accept_bad * reject_good / 100)),

@@ -1,14 +1,15 @@
 """What a table of past cases holds: its outcome, its key, and the columns worth learning from."""
 
-import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dsl.spelling import spell_value
-from pipelines.mining.past import good_values
+from pipelines.mining.classes import Sides, sides_of
+from pipelines.mining.identifiers import is_called, is_id_name
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field, Rows
 from threeway_core import sql
@@ -34,8 +35,6 @@ _NULL_MARKS: tuple[str, ...] = (
     "-inf",
 )
 _NULL_MARKS += ("#div/0!", "#value!", "#num!", "#ref!")
-_ID = re.compile(r"\b(id|uuid|guid|key|ref|reference|index|unnamed)\b|编号")
-_NUMBERED = re.compile(r"\b(no|nr|num|number|code)$")  # an id, if it has many values
 _PERSONAL = re.compile(r"\b(sex|gender|race|ethnic\w*|religion|nationality|marital|marriage)\b")
 _DATE = re.compile(r"\d{4}[-/]\d\d?\b.*|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}\b.*")
 
@@ -50,7 +49,9 @@ class Candidate:
 class Survey:
     """Reads the table as a run will, so that a spec written from it reads the same values."""
 
-    def __init__(self, database: Database, source: File, decision: str, good: str) -> None:
+    def __init__(
+        self, database: Database, source: File, decision: str, good: str, bad: Sequence[str] = ()
+    ) -> None:
         self._database = database
         origins = Finder(database, Path()).origins("DATA", source, required=False)
         if not origins:
@@ -66,15 +67,17 @@ class Survey:
             Field(name, NUMBER, f"n{n}", name, lenient=True) for n, name in enumerate(self._names)
         ]
         self._table = Rows(database, origins, source, fields).to_table()
-        self.nulls = [*source.nulls, *self._blank_null_marks(good)]
+        self.nulls = [*(source.nulls or ()), *self._blank_null_marks(good)]
         self.classes: dict[str, int] = dict(
             database.rows(
                 f"SELECT t0, count(*) FROM {self._table} WHERE t0 IS NOT NULL"
                 " GROUP BY t0 ORDER BY count(*) DESC, t0"
             )
         )
-        self.good_values = self._good_values(good.strip())
-        self.cases = sum(self.classes.values())
+        sides = self._sides(good.strip(), bad)
+        self.good_values = sides.good
+        self.bad_values = sides.bad if bad else []  # only where they were named
+        self.cases = sum(self.classes[value] for value in sides.good + sides.bad)
         self.good_cases = sum(self.classes[value] for value in self.good_values)
         self._sample = database.new_name()
         database.run(
@@ -117,16 +120,22 @@ class Survey:
         )
         return [word for (word,) in rows]
 
-    def _good_values(self, good: str) -> list[str]:
+    def _sides(self, good: str, bad: Sequence[str]) -> Sides:
+        """A case of neither side is left with no outcome."""
         if not self.classes:
             raise DataError(f"no row has a value for `{self.outcome}`")
-        return good_values(list(self.classes), [good], self.outcome)
+        sides = sides_of(self.classes, [good], bad, self.outcome)
+        if sides.doubt:
+            raise sides.doubt
+        known = sql.literal(sides.good + sides.bad)
+        self._database.run(f"UPDATE {self._table} SET t0 = NULL WHERE t0 NOT IN {known}")
+        return sides
 
     def _sampled(self, column: str) -> list[Any]:
         return [value for (value,) in self._database.rows(f"SELECT {column} FROM {self._sample}")]
 
     def _key(self, places: range) -> str | None:
-        for place in sorted(places, key=lambda place: not _is_id(self._names[place])):
+        for place in sorted(places, key=lambda place: not is_id_name(self._names[place])):
             if fold(self._names[place]) not in DECISION_COLUMNS and self._identifies(place):
                 return self._names[place]
         return None
@@ -143,7 +152,7 @@ class Survey:
             return False
         is_serial = whole == rows and (span < rows or (lengths == 1 and len(first) > 6))
         is_code = not numbers and not _DATE.fullmatch(first) and not re.fullmatch(r"[\d.,]+", first)
-        return _is_id(self._names[place]) or is_serial or is_code
+        return is_id_name(self._names[place]) or is_serial or is_code
 
     def _candidate(self, place: int) -> Candidate | None:
         name, texts = self._names[place], self._sampled(f"t{place}")
@@ -155,10 +164,10 @@ class Survey:
             return None
         if len(distinct) < 2:
             self.left_out[name] = "it does not vary"
-        elif _is_id(name, len(distinct)) or (is_number and self._identifies(place)):
+        elif is_id_name(name, len(distinct)) or (is_number and self._identifies(place)):
             no_key = "" if self.key else ", but a cell is empty or repeated, so it is no key"
             self.left_out[name] = f"it looks like an id{no_key}"
-        elif _is_called(_PERSONAL, name):
+        elif is_called(_PERSONAL, name):
             self.left_out[name] = "deciding by it may be unlawful"
         elif words and _DATE.fullmatch(words[0]):
             self.left_out[name] = "it is a date"
@@ -174,12 +183,3 @@ def _why_not_numbers(word: str, has_numbers: bool) -> str:
     if re.fullmatch(r"[+-]?[\d., ]+", word):
         return f"{shown} is not clearly a number without --decimal"
     return f"{shown} is not a number" if has_numbers else "it has too many different values"
-
-
-def _is_id(name: str, values: float = math.inf) -> bool:
-    return _is_called(_ID, name) or (values > 12 and _is_called(_NUMBERED, name))
-
-
-def _is_called(pattern: re.Pattern[str], name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
-    return bool(pattern.search(words.lower().strip()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.intervals import wilson_interval
-from threeway_core.values import ACTIONS
+from threeway_core.values import ACTIONS, WITHDRAWN
 
 Interval = tuple[float, float]
 
@@ -14,8 +14,11 @@ IS_PRICED = "loss_of_accept + loss_of_reject + loss_of_defer IS NOT NULL"
 
 @dataclass(frozen=True)
 class Tally:
+    """The figures of some decided cases. The withdrawn are in none but their own."""
+
     rows: int
     totals: dict[str, int]
+    withdrawn: int
     shares: dict[str, float]
     errors: dict[str, int]  # bad cases accepted, and good ones rejected
     accept_error: float | None  # None where nothing was accepted
@@ -30,8 +33,9 @@ def tally(database: Database, judged: str, verdict: str, waited: str = "false") 
     """Of the rows where the SQL `verdict` is not null. `waited` adds the cost of deferring."""
     loss = sql.case((f"verdict = '{action}'", f"loss_of_{action}") for action in ACTIONS)
     waiting = sql.case([(f"{waited} AND verdict != 'defer'", "loss_of_defer")], "0")
-    [(*counts, bad_accepted, good_rejected, mean_loss)] = database.rows(
+    [(*counts, withdrawn, bad_accepted, good_rejected, mean_loss)] = database.rows(
         f"""SELECT {", ".join(f"count(*) FILTER (verdict = '{action}')" for action in ACTIONS)},
+            count(*) FILTER (verdict = '{WITHDRAWN}'),
             count(*) FILTER (verdict = 'accept' AND NOT good),
             count(*) FILTER (verdict = 'reject' AND good),
             favg({loss} + {waiting}) FILTER ({IS_PRICED})
@@ -42,6 +46,7 @@ def tally(database: Database, judged: str, verdict: str, waited: str = "false") 
     return Tally(
         rows=rows,
         totals=totals,
+        withdrawn=withdrawn,
         shares={action: count / max(rows, 1) for action, count in totals.items()},
         errors={"accept": bad_accepted, "reject": good_rejected},
         accept_error=_rate(bad_accepted, accepted),

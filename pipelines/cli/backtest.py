@@ -47,6 +47,13 @@ def _lines(result: "Backtest") -> Iterator[str]:
     yield f"{counted(result.rows, 'case')} of {result.history}, {how}."
     if result.left_out:
         yield f"Left out: {counted(result.left_out, 'row')}, outcome unknown or unreadable."
+    if result.withdrawn:
+        yield f"Withdrawn, and in no figure below: {counted(result.withdrawn, 'more case')}."
+    for name, came in result.assumed.items():
+        yield (
+            f"Taken as {str(came).lower()} of every case: arrived({name})."
+            f" A column `arrived({name})` in the history would say otherwise."
+        )
     if result.unpriced:
         yield f"Losses leave out {counted(result.unpriced, 'case')} with an unknown cost."
     yield ""

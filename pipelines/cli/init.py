@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 @click.argument("data", type=click.Path())
 @click.option("--decision", metavar="COLUMN", required=True, help="How each case turned out.")
 @click.option("--good", metavar="VALUE", required=True, help="That column's value for a good case.")
+@click.option(
+    "--bad", metavar="VALUE", multiple=True, help="A bad case's, if there are others too."
+)
 @click.option("--out", type=click.Path(), help="The spec to write. Default: DATA's name with .3wd.")
 @options.data_file
 @options.as_json

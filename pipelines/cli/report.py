@@ -25,7 +25,8 @@ def command(as_json: bool, **arguments: Any) -> None:
 
 def _lines(report: "Report") -> Iterator[str]:
     yield f"Wrote {report.out}."
-    yield f"After run {report.run}: {totals_text(report.totals)}."
+    withdrawn = f"; {report.withdrawn:,} withdrawn" if report.withdrawn else ""
+    yield f"After run {report.run}: {totals_text(report.totals)}{withdrawn}."
     for realised in report.outcomes:
         known = sum(report.totals.values()) - realised.unknown
         line = f"Outcomes `{realised.outcomes}`: {known:,} known, {realised.unknown:,} unknown"

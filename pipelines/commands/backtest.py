@@ -22,7 +22,7 @@ from threeway_core.lessons import lessons
 from threeway_core.policy import Policy
 from threeway_core.stages import ERROR
 from threeway_core.stakes import losses_for
-from threeway_core.values import NUMBER, SEQUENCE, fold
+from threeway_core.values import NUMBER, SEQUENCE, WITHDRAWN, fold
 
 MOST_FOLDS = 100
 
@@ -45,6 +45,7 @@ class Backtest(Tally):
     folds: int  # that were judged
     split_by: str | None
     left_out: int  # rows whose outcome is unknown, or that could not be read
+    assumed: dict[str, bool]  # whether evidence arrived, where the history does not say
     losses: str | None
     unpriced: int  # rows with an unknown loss, which the mean losses leave out
     stages: dict[str, Tally]  # of the rows that reach each; `defer` is all that it leaves open
@@ -89,9 +90,12 @@ def backtest(
         else:
             parts = random_folds(past.sample, folds, seed)
         judged = _judged(loaded, parts, history, others, losses)
-        priced = database.value(f"SELECT count(*) FROM {judged} WHERE {IS_PRICED}")
         total = tally(database, judged, "decision")
-        two_way, hindsight = _best_two_way(policy, database, judged, priced > 0)
+        if not total.rows:
+            raise DataError(f"the spec withdraws every case of `{history}`, so none can be judged")
+        decided = f"(FROM {judged} WHERE decision != '{WITHDRAWN}')"
+        priced = database.value(f"SELECT count(*) FROM {decided} WHERE {IS_PRICED}")
+        two_way, hindsight = _best_two_way(policy, database, decided, priced > 0)
         if out and hindsight:
             _draw(Path(out), policy.name, hindsight, total)
         has_deadlines = any(line.after for line in policy.resolve)
@@ -101,6 +105,7 @@ def backtest(
             folds=len(parts),
             split_by=split_by,
             left_out=past.sample.left_out(),
+            assumed=past.assumed,
             losses=losses,
             unpriced=total.rows - priced if losses else 0,
             stages=_by_stage(policy, database, judged),

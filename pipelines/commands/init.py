@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from pipelines.authoring.choice import choose
 from pipelines.authoring.draft import Draft
 from pipelines.authoring.survey import Survey
 from pipelines.commands.test import try_tests
+from pipelines.mining.classes import labels
 from pipelines.specs import AnyPath
 from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError
@@ -36,11 +37,13 @@ def init(
     *,
     decision: str,
     good: str,
+    bad: str | Sequence[str] = (),
     out: AnyPath | None = None,
     file_options: Mapping[str, Any] | None = None,
 ) -> FirstSpec:
     """Write a first spec from a file of past cases. It never replaces a file.
 
+    `bad` is needed where there are more than two outcomes; a case with neither is left out.
     `out` is by default the data's name with `.3wd`, in the working directory. `file_options` are
     those of `file(…)`, such as `encoding`.
     """
@@ -53,7 +56,7 @@ def init(
         problem = error.errors()[0]
         raise ThreewayError(f"`{problem['loc'][0]}`: {problem['msg']}") from None
     with Database() as database:
-        survey = Survey(database, source, decision, str(good))
+        survey = Survey(database, source, decision, str(good), labels(bad))
         choice = choose(survey.candidates, survey.is_good)
         if not choice.attributes:
             causes = [f"`{name}`: {why}" for name, why in survey.left_out.items()]

@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipelines.mining.analyses import analyse
+from pipelines.mining.classes import labels
 from pipelines.mining.past import SOURCE, Past
 from pipelines.mining.request import Analysis, Request
 from pipelines.mining.results import Mined
 from threeway_core.database import Database
 from threeway_core.errors import ThreewayError
-from threeway_core.roughsets.rule import shown
 from threeway_core.sources import File
 
 
@@ -23,6 +23,7 @@ def mine(
     decision: str,
     on: Sequence[str] = (),
     good: str | float | Sequence[str | float] = (),
+    bad: str | float | Sequence[str | float] = (),
     file_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Mined:
@@ -31,8 +32,7 @@ def mine(
     `data` is a path, a DataFrame or an Arrow table. `file_options` are those of `file(…)`, such as
     `nulls`. `options` are the fields of `Request`, which are the command's options.
     """
-    values = [good] if isinstance(good, str | int | float) else good
-    request = Request(analysis, decision, list(map(shown, values)), on, **options)
+    request = Request(analysis, decision, labels(good), on, labels(bad), **options)
     is_path = isinstance(data, str | os.PathLike)
     try:
         source = File(path=str(data) if is_path else SOURCE, **(file_options or {}))

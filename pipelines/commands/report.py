@@ -51,6 +51,7 @@ def report(
             spec_sha256=standing.last_deciding.spec_sha256,
             settings=standing.last_deciding.settings,
             totals=standing.last.totals,
+            withdrawn=standing.last.withdrawn,
             flow=steps,
             sampled=sample.size,
             scores=[scores.measure(sample, stage) for stage in sample.stages],

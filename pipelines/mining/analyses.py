@@ -140,6 +140,7 @@ def _cuts(past: Past, common: Common) -> results.Mined:
 
 def _warnings(past: Past) -> Iterator[str]:
     request = past.request
+    yield from past.warnings
     if request.family != "equality" or request.analysis == "cuts":
         return
     for name, cuts in past.cuts.items():

@@ -1,16 +1,21 @@
 """Writes an evaluator's rules as a rule stage that decides every item as the evaluator does."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dsl.spelling import spell, spell_name, spell_value
 from pipelines.mining.past import SOURCE, Past
+from threeway_core.causes import Cause
 from threeway_core.errors import DataError
 from threeway_core.evaluators.by_rules import RuleEvaluator, StoredRule, may_overlap
-from threeway_core.values import NUMBER, ValueType, fold
+from threeway_core.expressions import Column
+from threeway_core.values import NUMBER, TEXT, ValueType, fold
 
 MAX_RULES = 2_000
 MAX_BYTES = 950_000  # A spec may have 1 MB, and the stage is not all of it.
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 def rule_stage(
@@ -28,13 +33,24 @@ def rule_stage(
                 "rename it, or leave it out with --on",
             )
     names = [spell(attribute.expr, SOURCE) for attribute in evaluator.attributes]
+    types, unknown = list(types), []
+    for place, attribute in enumerate(evaluator.attributes):
+        if types[place] == TEXT and isinstance(attribute.expr, Column):
+            levels = past.levels(attribute.expr)
+            types[place] = NUMBER if _are_numbers(levels) else TEXT
+            known = ", ".join(_spelt(level, types[place]) for level in levels)
+            because = spell_value(Cause.UNKNOWN_LEVEL.value + attribute.label)
+            unknown += [f"defer when {names[place]} not in ({known}) because {because}"] * bool(
+                known
+            )
 
     def premise(rule: StoredRule) -> str:
         tests = (_test(names[p], relation, value, types[p]) for p, relation, value in rule["when"])
         return " and ".join(tests) or "true"
 
     if len(rules) <= MAX_RULES:
-        text = "\n".join(_lines(past, evaluator, [(rule, premise(rule)) for rule in rules], names))
+        premises = [(rule, premise(rule)) for rule in rules]
+        text = "\n".join(_lines(past, evaluator, premises, names, unknown))
         if len(text.encode()) <= MAX_BYTES:
             return text + "\n"
     raise DataError(
@@ -45,7 +61,11 @@ def rule_stage(
 
 
 def _lines(
-    past: Past, evaluator: RuleEvaluator, rules: list[tuple[StoredRule, str]], names: list[str]
+    past: Past,
+    evaluator: RuleEvaluator,
+    rules: list[tuple[StoredRule, str]],
+    names: list[str],
+    unknown: list[str],
 ) -> Iterator[str]:
     yield f"# Rules from {past.size:,} past cases, each true of at least {evaluator.min_support:,}."
     if evaluator.min_support == 1:
@@ -71,6 +91,9 @@ def _lines(
     for rule, premise in good + bad:
         action = "accept" if rule["good"] else "reject"
         yield f"    {action} when {premise}  # {rule['support']:,} of {rule['matched']:,}"
+    if unknown:
+        yield "    # A value that no past case had is no boundary case, so it holds the item."
+    yield from (f"    {rule}" for rule in unknown)
     yield "}"
 
 
@@ -85,13 +108,19 @@ def _grouped(terms: list[str], joiner: str) -> str:
 
 
 def _test(name: str, relation: str, value: Any, kind: ValueType) -> str:
-    def spelt(end: Any) -> str:
-        if kind.levels:
-            return spell_value(kind.levels[int(end) - 1])
-        return spell_value(float(end) if kind == NUMBER else end)
-
     ends = value if relation == "between" else [value]
-    return f"{name} {relation} {' and '.join(map(spelt, ends))}"
+    return f"{name} {relation} {' and '.join(_spelt(end, kind) for end in ends)}"
+
+
+def _spelt(value: Any, kind: ValueType) -> str:
+    if kind.levels:
+        return spell_value(kind.levels[int(value) - 1])
+    return spell_value(float(value) if kind == NUMBER else value)
+
+
+def _are_numbers(levels: Sequence[str]) -> bool:
+    """Whether they lose nothing as numbers, which then match however an item spells them."""
+    return all(map(_PLAIN_NUMBER.fullmatch, levels)) and len(set(map(float, levels))) == len(levels)
 
 
 def _unused(name: str, past: Past) -> str:

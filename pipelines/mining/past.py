@@ -8,6 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from dsl.spelling import spell
+from pipelines.mining.classes import sides_of
+from pipelines.mining.identifiers import identifying_values
 from pipelines.mining.request import Request
 from pipelines.sources.origins import Finder
 from pipelines.sources.parts import Part
@@ -15,8 +17,9 @@ from pipelines.sources.rows import Field, Rows
 from threeway_core import sql, subjects
 from threeway_core.cases import Cases
 from threeway_core.database import Database
-from threeway_core.errors import DataError, ThreewayError, suggestion
+from threeway_core.errors import DataError, ThreewayError
 from threeway_core.expressions import Apply, Attribute, Column, Constant, Node
+from threeway_core.levels import merge_spellings
 from threeway_core.query import over
 from threeway_core.roughsets import DecisionTable, OrderedTable, cut_points
 from threeway_core.scope import Scope
@@ -36,21 +39,20 @@ class Past:
         part = origins[0].open([request.decision, *request.attributes])
         if part is None:
             raise DataError(f"{origins[0].label} is empty")
-        self.request = request = _spelt_as_in(part, request)
-        self.types = {_column(name): self._type(name) for name in request.attributes}
-        decision = _column(request.decision)
-        fields = [
-            Field(column.name, kind, f"c{place}", column.name)
-            for place, (column, kind) in enumerate({decision: TEXT, **self.types}.items())
-        ]
-        if request.decision in request.order:
-            fields[0] = replace(fields[0], type=self._type(request.decision))
-        self._table = Rows(database, origins, source, fields).to_table()
-        self.left_out: int = database.value(f"DELETE FROM {self._table} WHERE c0 IS NULL")
-        self.size: int = database.value(f"SELECT count(*) FROM {self._table}")
-        if not self.size:
-            raise DataError(f"{part.label} has no row with a value for `{request.decision}`")
+        self._origins, self._source = origins, source
+        self.request = _spelt_as_in(part, request)
+        self.warnings: list[str] = []
+        if not request.attributes:
+            self._leave_out_identifiers()
+        self.types = {_column(name): self._type(name) for name in self.request.attributes}
+        self._table, self.left_out = self._read(self.types)
         self._outcome = self._good_or_bad() if request.good else "c0"
+        self.size: int = database.value(f"SELECT count(*) FROM {self._table}")
+        for place, (column, kind) in enumerate(self.types.items(), 1):
+            is_level = kind == TEXT and column.name not in self.request.valued
+            if is_level and (merged := merge_spellings(database, self._table, f"c{place}")):
+                old, new = merged[0]
+                self.warnings.append(f"`{column.name}` has both {old!a} and {new!a}, read as one")
 
     @cached_property
     def cuts(self) -> dict[str, list[float]]:
@@ -99,6 +101,44 @@ class Past:
         attributes = tuple(Attribute(label=name, expr=e) for name, e in self.attributes.items())
         return attributes, Cases(self._database, table, types)
 
+    def levels(self, column: Column) -> list[str]:
+        """The values of an attribute that is read as text."""
+        cell = f"c{list(self.types).index(column) + 1}"
+        query = f"SELECT DISTINCT {cell} FROM {self._table} WHERE {cell} IS NOT NULL ORDER BY 1"
+        return [level for (level,) in self._database.rows(query)]
+
+    def _read(self, types: Mapping[Column, ValueType]) -> tuple[str, int]:
+        """A table of the cases, with the decision as `c0`; and how many rows had none."""
+        decision = self.request.decision
+        classes = self._type(decision) if decision in self.request.order else TEXT
+        fields = [
+            Field(column.name, kind, f"c{place}", column.name)
+            for place, (column, kind) in enumerate({_column(decision): classes, **types}.items())
+        ]
+        table = Rows(self._database, self._origins, self._source, fields).to_table()
+        left_out = self._database.value(f"DELETE FROM {table} WHERE c0 IS NULL")
+        if not self._database.rows(f"FROM {table} LIMIT 1"):
+            raise DataError(f"{self._origins[0].label} has no row with a value for `{decision}`")
+        return table, left_out
+
+    def _leave_out_identifiers(self) -> None:
+        request, kept = self.request, []
+        asked = {*request.band, *request.within, *request.order, *request.valued}
+        table, _ = self._read(dict.fromkeys(map(_column, request.on), TEXT))
+        for place, name in enumerate(request.on, 1):
+            is_measured = self._type(name) == NUMBER
+            values = identifying_values(self._database, table, f"c{place}", name, is_measured)
+            if values is None or name in asked:
+                kept.append(name)
+                continue
+            self.warnings.append(
+                f"`{name}` has {values:,} different values, which tell the cases apart as an id"
+                " does, so it is left out; to keep it, name it in --on"
+                + ("" if is_measured else ", and if it is a number, cut it with --band")
+            )
+        self._database.run(f"DROP TABLE {table}")
+        self.request = replace(request, on=kept)
+
     def _arrow(self, attributes: Mapping[str, Node]) -> pa.Table:
         columns = {f"c{place}": expr for place, expr in enumerate(attributes.values())}
         query = self._query(columns, {"outcome": "outcome"})
@@ -120,13 +160,25 @@ class Past:
         is_number = all_numeric or name in request.band or name in request.within
         return NUMBER if is_number and name not in request.valued else TEXT
 
-    def _classes(self, condition: str = "true") -> list[str]:
+    def _classes(self, condition: str) -> list[str]:
         query = f"SELECT DISTINCT c0 FROM {self._table} WHERE {condition} ORDER BY c0"
         return [value for (value,) in self._database.rows(query)]
 
     def _good_or_bad(self) -> str:
-        good = good_values(self._classes(), self.request.good, self.request.decision)
-        return sql.case([(f"c0 IN {sql.literal(good)}", "'good'")], "'bad'")
+        request, table = self.request, self._table
+        counts = f"SELECT c0, count(*) AS n FROM {table} GROUP BY c0 ORDER BY n DESC, c0"
+        classes: dict[str, int] = dict(self._database.rows(counts))
+        sides = sides_of(classes, request.good, request.bad, request.decision)
+        if sides.doubt and request.emit:
+            raise sides.doubt
+        if sides.doubt:
+            self.warnings.append(
+                f"{sides.doubt.message}; all but --good count as bad: narrow that with --bad"
+            )
+        if request.bad:
+            known = sql.literal(sides.good + sides.bad)
+            self.left_out += self._database.value(f"DELETE FROM {table} WHERE c0 NOT IN {known}")
+        return sql.case([(f"c0 IN {sql.literal(sides.good)}", "'good'")], "'bad'")
 
     def _require_numeric_classes(self) -> None:
         if words := self._classes("TRY_CAST(c0 AS DOUBLE) IS NULL"):
@@ -135,18 +187,6 @@ class Past:
                 f"the classes of `{name}` need an order: {', '.join(words[:10])}",
                 f"list them from worst to best, with --order {name}=WORST,…,BEST, or use --good",
             )
-
-
-def good_values(classes: Sequence[str], good: Sequence[str], decision: str) -> list[str]:
-    """Every spelling of them: to take `Repaid` for a bad outcome would be a silent error."""
-    for value in good:
-        if fold(value) not in map(fold, classes):
-            hint = suggestion(value, classes[:1000]) or f"it has {', '.join(classes[:10])}"
-            raise DataError(f"no case has `{value}` as its `{decision}`", hint)
-    values = [value for value in classes if fold(value) in map(fold, good)]
-    if len(values) == len(classes):
-        raise DataError(f"every case is good by its `{decision}`, so there is nothing to learn")
-    return values
 
 
 def band(name: str, cuts: Sequence[float]) -> Apply:

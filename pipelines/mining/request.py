@@ -25,7 +25,7 @@ _OPTIONS: dict[tuple[Analysis, Family], set[str]] = {
     ("cuts", "equality"): {"on", "max_bands"},
 }
 _METHODS = {"reduct": ("significance", "discernibility"), "approximations": ("tolerance", "blocks")}
-_NEEDS = {"limit": "all", "max_length": "all", "emit": "good"}
+_NEEDS = {"limit": "all", "max_length": "all", "emit": "good", "bad": "good"}
 _NOT_IN_A_STAGE = ("all", "epsilon", "valued")
 
 
@@ -37,6 +37,7 @@ class Request:
     decision: str
     good: Sequence[str] = ()
     on: Sequence[str] = ()
+    bad: Sequence[str] = ()
     band: Sequence[str] = ()
     max_bands: int = 4
     method: str | None = None
@@ -97,7 +98,7 @@ class Request:
             )
             raise ThreewayError(f"the {self.family} method gives {others}, not {self.analysis}")
         for name in given:
-            if name not in allowed | {"good"}:
+            if name not in allowed | {"good", "bad"}:
                 raise ThreewayError(
                     f"{_flag(name)} does not apply to {self.analysis} by {self.family}",
                     f"these do: {', '.join(map(_flag, sorted(allowed)))}",

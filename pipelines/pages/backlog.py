@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from pipelines.backlog import AGES, age_at
 from pipelines.ledger import schema
+from pipelines.ledger.stored_reasons import has_stored_cause
 from pipelines.pages.page import Figure, Section, Table
 from pipelines.pages.standing import Standing
 from pipelines.pages.style import INK, WHITE, Segment, shortened, stacked_lanes
+from threeway_core.causes import Cause
 
 _MOST_REASONS = 10
 _SHADES = ("#f9e0a4", "#e8a317", "#a86500", "#5c3500")
@@ -17,6 +19,7 @@ class Waiting:
     decided_by: str | None  # None for all the rarer reasons together
     reason: str | None
     ages: dict[str, int]
+    is_boundary: bool = False  # its reason is the built-in one
 
 
 def measure(standing: Standing) -> list[Waiting]:
@@ -25,17 +28,21 @@ def measure(standing: Standing) -> list[Waiting]:
     counts = ", ".join(f"count(*) FILTER (age = {days})" for days in AGES.values())
     # Why a person reopened an item is free text, which a page that gets forwarded should not hold.
     reason = "CASE WHEN decided_by = 'review' THEN 'reopened' ELSE reason END"
-    deferred = f"""(SELECT decided_by, {reason} AS reason, {age} AS age
+    deferred = f"""(SELECT decided_by, {reason} AS reason, {age} AS age,
+        {has_stored_cause("event", "reason", Cause.BOUNDARY)} AS is_boundary
         FROM {schema.standing()} WHERE decision = 'defer')"""
     groups = standing.database.rows(
-        f"""SELECT decided_by, reason, {counts} FROM {deferred}
-        GROUP BY ALL ORDER BY count(*) DESC, 1, 2 LIMIT {_MOST_REASONS}"""
+        f"""SELECT decided_by, reason, is_boundary, {counts} FROM {deferred}
+        GROUP BY ALL ORDER BY count(*) DESC, 1, 2, 3 LIMIT {_MOST_REASONS}"""
     )
-    if sum(sum(group[2:]) for group in groups) < standing.last.defer:
+    if sum(sum(group[3:]) for group in groups) < standing.last.defer:
         [totals] = standing.database.rows(f"SELECT {counts} FROM {deferred}")
-        rest = [total - sum(g[place] for g in groups) for place, total in enumerate(totals, 2)]
-        groups.append((None, None, *rest))
-    return [Waiting(by, why, dict(zip(AGES, ages, strict=True))) for by, why, *ages in groups]
+        rest = [total - sum(g[place] for g in groups) for place, total in enumerate(totals, 3)]
+        groups.append((None, None, False, *rest))
+    return [
+        Waiting(by, why, dict(zip(AGES, ages, strict=True)), bool(is_boundary))
+        for by, why, is_boundary, *ages in groups
+    ]
 
 
 def section(backlog: list[Waiting]) -> Section:
@@ -54,7 +61,7 @@ def section(backlog: list[Waiting]) -> Section:
     boundary = "The reason “boundary” means that no stage held the item, and none could decide it."
     figure = Figure(
         "By reason and age",
-        boundary if any(group.reason == "boundary" for group in backlog) else "",
+        boundary if any(group.is_boundary for group in backlog) else "",
         stacked_lanes(labels, bars),
         shades,
         Table(("Deferred by", "Reason", *map(str.capitalize, AGES), "All"), rows, labels=2),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pipelines.ledger import schema
 from pipelines.pages.page import Figure, Section, Table
-from pipelines.pages.standing import Standing, held_by, line_label
+from pipelines.pages.standing import IS_COUNTED, Standing, held_by, line_label
 from pipelines.pages.style import (
     COLOURS,
     GREY,
@@ -49,8 +49,9 @@ def measure(standing: Standing) -> list[Step]:
         step_of("review")
     for decided_by, line, decision, holder, count in standing.database.rows(
         f"""SELECT decided_by, line, decision, held_by, count(*) FROM (
-            SELECT decided_by, decision, {held_by("decision", "decided_by", "reason")} AS held_by
-            FROM {schema.standing()} WHERE decided_by NOT IN ('resolve', 'review')
+            SELECT decided_by, decision, {held_by("now")} AS held_by
+            FROM {schema.standing()} now
+            WHERE decided_by NOT IN ('resolve', 'review') AND {IS_COUNTED}
             UNION ALL BY NAME FROM {standing.detours}
         ) GROUP BY ALL ORDER BY ALL"""
     ):

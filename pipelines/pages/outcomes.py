@@ -4,23 +4,27 @@ import math
 from dataclasses import dataclass
 
 from dsl import Spec
+from dsl.spelling import spell_name
 from pipelines.feeds import Reading
 from pipelines.fields import field_for
+from pipelines.labels import require_clear_labels
 from pipelines.ledger import schema
 from pipelines.ledger.facts import item_keys
 from pipelines.pages.flow import Step
-from pipelines.pages.standing import Standing
+from pipelines.pages.standing import IS_COUNTED, Standing
 from pipelines.pages.style import shortened
+from pipelines.sources.cells import loose_key
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from pipelines.sources.uniqueness import may_repeat, without_repeats
 from threeway_core import sql, subjects
 from threeway_core.database import Database
+from threeway_core.errors import DataError
 from threeway_core.plan import Plan
 from threeway_core.policy import Outcomes
 from threeway_core.query import over
 from threeway_core.stakes import losses_for
-from threeway_core.values import ACTIONS, KEY, NUMBER, TEXT
+from threeway_core.values import ACTIONS, KEY, NUMBER, TEXT, fold
 
 _MOST_WORDS = 12
 
@@ -70,12 +74,15 @@ def measure(
     reading, labelled = _read(spec, finder, feed)
     matched = database.new_name()
     database.run(
-        f"""CREATE TEMP TABLE {matched} AS SELECT item, good FROM ({labelled})
+        f"""CREATE TEMP TABLE {matched} AS SELECT item, good, {", ".join(keys)} FROM ({labelled})
         LEFT JOIN {item_keys(standing.ledger, len(keys))} USING ({", ".join(keys)})"""
     )
+    _refuse_near_keys(standing, spec, feed, f"(FROM {matched} WHERE item IS NULL)")
     plan = standing.plan()
     losses = _loss_table(plan)
-    events = standing.events(f"item IN (SELECT item FROM {matched} WHERE good IS NOT NULL)")
+    events = standing.events(
+        f"{IS_COUNTED} AND item IN (SELECT item FROM {matched} WHERE good IS NOT NULL)"
+    )
     items = f"""SELECT decided.*, good, line FROM ({standing.inputs.decided_on(events)}) decided
         JOIN {matched} USING (item) LEFT JOIN {standing.detours} USING (item)"""
     columns = {"decider": "CASE WHEN decision != 'defer' THEN decided_by END"}
@@ -130,11 +137,45 @@ def _read(spec: Spec, finder: Finder, feed: Outcomes) -> tuple[Reading, str]:
     is_by_word = [field.type for field in fields.values()] == [TEXT]
     word = scope.term(next(iter(fields))).sql if is_by_word else "NULL::VARCHAR"
     query = scope.query.select(f"{', '.join(aliases)}, {good} AS good, {word} AS word")
-    return reading, over(f"SELECT {sql.select_list(values)} FROM {table}", query)
+    cases = f"SELECT {sql.select_list(values)} FROM {table}"
+    require_clear_labels(spec, database, feed, f"{cases} WHERE invalid IS NULL")
+    return reading, over(cases, query)
+
+
+def _refuse_near_keys(standing: Standing, spec: Spec, feed: Outcomes, unmatched: str) -> None:
+    """An outcome under `42` is likely that of the item `0042`, which would count as unknown."""
+    policy, keys = spec.policy, schema.key_columns(len(feed.key))
+    exact = {
+        (one.column.source, fold(one.column.name))
+        for one in policy.inputs
+        if one.is_declared and one.type == TEXT
+    }
+    loose = {
+        key: name
+        for key, name, own in zip(keys, feed.key, policy.items.key, strict=True)
+        if exact.isdisjoint([(feed.name, fold(name)), (policy.items.name, fold(own))])
+    }
+    if not loose or not standing.database.rows(f"FROM {unmatched} LIMIT 1"):
+        return
+    forms = ", ".join(f"{loose_key(key) if key in loose else key} AS {key}" for key in keys)
+    columns = f"SELECT [{', '.join(keys)}] AS written, {forms}"
+    for theirs, ours in standing.database.rows(
+        f"""SELECT outcome.written, item.written FROM ({columns} FROM {unmatched}) outcome
+        JOIN ({columns} FROM {item_keys(standing.ledger, len(keys))}) item USING ({", ".join(keys)})
+        ORDER BY ALL LIMIT 1"""
+    ):
+        name = next(name for name, a, b in zip(feed.key, theirs, ours, strict=True) if a != b)
+        raise DataError(
+            f"{spec.path}:{spec.places['outcomes', feed.name].line}: in `{feed.name}`, the key"
+            f" {', '.join(map(repr, theirs))} is no item's, but nearly that of"
+            f" {', '.join(map(repr, ours))}",
+            "write the keys alike or, if they are different items, add"
+            f" `column {spell_name(feed.name)}.{spell_name(name)}: text`",
+        )
 
 
 def _words(database: Database, labelled: str) -> dict[str, dict[str, int]]:
-    """Text is compared exactly, so a stray `Default` falls on the other side from `default`."""
+    """The labels that count on each side, where there are few."""
     rows = database.rows(
         f"""SELECT good, word, count(*) AS rows FROM ({labelled})
         WHERE good IS NOT NULL AND word IS NOT NULL

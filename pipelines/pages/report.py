@@ -6,7 +6,7 @@ from datetime import datetime
 from pipelines.pages import backlog, flow, losses, results, scores, trend
 from pipelines.pages.outcomes import Realised
 from pipelines.pages.page import Page, Section, Tile
-from pipelines.pages.style import COLOURS, DONE, percent
+from pipelines.pages.style import COLOURS, DONE, GREY, percent
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Report:
     spec_sha256: str
     settings: dict[str, str]
     totals: dict[str, int]
+    withdrawn: int  # they are in no other number
     flow: list[flow.Step]
     sampled: int  # the items that `scores` and `losses` are over
     scores: list[scores.Scores]
@@ -35,6 +36,9 @@ def page_of(report: Report) -> Page:
         for a, c in COLOURS.items()
     ]
     sections = [Section("Flow", "The ledger has no item yet.")]
+    if report.withdrawn:
+        tiles.append(Tile("Withdrawn", f"{report.withdrawn:,}", "in no share or chart", GREY))
+        sections = [Section("Flow", "Every item is withdrawn.")]
     if items:
         tiles += results.tiles(report.outcomes[0]) if report.outcomes else []
         sections = [
@@ -45,7 +49,9 @@ def page_of(report: Report) -> Page:
             trend.section(report.runs),
         ]
     when = f"as of {report.as_of:%Y-%m-%d %H:%M} UTC"
-    subtitle = f"{items:,} {'item' if items == 1 else 'items'} after run {report.run}, {when}"
+    subtitle = f"{items:,} {'item' if items == 1 else 'items'}"
+    subtitle += f" and {report.withdrawn:,} withdrawn" if report.withdrawn else ""
+    subtitle += f" after run {report.run}, {when}"
     provenance = [("Seal", report.seal), ("Spec SHA-256", report.spec_sha256)]
     provenance += [("Set", f"{name} = {value}") for name, value in report.settings.items()]
     provenance += [

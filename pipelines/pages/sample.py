@@ -4,7 +4,8 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from pipelines.pages.standing import Standing
+from pipelines.ledger import schema
+from pipelines.pages.standing import IS_COUNTED, Standing
 from threeway_core import sql
 from threeway_core.policy import ScoredStage
 from threeway_core.query import over
@@ -45,7 +46,12 @@ class Sample:
             name: [self._keep(plan.scope.term(cell, "loss", NUMBER).sql) for cell in table.cells()]
             for name, table in plan.policy.losses.items()
         }
-        events = standing.automatic_events(f"hash(item) % {self.one_in} = 0")
+        chosen = f"hash(item) % {self.one_in} = 0"
+        if standing.last.withdrawn:
+            chosen += (
+                f" AND item NOT IN (SELECT item FROM {schema.standing()} WHERE NOT {IS_COUNTED})"
+            )
+        events = standing.automatic_events(chosen)
         query = over(standing.inputs.decided_on(events), plan.select(self._columns))
         self.database.run(f"CREATE TEMP TABLE {self.table} AS {query}")
         self.size: int = self.database.value(f"SELECT count(*) FROM {self.table}")

@@ -8,10 +8,17 @@ from pipelines.ledger.file import Ledger
 from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
+from pipelines.ledger.stored_reasons import has_stored_cause
 from threeway_core import sql
+from threeway_core.causes import Cause
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy, Resolution
 from threeway_core.query import over
+from threeway_core.values import WITHDRAWN
+
+# The withdrawn have a count of their own, and are in no other number.
+IS_COUNTED = f"decision != '{WITHDRAWN}'"
+_PASSED = (Cause.BOUNDARY, Cause.UNKNOWN_LEVEL)
 
 
 class Standing:
@@ -24,13 +31,13 @@ class Standing:
         self._past = PastRuns(ledger)
         self.policy = self._past.policy(self.last_deciding)
         self.inputs = Inputs(ledger, self.policy, self.last_deciding.run)
-        self._indirect = self.events("decided_by IN ('resolve', 'review')")
+        self._indirect = self.events(f"decided_by IN ('resolve', 'review') AND {IS_COUNTED}")
         reviewed = f"(FROM {self._indirect} WHERE decided_by = 'review')"
         before_review = self.automatic_events(f"item IN (SELECT item FROM {reviewed})")
         # The items that `resolve` or a person had last, and what the stages made of them.
         self.detours = self._table(
             f"""SELECT item, now.decided_by, NULL::VARCHAR AS line, now.decision,
-                {held_by("was.decision", "was.decided_by", "was.reason")} AS held_by
+                {held_by("was")} AS held_by
             FROM {reviewed} now JOIN {before_review} was USING (item)"""
         )
         self._add_strategies()
@@ -85,24 +92,27 @@ class Standing:
         inputs = Inputs(self.ledger, policy, max(record.run for record in runs))
         events = f"(FROM {self._indirect} WHERE {_is_in(runs)})"
         # A model that is fitted daily gives many versions, which should not each scan the facts.
-        holder = "TABLE" if len(versions) > 1 else "VIEW"
-        self.database.run(f"CREATE TEMP {holder} {table} AS {inputs.decided_on(events)}")
+        kind = "TABLE" if len(versions) > 1 else "VIEW"
+        self.database.run(f"CREATE TEMP {kind} {table} AS {inputs.decided_on(events)}")
         for version in versions:
             plan = Plan(policy, self._past.models(version[0]), inputs.doubts)
             lines = sql.case(
                 (f"{compiled.decision} IS NOT NULL", sql.literal(line_label(policy, line)))
                 for line, compiled in zip(policy.resolve, plan.resolutions, strict=True)
             )
-            columns = {"line": lines, "decision": "decision", "held_by": held_by(**plan.staged)}
+            is_held = f"{plan.staged['decision']} = 'defer' AND NOT {plan.has_cause(*_PASSED)}"
+            holder = sql.case([(is_held, plan.staged["decided_by"])])
+            columns = {"line": lines, "decision": "decision", "held_by": holder}
             query = plan.select(columns, keep=["item", "decided_by"])
             subjects = f"FROM {table} WHERE {_is_in(version)}"
             self.database.run(f"INSERT INTO {self.detours} {over(subjects, query)}")
-        self.database.run(f"DROP {holder} {table}")
+        self.database.run(f"DROP {kind} {table}")
 
 
-def held_by(decision: str, decided_by: str, reason: str) -> str:
+def held_by(events: str) -> str:
     """SQL for the stage that held an item; null where it was committed, or passed by them all."""
-    return sql.case([(f"{decision} = 'defer' AND {reason} != 'boundary'", decided_by)])
+    has_passed = has_stored_cause(f"{events}.event", f"{events}.reason", *_PASSED)
+    return sql.case([(f"{events}.decision = 'defer' AND NOT {has_passed}", f"{events}.decided_by")])
 
 
 def line_label(policy: Policy, line: Resolution) -> str:

@@ -47,7 +47,7 @@ def test_what_it_cannot_know_is_never_decided(project):
     set_up(project, CARD, cases(300), items).run()
     assert project.decisions("decision, reason[:10]") == {
         "empty": ("defer", "missing: a"),
-        "unseen": ("defer", "boundary"),
+        "unseen": ("defer", "unknown le"),
         "vast": ("defer", "boundary"),
     }
     assert "no past case has this: kind" in project.cli("explain", "unseen").stdout

@@ -24,6 +24,7 @@ class Evaluation:
     notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
     # Given the condition for rejecting, compiles the reason for a stage that has no `because`.
     reason: Callable[[str], str] | None = None
+    unknown_levels: str | None = None  # SQL for the attributes whose value the model never saw
 
 
 class Evaluator(Learner):

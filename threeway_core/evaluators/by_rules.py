@@ -52,6 +52,9 @@ class RuleEvaluator(Evaluator):
         """A rule's value as people know it."""
         return value.removesuffix(".0") if kind == NUMBER else value
 
+    def usable(self, cases: Cases) -> str:
+        return cases.table
+
     def fit(self, cases: Cases) -> Model:
         strongest_first = sorted(self.mine(cases), key=strength, reverse=True)
         return {"rules": [self._stored(rule, cases) for rule in strongest_first]}
@@ -101,6 +104,9 @@ class RuleEvaluator(Evaluator):
 
 class BoundsEvaluator(RuleEvaluator):
     """Its rules put bounds on ordered attributes, which it holds as numbers."""
+
+    def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
+        return [place for place, kind in enumerate(types) if kind.name in ("ordered", "boolean")]
 
     def comparable(self, value: Term) -> Term:
         kind = value.type or TEXT

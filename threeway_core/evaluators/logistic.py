@@ -1,6 +1,7 @@
 """`logistic`: a scorecard, which can say what lowered each score."""
 
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Self
 
@@ -15,6 +16,7 @@ from threeway_core.expressions import Attribute
 from threeway_core.kinds import Attributes, Model, Numbers
 from threeway_core.scope import Scope
 from threeway_core.terms import Term
+from threeway_core.values import ValueType
 
 _MOST_ITERATIONS = 2000
 
@@ -37,6 +39,9 @@ class Logistic(Evaluator):
     @property
     def attributes(self) -> tuple[Attribute, ...]:
         return self.numbers + self.categories
+
+    def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
+        return range(len(types) - len(self.categories), len(types))
 
     def fit(self, cases: Cases) -> Model:
         import numpy as np

@@ -50,6 +50,13 @@ class Tolerance(Evaluator):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.on
 
+    def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
+        distances = dict(self.within)
+        return [place for place, attribute in enumerate(self.on) if not distances.get(attribute)]
+
+    def usable(self, cases: Cases) -> str:
+        return cases.table
+
     def fit(self, cases: Cases) -> Model:
         values = ", ".join(f"{column}::VARCHAR" for column in cases.columns)
         rows = cases.database.rows(

@@ -26,6 +26,7 @@ class Deferral:
 class Answer:
     decision: str  # SQL for 'accept', 'reject', or null to abstain
     notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
+    unknown_levels: str | None = None  # SQL for the attributes whose value its model never saw
 
 
 class Strategy(Kind):

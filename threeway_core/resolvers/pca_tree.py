@@ -1,5 +1,6 @@
 """`pca_tree` (Shao, Li and Li): principal components, and then a tree, settle the boundary."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +10,7 @@ from threeway_core.cases import Cases
 from threeway_core.encoding import Encoded, encode, level_number, require_distinct
 from threeway_core.expressions import Attribute
 from threeway_core.kinds import Attributes, Model, Numbers, Reads
+from threeway_core.levels import as_known_levels, unknown_levels
 from threeway_core.resolvers.base import Answer, Deferral, LearnedStrategy
 from threeway_core.resolvers.trees.cart import cart_sql, fit_cart
 from threeway_core.resolvers.trees.chain import chain_sql, fit_chain
@@ -20,6 +22,7 @@ from threeway_core.resolvers.trees.features import (
 )
 from threeway_core.scope import Scope
 from threeway_core.terms import Term
+from threeway_core.values import ValueType
 
 Importance = Annotated[
     tuple[tuple[Attribute, Annotated[float, Field(ge=1, le=9)]], ...],
@@ -62,6 +65,9 @@ class PcaTree(LearnedStrategy):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.numbers + self.ranges + self.categories
 
+    def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
+        return range(len(types) - len(self.categories), len(types))
+
     def fit(self, cases: Cases) -> Model:
         import numpy as np
 
@@ -103,6 +109,7 @@ class PcaTree(LearnedStrategy):
         if "abstains" in model:
             return Answer("NULL::VARCHAR", {"no tree": sql.literal(model["abstains"])})
         values = [scope.term(attribute.expr, "attribute") for attribute in self.attributes]
+        values = as_known_levels(scope, model, values)
         features = self._features(scope, model, values)
         if self.importance:
             number, leaves = chain_sql(model["chain"], features)
@@ -114,7 +121,8 @@ class PcaTree(LearnedStrategy):
         )
         [leaf] = scope.query.step("tree", {"leaf": sql.case([(is_known, number)])})
         decisions, paths = (f"{sql.literal(texts)}[{leaf}]" for texts in zip(*leaves, strict=True))
-        return Answer(decisions, self._notes(model, values, features) | {"path": paths})
+        notes = self._notes(model, values, features) | {"path": paths}
+        return Answer(decisions, notes, unknown_levels(self, model, values))
 
     def describe(self, model: Model) -> str:
         if "abstains" in model:

@@ -96,7 +96,9 @@ def test_a_stage_scores_by_the_strongest_rule_and_passes_on_none_or_a_conflict(p
             confidence = max(rule.confidence for rule in fitting)
             assert found[2] == pytest.approx(confidence if True in sides else 1 - confidence)
         else:
-            assert found == ("defer", "boundary", None)
+            new = [name for name in "abc" if kind == "rules" and item[name] not in past[name]]
+            reason = f"unknown level: {', '.join(new)}" if new else "boundary"
+            assert found == ("defer", reason, None)
     assert 1 in seen and len(seen) > 1
     project.assert_sound()
 
@@ -118,7 +120,7 @@ def test_tolerance_scores_the_good_share_of_like_cases(project):
     found = decide(project, CALLS["tolerance"], past, items)
     assert [score for *_, score in found] == scores
     assert None in scores
-    assert {reason for _, reason, _ in found} == {None, "boundary"}
+    assert {reason for _, reason, _ in found} == {None, "boundary", "unknown level: c"}
     project.assert_sound()
 
 
@@ -191,7 +193,8 @@ def test_bounds_agree_with_arithmetic_on_paper(project, call):
 def test_a_history_without_knowledge_passes_every_item(project, kind):
     past = {name: pa.array([None, None], pa.float64()) for name in "abc"} | {"ok": ["yes", "no"]}
     found = decide(project, CALLS[kind], past, {name: [1] for name in "abc"})
-    assert found == [("defer", "boundary", None)]
+    reasons = {"rules": "unknown level: a, b, c", "tolerance": "unknown level: c"}
+    assert found == [("defer", reasons.get(kind, "boundary"), None)]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,122 @@
+"""Holds the label of a history, or of outcomes, to the data: no case is good or bad by accident."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from dsl import Spec
+from dsl.spelling import spell, spell_value
+from threeway_core import sql
+from threeway_core.database import Database
+from threeway_core.errors import DataError
+from threeway_core.expressions import Apply, Constant, Let, Node
+from threeway_core.levels import level_key
+from threeway_core.policy import History, Outcomes
+from threeway_core.query import over
+from threeway_core.values import TEXT
+
+_TEXT_TESTS = ("=", "!=", "in", "starts_with", "ends_with", "contains", "regexp_matches")
+_MOST_LISTED = 20
+
+
+def require_clear_labels(spec: Spec, database: Database, feed: History, cases: str) -> None:
+    """`cases` selects the columns that the label reads, under their names in `subjects`."""
+    statement = "outcomes" if isinstance(feed, Outcomes) else "history"
+    place = f"{spec.path}:{spec.places[statement, feed.name].line}"
+    if feed.both is None:
+        for text, tests in _text_tests(feed.good, spec.policy.lets).items():
+            _refuse_third_label(spec, database, feed, cases, text, tests, place)
+        return
+    scope, columns = spec.policy.scope(), spec.policy.reader.columns(feed.both)
+    values = ", ".join(f"{scope.term(column)}::VARCHAR" for column in columns)
+    query = scope.query.select(f"{scope.condition(feed.both, 'both')} AS is_both, [{values}] cells")
+    [(count, cells)] = database.rows(
+        f"SELECT count(*), min(cells) FROM ({over(cases, query)}) WHERE is_both"
+    )
+    if count:
+        pairs = zip(columns, cells, strict=True)
+        example = ", ".join(f"{column.name} {spell_value(cell)}" for column, cell in pairs)
+        raise DataError(
+            f"{place}: `good when` and `bad when` are both true of {count:,} of the cases of"
+            f" `{feed.name}`, such as one with {example}",
+            "narrow one of the two conditions",
+        )
+
+
+def listed_labels(counts: Mapping[str, int]) -> str:
+    """The first few labels, each with its number of cases."""
+    shown = [f"{spell_value(label)} ({count:,})" for label, count in counts.items()]
+    return ", ".join(shown[:_MOST_LISTED] + ["…"] * (len(shown) > _MOST_LISTED))
+
+
+def is_one_of(subject: str, labels: Sequence[str]) -> str:
+    """The condition, as a spec writes it."""
+    values = list(map(spell_value, labels))
+    return f"{subject} in ({', '.join(values)})" if values[1:] else f"{subject} = {values[0]}"
+
+
+def _refuse_third_label(
+    spec: Spec,
+    database: Database,
+    feed: History,
+    cases: str,
+    text: Node,
+    tests: list[Apply],
+    place: str,
+) -> None:
+    """One condition can leave one label unnamed. Of two, nobody has said that both are the same."""
+    scope = spec.policy.scope()
+    if (label := scope.term(text)).type != TEXT:
+        return
+    columns = {
+        "label": label.sql,
+        "good": scope.condition(feed.good, "good"),
+        "is_named": sql.any_of(scope.condition(test, "named") for test in tests),
+    }
+    rows = database.rows(
+        f"""SELECT label, count(*) AS cases, bool_or(good), bool_or(is_named), {level_key("label")}
+        FROM ({over(cases, scope.query.select(sql.select_list(columns)))})
+        WHERE label IS NOT NULL AND good IS NOT NULL GROUP BY label ORDER BY cases DESC, label"""
+    )
+    if len({key for *_, is_named, key in rows if not is_named}) < 2:
+        return
+    name = spell(text, feed.name)
+    good, bad = ([row[0] for row in rows if row[2] == side] for side in (True, False))
+    hint = "write both `good when` and `bad when`"
+    is_whole_label = spec.policy.reader.columns(feed.good) == spec.policy.reader.columns(text)
+    if is_whole_label and good and bad and len(rows) <= _MOST_LISTED:
+        both = f"good when {is_one_of(name, good)} bad when {is_one_of(name, bad)}"
+        hint = f"write `{both}`, less any label that is no outcome yet"
+    raise DataError(
+        f"{place}: in `{feed.name}`, `{name}` has labels that the spec does not call good or bad:"
+        f" it has {listed_labels({row[0]: row[1] for row in rows})}",
+        f"{hint}; a case that meets neither condition is left out",
+    )
+
+
+def _text_tests(label: Node, lets: Mapping[str, Node]) -> dict[Node, list[Apply]]:
+    """Each value that is compared with fixed texts, with the tests for its being one of them."""
+    tests = defaultdict(list)
+    for call in _calls(label, lets, set()):
+        operands = [_resolved(operand, lets) for operand in call.operands]
+        others = [one for one in operands if not isinstance(one, Constant)]
+        has_text = any(isinstance(one, Constant) and isinstance(one.value, str) for one in operands)
+        if call.function in _TEXT_TESTS and has_text and len(others) == 1:
+            function = call.function.removeprefix("!")
+            tests[others[0]].append(Apply(function=function, operands=call.operands))
+    return tests
+
+
+def _calls(expr: Node, lets: Mapping[str, Node], seen: set[Let]) -> Iterator[Apply]:
+    if isinstance(expr, Let) and expr not in seen:
+        seen.add(expr)
+        yield from _calls(lets[expr.name], lets, seen)
+    elif isinstance(expr, Apply):
+        yield expr
+        for operand in expr.operands:
+            yield from _calls(operand, lets, seen)
+
+
+def _resolved(expr: Node, lets: Mapping[str, Node]) -> Node:
+    while isinstance(expr, Let):
+        expr = lets[expr.name]
+    return expr
