@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from lark import Token
 
@@ -19,6 +19,7 @@ from dsl.diagnostics import (
 )
 from dsl.inference import Inference, TypeVariable, expect, typed, unify
 from dsl.names import Declarations
+from dsl.numbers import require_short
 from dsl.spelling import SECONDS_IN, spell
 from dsl.syntax import parts, unquoted
 from threeway_core.constants import constant_values
@@ -39,6 +40,7 @@ from threeway_core.expressions import (
 from threeway_core.functions import FUNCTIONS, definition
 from threeway_core.operations import CONSTANT_TYPES
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, TIMESTAMP, ValueType, fold
+from threeway_core.zones import local
 
 CLOCK = {"as_of": TIMESTAMP, "waited": DURATION}
 _LONGEST_DURATION = timedelta(days=365_000)
@@ -84,7 +86,9 @@ class Lowering:
             hint = f'for text, write "{parts(node)[0]}"' if node.data == "reference" else None
             raise AbsenceError(node, "this must be a constant", hint)
         try:
-            value: Value = (constant_values([expr], self.names.lets) or [None])[0]
+            [value] = constant_values([expr], self.names.lets, self.names.dialect) or [None]
+            if isinstance(value, datetime) and (zone := self.names.dialect.timezone) != "UTC":
+                value = local(value, zone)
         except (ValueError, OverflowError):
             raise MistakeError(node, "this has no value, as a date in it is not one") from None
         if not isinstance(value, Value):  # a time, which a spec writes as text
@@ -108,7 +112,10 @@ class Lowering:
         at, children = place_of(node), parts(node)
         match node.data:
             case "number" | "duration" | "string" | "keyword":
-                return self.literal(_value(node), at)
+                value = _value(node)
+                if node.data == "number" and self.names.dialect.language >= 2:
+                    require_short(children[0])
+                return self.literal(value, at)
             case "reference":
                 return self._reference(children[0], children[1], at)
             case "group":

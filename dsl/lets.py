@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from dsl.diagnostics import Findings, MistakeError, Syntax, place_of
 from dsl.expressions import Lowering
 from dsl.inference import TypeVariable, unify
+from dsl.numbers import LongNumberError
 from dsl.syntax import MAX_NESTING, parse_tree, parts
 from threeway_core.errors import ThreewayError, suggestion
 from threeway_core.expressions import Constant, Node
@@ -81,6 +82,9 @@ def _overridden(lowering: Lowering, name: str, original: Node, setting: str) -> 
         tree = parse_tree(setting, start="expr")
         value = lowering.literal(lowering.constant(tree), place_of(tree))
         unify(variable, value.type, value.at)
+    except LongNumberError as error:
+        hint = f"write {error.nearest}; or, for a code, put the `let`'s value in quotes in the spec"
+        raise ThreewayError(f"--set {name}: {error.diagnostic.message}", hint) from None
     except MistakeError:
         raise ThreewayError(f"--set {name}={setting}: expected {variable.describe()}") from None
     return value.expr

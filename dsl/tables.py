@@ -5,6 +5,7 @@ from typing import Any
 from dsl.diagnostics import AbsenceError, Findings, MistakeError, Syntax, place_of
 from dsl.expressions import Lowering
 from dsl.inference import check_text, describe
+from dsl.numbers import LongNumberError
 from dsl.spelling import spell_value
 from dsl.syntax import parts, unquoted
 from threeway_core.errors import suggestion
@@ -113,14 +114,25 @@ def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> 
         wanted = lowering.names.type_of(heading)
     if wanted.sql == "VARCHAR" and cell.data in ("number", "keyword", "negative"):
         return _as_written(lowering, cell, wanted)
-    return _checked(lowering.constant(cell), wanted, cell)
+    try:
+        return _checked(lowering.constant(cell), wanted, cell)
+    except LongNumberError as error:
+        if wanted != NUMBER:
+            raise
+        hint = f"the spec reads this column as a number, so write {error.nearest}"
+        raise MistakeError(error.diagnostic.place, error.diagnostic.message, hint) from None
 
 
 def _as_written(lowering: Lowering, cell: Syntax, wanted: ValueType) -> Value:
     """A code such as 007, in a column of text, is what it would be in a CSV file."""
+    keeps_sign = cell.data == "negative" and lowering.names.dialect.language >= 2
+    if keeps_sign and parts(cell)[1].data == "number":
+        return _checked(f"-{parts(parts(cell)[1])[0]}", wanted, cell)
+    if cell.data == "number":
+        return _checked(str(parts(cell)[0]), wanted, cell)
     value = lowering.constant(cell)
     if value is not None:
-        value = str(parts(cell)[0]) if len(cell.children) == 1 else spell_value(value)
+        value = str(parts(cell)[0]) if cell.data == "keyword" else spell_value(value)
     return _checked(value, wanted, cell)
 
 
