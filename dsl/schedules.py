@@ -1,6 +1,6 @@
 """Reads `schedule` and `timezone`."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from lark import Token
 
@@ -8,7 +8,9 @@ from dsl.diagnostics import MistakeError, Syntax
 from dsl.expressions import Lowering
 from dsl.stages import read_duration
 from dsl.syntax import parts, unquoted
-from threeway_core.errors import suggestion
+from threeway_core.constants import is_time_zone
+from threeway_core.dialect import Dialect
+from threeway_core.errors import ThreewayError, suggestion
 from threeway_core.policy import Schedule
 
 
@@ -21,31 +23,29 @@ def read_schedule(lowering: Lowering, node: Syntax) -> Schedule:
         if every < timedelta(seconds=1):
             raise MistakeError(when, "runs must be at least a second apart")
         return Schedule(every=every)
-    return _cron(when)
+    return _cron(when, lowering.names.dialect)
 
 
-def _cron(node: Syntax) -> Schedule:
-    from cronsim import CronSim, CronSimError
+def _cron(node: Syntax, dialect: Dialect) -> Schedule:
+    from threeway_core.cron import plain_lines
 
     line, zone = parts(node)
+    if dialect.language < 2:  # a past run's spec, which is never scheduled again
+        return Schedule(cron=unquoted(line), timezone=unquoted(zone) if zone else "UTC")
     try:
-        # With six fields, some programs read the first as seconds and others the last.
-        if len(unquoted(line).split()) != 5:
-            raise CronSimError("it needs five fields")
-        CronSim(unquoted(line), datetime.now(UTC))
-    except CronSimError as error:
-        hint = 'minute, hour, day, month and weekday, as in "0 2 * * *"'
-        raise MistakeError(line, f"this is not a cron line: {str(error).lower()}", hint) from None
-    return Schedule(cron=unquoted(line), timezone=read_timezone(zone) if zone else "UTC")
+        plain_lines(unquoted(line))
+    except ThreewayError as error:
+        raise MistakeError(line, error.message, error.hint) from None
+    return Schedule(cron=unquoted(line), timezone=read_timezone(zone) if zone else dialect.timezone)
 
 
 def read_timezone(zone: Token) -> str:
-    from zoneinfo import ZoneInfo, available_timezones
+    """The name of a zone that is the same on every machine."""
+    from zoneinfo import available_timezones
 
     timezone = unquoted(zone)
-    try:
-        ZoneInfo(timezone)
-    except (KeyError, ValueError, OSError):
-        hint = suggestion(timezone, available_timezones()) or 'write it like "Europe/Berlin"'
-        raise MistakeError(zone, f"there is no time zone called {timezone}", hint) from None
+    if not is_time_zone(timezone):
+        hint = suggestion(timezone, available_timezones() - {"localtime"})
+        hint = hint or 'write it like "Europe/Berlin"'
+        raise MistakeError(zone, f"there is no time zone called {timezone}", hint)
     return timezone

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from threeway_core import sql
 from threeway_core.database import Database
@@ -26,6 +27,19 @@ def constant_values(
     with Database() as database:
         query = scope.query.select(", ".join(values))
         return list(database.rows(over("SELECT 1", query))[0])
+
+
+def is_time_zone(name: str) -> bool:
+    """Whether Python and DuckDB both know it. Only Python has `localtime`, the machine's own."""
+    import duckdb
+
+    try:
+        ZoneInfo(name)
+        with Database() as database:
+            database.run(f"SET TimeZone = {sql.literal(name)}")
+    except (KeyError, ValueError, OSError, duckdb.Error):
+        return False
+    return True
 
 
 def is_time_format(pattern: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,8 @@ from pipelines.ledger.file import reporting_failures
 from pipelines.options import DEFAULT_RESOURCES, Resources
 from pipelines.service.news import tell
 from pipelines.service.order import Order
-from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
+from pipelines.service.roster import Roster
+from pipelines.specs import AnyPath, Settings, ledger_path
 from threeway_core.errors import ThreewayError
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from pipelines.service.server import Server
 
 _POLL_SECONDS = 1
-_HINT = "check PREFECT_API_URL, or unset it to have a server started"
 
 
 def serve(
@@ -46,13 +46,29 @@ def serve(
     if not 0 <= settle < float("inf"):
         raise ThreewayError("--settle must be a number of seconds, from 0 up")
     paths = {name: os.fspath(Path(path).absolute()) for name, path in (sources or {}).items()}
-    loaded = [load_spec(Path(spec).absolute(), settings) for spec in specs]
-    orders = [_order(spec, ledger, paths, resources) for spec in loaded]
+    roster = Roster([Path(spec).absolute() for spec in specs], settings)
+    orders = [(_order(spec, ledger, paths, resources), spec) for spec in roster.sound]
     with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:
-        for order in orders:
-            stack.enter_context(_sole_service(Path(order.ledger)))
-        server, jobs = _start(stack, list(zip(orders, loaded, strict=True)), port, settle)
-        _attend(server, jobs, stop or threading.Event())
+        locks = stack.enter_context(ExitStack())
+        for order, _ in orders:
+            locks.enter_context(_sole_service(Path(order.ledger)))
+        server = _server(stack, port)
+        jobs = [_job(stack, server, order, spec, settle) for order, spec in orders]
+        for job in jobs:
+            job.attend()
+        stop = stop or threading.Event()
+        while not stop.wait(_POLL_SECONDS):
+            server.require_alive()
+            for spec in roster.mended():
+                try:
+                    order = _order(spec, ledger, paths, resources)
+                    locks.enter_context(_sole_service(Path(order.ledger)))
+                except ThreewayError as error:
+                    roster.set_aside(Path(spec.path), error)
+                else:
+                    jobs.append(_job(stack, server, order, spec, settle))
+            for job in jobs:
+                job.attend_through_outages()
     tell("stopped")
 
 
@@ -68,12 +84,8 @@ def _order(
     return Order(spec.policy.name, spec.path, str(path), sources, dict(spec.settings), resources)
 
 
-def _start(
-    stack: ExitStack, served: Sequence[tuple[Order, Spec]], port: int | None, settle: float
-) -> tuple["Server", list["Job"]]:
-    from pipelines.flows.deployment import Deployment
-    from pipelines.flows.server import configured_server, reporting_outages
-    from pipelines.service.job import Job
+def _server(stack: ExitStack, port: int | None) -> "Server":
+    from pipelines.flows.server import configured_server
     from pipelines.service.server import Server, own_server
 
     if configured := configured_server():
@@ -82,21 +94,17 @@ def _start(
         tell("starting a Prefect server")
         server = stack.enter_context(own_server(port))
     tell(f"Prefect's UI is at {server.ui}")
-    jobs = []
-    for order, spec in served:
-        deployment = Deployment(server.api, order.decision, Path(order.spec), Path(order.ledger))
-        jobs.append(Job(order, spec, deployment, settle))
-        stack.callback(jobs[-1].stop)
-        with reporting_outages(_HINT):
-            jobs[-1].attend()
-    return server, jobs
+    return server
 
 
-def _attend(server: "Server", jobs: Sequence["Job"], stop: threading.Event) -> None:
-    while not stop.wait(_POLL_SECONDS):
-        server.require_alive()
-        for job in jobs:
-            job.attend_through_outages()
+def _job(stack: ExitStack, server: "Server", order: Order, spec: Spec, settle: float) -> "Job":
+    from pipelines.flows.deployment import Deployment
+    from pipelines.service.job import Job
+
+    deployment = Deployment(server.api, order.decision, Path(order.spec), Path(order.ledger))
+    job = Job(order, spec, deployment, settle)
+    stack.callback(job.stop)
+    return job
 
 
 @contextmanager

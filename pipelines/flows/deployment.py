@@ -18,9 +18,24 @@ from prefect.settings import (
 )
 
 from pipelines.flows.server import slug
+from threeway_core.cron import plain_lines
 from threeway_core.policy import Schedule
 
 _NOT_DEPLOYED = UUID(int=0)
+
+
+def prefect_schedules(
+    schedule: Schedule, anchor: datetime
+) -> list[schedules.IntervalSchedule | schedules.CronSchedule]:
+    """What Prefect needs in order to keep a schedule's times. Intervals count from `anchor`."""
+    if schedule.every:
+        return [
+            schedules.IntervalSchedule(interval=schedule.every, anchor_date=anchor, timezone="UTC")
+        ]
+    return [
+        schedules.CronSchedule(cron=line, timezone=schedule.timezone, day_or=False)
+        for line in (plain_lines(schedule.cron) if schedule.cron else ())
+    ]
 
 
 class Deployment:
@@ -42,13 +57,7 @@ class Deployment:
         with suppress(ObjectNotFound):
             is_paused = self.is_paused()
         anchor = last_run.replace(tzinfo=UTC) if last_run else datetime.now(UTC)
-        timed = [
-            schedules.IntervalSchedule(interval=one.every, anchor_date=anchor, timezone="UTC")
-            if one.every
-            else schedules.CronSchedule(cron=one.cron, timezone=one.timezone)
-            for one in wanted
-            if one.every or one.cron
-        ]
+        timed = [timer for one in wanted for timer in prefect_schedules(one, anchor)]
         self._id = self._client.create_deployment(
             self._client.create_flow_from_name(self._flow),
             self._name,

@@ -19,6 +19,7 @@ from threeway_core.errors import ThreewayError
 from threeway_core.policy import Schedule
 
 _ON_NEW_DATA = Schedule()
+_OUTAGE_HINT = "check PREFECT_API_URL, or unset it to have a server started"
 _FIRST_RETRY, _LONGEST_RETRY = 60, 3600  # seconds
 
 
@@ -35,6 +36,7 @@ class Job:
         self._order, self._deployment, self._settle = what, deployment, settle
         self._schedules, self._watch = spec.policy.schedules, Watch(spec, what.sources)
         self._is_deployed = self._is_cut_off = False
+        self._trouble: str | None = None  # what was last told of it
         self._deployed_at: datetime | None = None  # until the first run after that
         self._spec_stamp: Hashable = None
         self._ledger_stamp: Hashable = None
@@ -46,7 +48,21 @@ class Job:
         self._running: tuple[str, Child] | None = None
 
     def attend(self) -> None:
-        """Do whatever is due now, without waiting for it."""
+        """Do whatever is due now, without waiting for it. Raises only `PrefectError`."""
+        try:
+            with reporting_outages(_OUTAGE_HINT):
+                self._attend()
+        except PrefectError:
+            raise
+        except Exception as error:  # whatever is wrong with this spec, the others must go on
+            trouble = str(error).partition("\n")[0] or type(error).__name__
+            if trouble != self._trouble:
+                self._tell(f"cannot be served: {trouble}; trying until it can")
+            self._trouble = trouble
+        else:
+            self._trouble = None
+
+    def _attend(self) -> None:
         if self._running:
             self._follow(*self._running)
             return
@@ -61,8 +77,7 @@ class Job:
 
     def attend_through_outages(self) -> None:
         try:
-            with reporting_outages():
-                self.attend()
+            self.attend()
         except PrefectError as error:
             if not self._is_cut_off:
                 self._tell(f"{error.message}; trying until it answers")

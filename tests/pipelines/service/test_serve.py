@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -77,6 +78,16 @@ def start(tmp_path):
     yield started
     for service in services:
         service.stop()
+
+
+@pytest.fixture
+def dead_proxy():
+    """An environment whose proxy is a port that we hold, and on which nothing listens."""
+    others = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{port.getsockname()[1]}"
+        yield others | dict.fromkeys(("HTTP_PROXY", "https_proxy", "ALL_PROXY"), address)
 
 
 def is_alive(pid):
@@ -194,6 +205,27 @@ def test_starts_its_own_server_and_leaves_no_process(tmp_path, start):
     assert not any(map(is_alive, children))
     assert "Traceback" not in service.log
     assert first.query("SELECT count(*) FROM runs") == [(1,)]
+
+
+def test_behind_a_proxy_and_beside_a_broken_spec(tmp_path, start, dead_proxy):
+    good = named(tmp_path / "a", "good", f'{SCREEN}schedule on new data\nschedule "0 2 LW * *"')
+    late = named(tmp_path / "b", "late", f'{SCREEN}schedule "0 2 31 2 *"')
+    environment = dead_proxy | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    service = start(good.spec, late.spec, "--port", "0", environment=environment)
+    service.says(r"(?s)is not served until it is mended.*not a cron line.*good: run 1 ")
+    late.spec.write_text(late.spec.read_text().replace('"0 2 31 2 *"', "on new data"))
+    service.says("late: run 1 ")
+    assert service.stop() == 0
+    assert good.decisions() == late.decisions() == {"a": "accept"}
+    assert "Traceback" not in service.log
+
+
+def test_a_temporary_server_behind_a_proxy(project, dead_proxy):
+    environment = dead_proxy | {"PREFECT_HOME": str(project.folder / "prefect")}
+    run = project.define(items="id,score\na,0.9\n").start("run", "--prefect", env=environment)
+    _, errors = run.communicate(timeout=200)
+    assert run.returncode == 0, errors
+    assert project.decisions() == {"a": "accept"}
 
 
 @pytest.mark.parametrize(

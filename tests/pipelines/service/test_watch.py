@@ -1,3 +1,4 @@
+import shutil
 from datetime import datetime, timedelta
 
 import duckdb
@@ -61,6 +62,24 @@ def test_watches_what_a_run_reads(project):
         before = watch.look()
         project.write(name, "id\n")
         assert (watch.look() != before) == is_read
+
+
+def test_an_empty_folder_and_a_file_that_goes_are_news(project):
+    head = HEAD + 'evidence e = file("e/*.csv") key id\n'
+    watch = Watch(load_spec(project.define(head=head).spec), {})
+    folder = project.folder / "e"
+    for change, is_news in (
+        (folder.mkdir, True),
+        (lambda: project.write("e/.1.csv.tmp", "id\n"), False),
+        (lambda: project.write("e/1.csv", "id\n"), True),
+        (lambda: project.write("e/2.csv", "id\n"), True),
+        ((folder / "1.csv").unlink, True),
+        ((folder / "2.csv").unlink, True),
+        (lambda: shutil.rmtree(folder), True),
+    ):
+        before = watch.look()
+        change()
+        assert (watch.look() != before) == is_news
 
 
 def test_a_runs_own_output_is_not_new_data(project):
