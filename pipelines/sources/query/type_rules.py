@@ -2,19 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Literal
 
-from pipelines.sources.cells import ISO_WITHOUT_OFFSET
+from pipelines.sources.query.uses import Use, constants_in, made_of, same
 from threeway_core.database import Database
 from threeway_core.selects import Tree
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, SEQUENCE, TEXT, TIMESTAMP, ValueType
-
-Mark = Literal[
-    "column", "untyped", "read", "sorted", "text", "joined", "key", "like a date",
-    "cast from text", "returned as text", "listed",
-]  # fmt: skip
 
 _FAMILIES = {
     r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER|\d+)?|BIGNUM|LONG": NUMBER,
@@ -34,108 +26,38 @@ _PICKS = {
 }
 _PICKS_BY = re.compile(r"arg_?m(in|ax).*|m(in|ax)_by")
 _SORTS = re.compile(r"(list_)?(min|max|(reverse_)?sort)|least|greatest|median|mad|quantile.*")
+# Cells are read without spaces at their ends, so trimming changes none.
+_RESPELLINGS: dict[str, dict[str, bool]] = {
+    **{name: {} for name in ("trim", "ltrim", "rtrim")},
+    **{name: {"is_folded": True} for name in ("lower", "upper", "lcase", "ucase")},
+}
 _EXACT_TYPES = ("BIGINT", "UBIGINT", "HUGEINT", "INT8", "INT64", "LONG")  # wider than a number
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 
 
 def family(sql_type: str) -> ValueType | None:
+    """The spec's type that stands for one of DuckDB's."""
     return next((kind for names, kind in _FAMILIES.items() if re.fullmatch(names, sql_type)), None)
 
 
-@dataclass(eq=False)
-class Use:
-    """What is known of a set of expressions that must all have one type."""
-
-    needs: ValueType | None = None
-    prefers: ValueType | None = None  # a cast or the spec converts it, so text would also do
-    marks: set[Mark] = field(default_factory=set)
-    constants: set[str] = field(default_factory=set)  # the texts among the expressions
-    spellings: set[str] = field(default_factory=set)  # those that it is tested to equal
-    # The texts that it is made of, each with the separators that the query sees to on the way.
-    made_of: list[tuple["Use", set[str]]] = field(default_factory=list)
-    separators: set[str] = field(default_factory=set)  # those that SQL could misread in it
-    merged_into: "Use | None" = None
-
-    @property
-    def root(self) -> "Use":
-        root = self
-        while root.merged_into:
-            root = root.merged_into
-        return root
-
-    @property
-    def is_identity(self) -> bool:
-        return bool(self.root.marks & {"key", "joined"})
-
-    @property
-    def is_computed(self) -> bool:
-        return self.root.needs is not None or "sorted" in self.root.marks
-
-    @property
-    def is_seen_as_text(self) -> bool:
-        return self.is_identity or bool(self.root.marks & {"text", "returned as text"})
-
-    @property
-    def equals_a_time(self) -> bool:
-        texts = self.root.constants | self.root.spellings
-        return bool(self.root.spellings) and all(map(_is_time, texts))
-
-    def mark(self, mark: Mark) -> "Use":
-        self.root.marks.add(mark)
-        return self
-
-    def expect(self, kind: ValueType | None) -> "Use":
-        """Of two types that are needed the first stays, and DuckDB reports the other."""
-        if kind in (TEXT, SEQUENCE):
-            return self.mark("text" if kind == TEXT else "sorted")
-        self.root.needs = self.root.needs or kind
-        return self
-
-    def prefer(self, kind: ValueType) -> None:
-        self.root.prefers = self.root.prefers or kind
-
-    def becomes_number(self, separators: set[str]) -> None:
-        """As text, it and what it is made of are beyond the reach of a source's decimal mark."""
-        if new := separators - self.root.separators:
-            self.root.separators |= new
-            for text, seen_to in self.root.made_of:
-                text.becomes_number(new - seen_to)
-
-
-def _is_time(text: str) -> bool:
-    try:
-        return bool(re.fullmatch(ISO_WITHOUT_OFFSET, text) and datetime.fromisoformat(text))
-    except ValueError:
-        return False  # such as 0000-00-00
-
-
-def same(uses: Iterable[Use]) -> Use:
-    first, *others = dict.fromkeys(use.root for use in uses) or [Use()]
-    for other in others:
-        other.merged_into = first
-        first.needs, first.prefers = first.needs or other.needs, first.prefers or other.prefers
-        first.marks |= other.marks
-        first.constants |= other.constants
-        first.spellings |= other.spellings
-        first.separators |= other.separators
-        first.made_of += other.made_of
-    return first
+def cast_type(node: Tree) -> str:
+    """The name of the type that a cast gives."""
+    return str(node.get("type_expr", {}).get("type_name", "")).upper()
 
 
 def equal(uses: Sequence[Use]) -> None:
+    """Note that these are tested for equality."""
     is_join = len({use.root for use in uses if "column" in use.root.marks}) > 1
-    spellings = _constants(uses)
-    both = same(uses).mark("joined" if is_join else "read")
-    both.spellings |= spellings
-    if both.needs == NUMBER:
-        both.becomes_number({"."})
-
-
-def _constants(uses: Sequence[Use]) -> set[str]:
-    return {text for use in uses if "column" not in use.root.marks for text in use.root.constants}
+    spellings = constants_in(uses)
+    both = same(uses).mark("joined" if is_join else "read").mark("equated").befall("tested")
+    both.root.spellings |= spellings
+    if both.root.needs == NUMBER:
+        both.befall(".")
 
 
 class Calls:
+    """The rules for functions, most of which DuckDB's own signatures give."""
+
     def __init__(self, database: Database) -> None:
         self._differences: list[tuple[Use, Use]] = []
         self._overloads: dict[str, list[list[str]]] = dict(
@@ -160,21 +82,29 @@ class Calls:
             arguments[1].mark("sorted")
             return arguments[0]
         if name == "nullif" and arguments:
-            arguments[0].root.spellings |= _constants(arguments[1:])
-        if name in ("contains", "list_contains") and arguments:  # the tree of `x IN ['a', 'b']`
-            arguments[-1].root.spellings |= _constants(arguments[:1])
+            arguments[0].root.spellings |= constants_in(arguments[1:])
+        if name in ("contains", "list_contains") and arguments and _is_list(arguments[0]):
+            equal(arguments)  # the tree of `x IN ['a', 'b']`
+            return Use(BOOLEAN)
+        if name in ("count", "ifnull") and arguments:
+            arguments[0].befall("tested")  # for being null
         if name in _PICKS:
             picked = same(arguments[: _PICKS[name]])
             if name.startswith(("list", "array")):
                 picked.mark("listed")
             return picked.mark("sorted") if _SORTS.fullmatch(name) else picked
+        return self._by_signature(name, arguments)
+
+    def _by_signature(self, name: str, arguments: Sequence[Use]) -> Use:
         parameters, result = self._signature(name, len(arguments))
         for argument, parameter in zip(arguments, parameters, strict=True):
             argument.expect(parameter)
         if result not in (TEXT, None) or name.startswith(("json", "->")):  # JSON has its own point
             return Use().expect(result)
-        seen_to = _constants(arguments[1:2])  # as in `replace(amount, ',', '.')`
-        return Use(made_of=[(argument, seen_to) for argument in arguments]).expect(result)
+        if name in _RESPELLINGS and len(arguments) == 1:
+            return made_of(arguments, **_RESPELLINGS[name]).expect(result)
+        seen_to = constants_in(arguments[1:2])  # as in `replace(amount, ',', '.')`
+        return made_of(arguments, seen_to, is_whole=False).expect(result)
 
     def finish(self) -> None:
         """`a - b` is of times where it turned out to be used as a duration."""
@@ -204,6 +134,10 @@ class Calls:
         return difference
 
 
+def _is_list(use: Use) -> bool:
+    return "listed" in use.root.marks
+
+
 def _numbers(operands: Iterable[Use]) -> Use:
     for operand in operands:
         operand.expect(NUMBER)
@@ -211,6 +145,7 @@ def _numbers(operands: Iterable[Use]) -> Use:
 
 
 def constant(literal: Tree) -> Use:
+    """The rule for a literal."""
     if literal.get("kind") == "STRING":
         text = literal.get("text", "")
         return Use(marks={"like a date"} if _ISO_DATE.fullmatch(text) else set(), constants={text})
@@ -220,26 +155,33 @@ def constant(literal: Tree) -> Use:
 
 
 def cast(node: Tree, operand: Use) -> Use:
-    name = node.get("type_expr", {}).get("type_name", "").upper()
+    """The rule for `::` and `try_cast`."""
+    name = cast_type(node)
     kind = family(name)
     if kind in (NUMBER, BOOLEAN, TIMESTAMP) and not node["try_cast"] and name not in _EXACT_TYPES:
         operand.prefer(kind)
     else:
         operand.mark("cast from text" if kind == NUMBER else "text")
     if kind == NUMBER:
-        # A comma fails a plain cast, but would silently empty the other.
-        operand.becomes_number({".", ","} if node["try_cast"] else {"."})
-    return Use(made_of=[(operand, set())] if kind == TEXT else []).expect(kind)
+        operand.befall(".")
+        if node["try_cast"]:
+            operand.befall(",")  # which fails a plain cast, but would silently empty this one
+    elif kind == TIMESTAMP:
+        operand.befall("cast to time")
+    return made_of([operand] if kind == TEXT else [], is_exact=True).expect(kind)
 
 
 def operate(operator: str, operands: Sequence[Use]) -> Use:
+    """The rule for what DuckDB's tree does not call a function."""
+    if operator in ("OPERATOR_COALESCE", "OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"):
+        operands[0].befall("tested")
     if operator == "OPERATOR_COALESCE":
         return same(operands)
     if operator == "ARRAY_CONSTRUCTOR":
         return same(operands).mark("listed")
     if operator.startswith("ARRAY_"):  # an element of a list, or a piece of a text
-        whole = operands[0].root
-        return whole if "listed" in whole.marks else Use(made_of=[(whole.mark("text"), set())])
+        whole = operands[0]
+        return whole if _is_list(whole) else made_of([whole.mark("text")], is_whole=False)
     if re.search("LESSTHAN|GREATERTHAN|BETWEEN", operator):
         same(operands).mark("sorted")
     elif operator.startswith("COMPARE_"):

@@ -2,13 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
-from pipelines.sources.clues import Calls, Use, cast, constant, equal, operate, same
-from threeway_core.selects import Tree, ctes_of
+from pipelines.sources.query.letter_case import PATTERN_TESTS, TextTest
+from pipelines.sources.query.trees import text_node
+from pipelines.sources.query.type_rules import Calls, cast, constant, equal, operate
+from pipelines.sources.query.uses import Use, constants_in, made_of, same
+from threeway_core.selects import Tree, arguments_of, call, ctes_of
 from threeway_core.values import BOOLEAN, fold
 
 _CALL_PARTS = ("class", "arguments", "children")
+_EQUALITIES = {
+    f"COMPARE_{name}"
+    for name in ("EQUAL", "NOTEQUAL", "IN", "NOT_IN", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
+}
 
 Columns = list[tuple[str, Use]]
 
@@ -43,13 +51,17 @@ def _renamed(columns: Columns, names: Sequence[str]) -> Columns:
     return first + columns[len(names) :]
 
 
-class Uses:
-    """Walks a tree once. `result` has the columns that the SELECT gives."""
+class Analysis:
+    """One walk of a SELECT's tree, which leaves what it finds in the `Use` of each column."""
 
     def __init__(self, tree: Tree, tables: Mapping[str, Columns], calls: Calls) -> None:
         self._tree, self._calls = tree, calls
+        self.joins: list[tuple[Use, Use]] = []  # each equality with columns on both sides
+        self.tests: list[TextTest] = []  # those that letter case could sway
         self.result = self._query(tree, _Scope(tables))
         calls.finish()
+        for column in (column for test in self.tests for column in test.columns):
+            column.fates.add("matched")
 
     def _query(self, node: Tree, outer: _Scope) -> Columns:
         tables = dict(outer.tables)
@@ -77,10 +89,12 @@ class Uses:
         is_first = not selected
         for place, (name, use) in enumerate(branch):
             by_name = "BY_NAME" in node.get("setop_type", "")
-            twins = _named(selected, name) if by_name else [u for _, u in selected[place:][:1]]
-            same([*twins, use]).mark("read")
-            if is_first or not twins:
-                selected.append((name, use))
+            names = [column for column, _ in selected]
+            twin = [*names, name].index(name) if by_name else place
+            if is_first or twin >= len(names):
+                selected.append((name, use.mark("read")))
+            else:
+                selected[twin] = names[twin], same([selected[twin][1], use])
 
     def _modify(self, node: Tree, scope: _Scope) -> None:
         modifiers = node.get("modifiers", [])
@@ -115,6 +129,7 @@ class Uses:
                 shared = [name for name, _ in right if _named(left, name)]
             for name in shared:
                 equal([use.mark("read") for use in _named(left + right, name)])
+                self.joins += product(_named(left, name), _named(right, name))
             if shared and table["ref_type"] == "ASOF":
                 same(_named(left + right, shared[-1])).mark("sorted")
             return self._visit(table.get("condition"), scope)
@@ -159,9 +174,11 @@ class Uses:
                     self._visit(inner, scope)
 
     def _value(self, node: Tree, scope: _Scope) -> Use:
+        def operands(*names: str) -> list[Tree]:
+            return [node[name] for name in names if name in node] + list(node.get("children", ()))
+
         def values(*names: str) -> list[Use]:
-            found = [node[name] for name in names if name in node] + node.get("children", [])
-            return [self._value(inner, scope) for inner in found]
+            return [self._value(inner, scope) for inner in operands(*names)]
 
         match node["class"]:
             case "COLUMN_REF":
@@ -171,9 +188,7 @@ class Uses:
             case "CAST":
                 return cast(node, *values("child"))
             case "FUNCTION" | "WINDOW":
-                self._visit({k: v for k, v in node.items() if k not in _CALL_PARTS}, scope)
-                arguments = [self._value(a["expression"], scope) for a in node.get("arguments", ())]
-                return self._calls.result(node["function_name"].lower(), arguments + values())
+                return self._call(node, scope)
             case "CASE":
                 for check in node["case_checks"]:
                     self._value(check["when_expr"], scope).expect(BOOLEAN)
@@ -183,8 +198,45 @@ class Uses:
                 first = [use for _, use in self._query(node["subquery"]["node"], scope)[:1]]
                 if node["subquery_type"] == "SCALAR":
                     return same(first)
-                return operate(node.get("comparison_type", ""), first + values("child"))
+                operator, uses = node.get("comparison_type", ""), values("child") + first
+                return self._operate(node, operator, operands("child"), uses)
             case "COMPARISON" | "BETWEEN" | "OPERATOR" | "CONJUNCTION":
-                return operate(node["type"], values("left", "right", "input", "lower", "upper"))
+                names = ("left", "right", "input", "lower", "upper")
+                return self._operate(node, node["type"], operands(*names), values(*names))
         self._visit(list(node.values()), scope)
         return Use()
+
+    def _call(self, node: Tree, scope: _Scope) -> Use:
+        self._visit({k: v for k, v in node.items() if k not in _CALL_PARTS}, scope)
+        name, uses = node["function_name"].lower(), list[Use]()
+        for argument in arguments_of(node) + node.get("children", []):
+            if argument["class"] == "LAMBDA" and uses:  # its parameter is an element of the list
+                parameter = fold(argument["lhs"].get("column_names", [""])[-1])
+                inner = _Scope(scope.tables, [("", [(parameter, made_of(uses[:1]))])], outer=scope)
+                uses.append(made_of([self._value(argument["expr"], inner)], is_whole=False))
+            else:
+                uses.append(self._value(argument, scope))
+        if name == "nullif":
+            self._note_equality(node, arguments_of(node), uses)
+        elif name in PATTERN_TESTS and len(uses) > 1:
+            for use in uses[:2]:
+                use.befall("tested")
+            if not any(one.is_exact for use in uses[:2] for one in use.lineage):
+                self.tests.append(TextTest(node, arguments_of(node), uses[:2], name))
+        return self._calls.result(name, uses)
+
+    def _operate(self, node: Tree, operator: str, operands: list[Tree], uses: list[Use]) -> Use:
+        if operator in _EQUALITIES:
+            self._note_equality(node, operands, uses)
+        return operate(operator, uses)
+
+    def _note_equality(self, node: Tree, operands: list[Tree], uses: list[Use]) -> None:
+        self.joins += [(uses[0], other) for other in uses[1:] if uses[0].lineage and other.lineage]
+        if texts := sorted(constants_in(uses)):
+            listed = call("list_value", *map(text_node, texts))
+            self.tests += [
+                TextTest(node, [listed, operand], [Use(constants=set(texts)), use], "contains")
+                for operand, use in zip(operands, uses, strict=False)
+                # A column that is as it was read is checked before the query runs.
+                if any(one.column.root is not use.root for one in use.loose_lineage)
+            ]

@@ -1,0 +1,85 @@
+"""The steps from a query's sources to its result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pipelines.sources.parts import Origin, Part
+from pipelines.sources.query.analysis import Analysis
+from pipelines.sources.query.cell_checks import checked_value, error_at, refuse_near_misses
+from pipelines.sources.query.inputs import QueryInput
+from pipelines.sources.query.rewriting import rewritten, stopped_at
+from pipelines.sources.query.sandbox import run_in_sandbox
+from pipelines.sources.query.type_rules import Calls
+from pipelines.sources.query.uses import Use
+from threeway_core.database import Database
+from threeway_core.errors import DataError
+from threeway_core.selects import Tree, nodes, syntax_tree
+from threeway_core.sources import Select
+from threeway_core.values import KEY, NUMBER, TEXT, ValueType, fold
+
+
+def run_query(
+    database: Database,
+    label: str,
+    source: Select,
+    origins: Mapping[str, Sequence[Origin]],
+    wanted: Mapping[str, ValueType],
+) -> Part | None:
+    """A query's result, which may have no rows. None only if a source has not even a header.
+
+    `wanted` has the columns that the spec reads from the result.
+    """
+    tree = syntax_tree(database, source.sql)
+    mentioned = [*wanted, *_names_in(tree)]
+    inputs = [QueryInput(database, name, found, mentioned) for name, found in origins.items()]
+    if not all(one.columns for one in inputs):
+        return None
+    tables = {fold(i.name): [(name, c.use) for name, c in i.columns.items()] for i in inputs}
+    try:
+        analysis = Analysis(tree, tables, Calls(database))
+        _pass_on(wanted, dict(analysis.result))
+        corrected = rewritten(database, tree, analysis.tests)
+    except RecursionError:
+        raise DataError(f"{label} is nested too deeply") from None
+    columns = [column for one in inputs for column in one.read(label, source.inputs[one.name])]
+    values = {column: checked_value(column, columns) for column in columns}
+    for sides in analysis.joins:
+        refuse_near_misses(sides, {column.use: column for column in columns})
+    files = {one.name: one.save(values) for one in inputs}
+    zone = next((o.conventions.timezone for found in origins.values() for o in found), "UTC")
+    try:
+        result = run_in_sandbox(database, label, source.sql, files, zone, corrected)
+    except DataError as error:
+        stop = stopped_at(error.message)
+        raise (error_at(*stop, columns) if stop else error) from None
+    for one in inputs:
+        database.run(f"DROP TABLE {one.table}")
+    return _with_notation_of([part for one in inputs for part in one.parts.values()], result)
+
+
+def _pass_on(wanted: Mapping[str, ValueType], result: Mapping[str, Use]) -> None:
+    """The spec's use of a column is one more use."""
+    for name, kind in wanted.items():
+        use = result.get(fold(name), Use())
+        if kind == KEY:
+            use.mark("key")
+        elif kind == NUMBER or kind.is_time:
+            use.prefer(kind)
+        elif kind == TEXT:
+            use.mark("returned as text")
+        if kind == NUMBER:
+            use.befall(".")
+
+
+def _with_notation_of(inputs: Sequence[Part], result: Part) -> Part:
+    """Text in the result may be the sources' or SQL's own, so a decimal comma is only a doubt."""
+    unsure = [part for part in inputs if part.decimal != "."]
+    if not unsure:
+        return replace(result, decimal=".")
+    has_commas = any(part.decimal or part.may_have_decimal_commas for part in unsure)
+    return replace(result, may_have_decimal_commas=has_commas)
+
+
+def _names_in(tree: Tree) -> list[str]:
+    references = [n.get("column_names", [])[-1:] + n.get("using_columns", []) for n in nodes(tree)]
+    return [name for names in references for name in names]
