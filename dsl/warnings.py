@@ -46,7 +46,7 @@ def stray_test_columns(spec: Spec) -> list[Diagnostic]:
 
 def _deferring_never_pays(policy: Policy) -> Iterator[_Warning]:
     for name, table in policy.losses.items():
-        cells = constant_values(table.cells(), policy.lets)
+        cells = constant_values(table.cells(), policy.lets, policy.dialect)
         if cells and not (cuts := cuts_of(cells)).deferring_pays:
             message = f"deferring never pays under `{name}`: there is one cut, at {cuts.gamma:.4g}"
             yield ("losses", name), message, "lower the cost of deferring, if a boundary is wanted"

@@ -12,7 +12,6 @@ from threeway_core.expressions import Apply, Constant, Let, Node
 from threeway_core.levels import level_key
 from threeway_core.policy import History, Outcomes
 from threeway_core.query import over
-from threeway_core.values import TEXT
 
 _TEXT_TESTS = ("=", "!=", "in", "starts_with", "ends_with", "contains", "regexp_matches")
 _MOST_LISTED = 20
@@ -65,7 +64,8 @@ def _refuse_third_label(
 ) -> None:
     """One condition can leave one label unnamed. Of two, nobody has said that both are the same."""
     scope = spec.policy.scope()
-    if (label := scope.term(text)).type != TEXT:
+    label = scope.term(text)
+    if not label.type or label.type.name not in ("text", "ordered"):
         return
     columns = {
         "label": label.sql,

@@ -14,7 +14,7 @@ from threeway_core.resolvers.base import Deferral
 from threeway_core.stages import StageSql, compile_stage
 from threeway_core.subjects import NO_DOUBTS, Doubts
 from threeway_core.terms import Term, rank
-from threeway_core.values import TEXT, TIMESTAMP, WITHDRAWN
+from threeway_core.values import TEXT, WITHDRAWN
 
 
 @dataclass(frozen=True)
@@ -151,10 +151,7 @@ class Plan:
             conditions.append(self._passed_all)
         deadline = None
         if line.after is not None:
-            start = f"coalesce({subjects.DEFERRED_SINCE}, {subjects.AS_OF})"
-            if line.since:
-                start = scope.term(line.since, "start", TIMESTAMP).sql
-            deadline = f"({start} + {sql.literal(line.after)})"
+            deadline = scope.deadline(line.after, self._bound(line.since))
             conditions.append(f"{deadline} <= {subjects.AS_OF}")
         applies = sql.all_of(conditions)
         model = self._models.get(resolution_slot(number))

@@ -155,7 +155,10 @@ def _scored(
     value = evaluation.chance
     known = sql.all_of([applies, *(f"NOT {need.lacking}" for need in needs)])
     [named] = scope.numbers("score", {"score": sql.case([(known, value.sql)])})
-    score = replace(named, type=value.type, computed=value.computed)
+    is_sum = value.is_sum and scope.dialect.language >= 2
+    score = replace(
+        named, type=value.type, computed=value.computed, noise=value.noise, is_sum=is_sum
+    )
     scope.provide(Score(stage=stage.name), score)
 
     chance, errors = None, []
@@ -205,4 +208,7 @@ def _learned(
         return Evaluation(Term("NULL::DOUBLE /* not fitted */", NUMBER, cheap=True)), needs
     values = as_known_levels(scope, model, values)
     evaluation = evaluator.evaluate(scope, model, values)
-    return replace(evaluation, unknown_levels=unknown_levels(evaluator, model, values)), needs
+    if unknown := unknown_levels(evaluator, model, values):
+        notes = evaluation.notes | {"no past case has this": unknown}
+        evaluation = replace(evaluation, notes=notes, unknown_levels=unknown)
+    return evaluation, needs

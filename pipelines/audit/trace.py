@@ -54,7 +54,7 @@ class Trace:
 def trace(database: Database, plan: Plan, subject: str) -> Trace:
     """`subject` selects the item's one row of `subjects`."""
     policy, doubts = plan.policy, plan.scope.doubts
-    values = {policy.label(c): sql.identifier(subjects.value_of(c)) for c in policy.columns}
+    values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
     doubted = [column for column in policy.columns if column in doubts.unseen]
     unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in doubted}
     values |= plan.scope.used_lets()

@@ -18,6 +18,7 @@ from threeway_core.query import over
 from threeway_core.stages import ERROR
 from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.values import utc
+from threeway_core.zones import local
 
 # A key of `Spec.places`, and which of that line's answers is meant.
 Target = tuple[tuple[str | int, ...], str]
@@ -78,8 +79,9 @@ def _subjects(policy: Policy, rows: list[dict[Any, Value]], as_of: datetime) -> 
         filled = {c.source for c, v in zip(policy.columns, given, strict=True) if v is not None}
         stated = {e.name: cells.get(Arrived(evidence=e.name)) for e in policy.evidence}
         arrived = [name in filled if came is None else came for name, came in stated.items()]
-        row = [place, cells.get("as_of") or str(as_of), cells.get("waited"), *given, *arrived]
-        return list(map(_plain, row, types.values()))
+        row = [place, cells.get("as_of") or f"{as_of}+00:00", cells.get("waited"), *given, *arrived]
+        cells_and_types = zip(row, types.values(), strict=True)
+        return [_plain(cell, kind, policy.dialect.timezone) for cell, kind in cells_and_types]
 
     table = json.dumps([values(place, cells) for place, cells in enumerate(rows)])
     names = {name: f"c{place}" for place, name in enumerate(types)}
@@ -87,11 +89,13 @@ def _subjects(policy: Policy, rows: list[dict[Any, Value]], as_of: datetime) -> 
     return f"SELECT {sql.select_list(names)} FROM {sql.json_rows(table, list(types.values()))}"
 
 
-def _plain(value: object, sql_type: str) -> object:
+def _plain(value: object, sql_type: str, timezone: str) -> object:
     if isinstance(value, timedelta):
         return f"{value // timedelta(microseconds=1)} microseconds"
-    is_time = isinstance(value, str) and sql_type in ("DATE", "TIMESTAMP")
-    return str(utc(str(value))) if is_time else value
+    if not (isinstance(value, str) and sql_type in ("DATE", "TIMESTAMP")):
+        return value
+    time = utc(value, timezone)
+    return str(local(time, timezone).date() if sql_type == "DATE" else time)
 
 
 def _targets(plan: Plan) -> dict[Target, str]:

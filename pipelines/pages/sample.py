@@ -34,7 +34,7 @@ class Sample:
 
     def __init__(self, standing: Standing) -> None:
         self.database, self.table = standing.database, standing.database.new_name()
-        self.one_in = math.ceil(standing.items / MOST_ITEMS)
+        self.one_in = max(1, math.ceil(standing.items / MOST_ITEMS))
         self._columns: dict[str, str] = {"item": "item"}
         plan = standing.plan()
         self.stages = [
