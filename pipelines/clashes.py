@@ -2,66 +2,106 @@
 
 import glob
 import os
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+import duckdb
+
 from dsl import Spec
-from pipelines.outputs import Delivery, delivery_of
+from pipelines.outputs.destination import Destination, schema_and_name
 from pipelines.sources.origins import Overrides, with_any_case_ending
-from pipelines.specs import folder_of, ledger_path
+from pipelines.specs import folder_of
+from threeway_core.database import connect_file
+from threeway_core.errors import ThreewayError
+from threeway_core.policy import Policy
 from threeway_core.sources import File, Table, within
+from threeway_core.values import fold
+
+_InUse = tuple[str, Path, File | Table]  # what it is, and the folder that its path is relative to
 
 
 def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> None:
-    read = [
-        (f"the source `{feed.name}`", folder_of(spec), source)
-        for feed in spec.policy.feeds
-        for _, source in within(feed.name, feed.source)
-        if isinstance(source, File | Table)
-    ]
-    read += [
-        (f"the source `{name}`", Path(), File(path=os.fspath(given)))
-        for name, given in overrides.items()
-        if isinstance(given, str | os.PathLike) and os.fspath(given)
-    ]
+    """Stop a run whose outputs or ledger are also something else."""
+    home = folder_of(spec)
+    read = _sources(spec.policy, home, overrides)
     for what, folder, source in read:
         if _names(folder, source.path, ledger):
             raise spec.error(
                 ("items", spec.policy.items.name), f"{what} would read the open ledger"
             )
-    _refuse_second_ledger(spec, ledger)
-    taken: list[tuple[str, Path, File | Table]] = [
+    taken: list[_InUse] = [
         ("the spec", Path(), File(path=spec.path)),
         ("the ledger", Path(), File(path=str(ledger))),
+        *read,
     ]
-    taken += read
     for number, output in enumerate(spec.policy.outputs, 1):
-        delivery = delivery_of(spec, output, run)
+        destination = Destination.of(home, output, run)
         for what, folder, source in taken:
-            if _overwrites(delivery, folder, source):
+            if _overwrites(destination, folder, source):
                 raise spec.error(
                     ("output", number), f"this would overwrite {what}", "write it elsewhere"
                 )
-        written = output.destination.model_copy(
-            update={"path": delivery.path, "name": delivery.table}
-        )
-        taken.append(("another output", folder_of(spec), written))
+            if _could_be_read(destination, folder, source):
+                raise spec.error(
+                    ("output", number),
+                    f"{what} names no schema, and so could read this table",
+                    "give the source's table its schema, or the output another name",
+                )
+        taken.append(("another output", home, _as_source(destination)))
 
 
-def _refuse_second_ledger(spec: Spec, ledger: Path) -> None:
-    """Its runs would be numbered from 1 again, and a consumer would take their changes as real."""
-    usual = ledger_path(spec, None)
-    for number, output in enumerate(spec.policy.outputs, 1):
-        if output.changes and usual.exists() and usual.resolve() != ledger.resolve():
-            message = f"this delivers the changes of {usual}, so {ledger} cannot write to it too"
-            hint = "try an edit with `threeway diff`, or on a copy of the spec in another folder"
-            raise spec.error(("output", number), message, hint)
+def refuse_clashing_file(path: Path, policy: Policy, home: Path) -> None:
+    """Stop a command from writing to a source or an output of the spec in the folder `home`."""
+    outputs = (_as_source(Destination.of(home, output, 0)) for output in policy.outputs)
+    for what, folder, source in _sources(policy, home, {}) + [
+        ("an output", home, o) for o in outputs
+    ]:
+        if _names(folder, source.path, path):
+            raise ThreewayError(f"{path}: this would overwrite {what}", "write to another file")
 
 
-def _overwrites(delivery: Delivery, folder: Path, source: File | Table) -> bool:
-    if isinstance(source, Table) and delivery.table and not delivery.writes_table(source.name):
-        return False  # one database may hold both
-    return _names(folder, source.path, delivery.target)
+def _sources(policy: Policy, home: Path, overrides: Overrides) -> list[_InUse]:
+    own: list[_InUse] = [
+        (f"the source `{feed.name}`", home, source)
+        for feed in policy.feeds
+        for _, source in within(feed.name, feed.source)
+        if isinstance(source, File | Table)
+    ]
+    return own + [
+        (f"the source `{name}`", Path(), File(path=os.fspath(given)))
+        for name, given in overrides.items()
+        if isinstance(given, str | os.PathLike) and os.fspath(given)
+    ]
+
+
+def _as_source(destination: Destination) -> File | Table:
+    path = str(destination.target.absolute())
+    if destination.table:
+        return Table(path=path, name=".".join(schema_and_name(destination.table)))
+    return File(path=path)
+
+
+def _overwrites(destination: Destination, folder: Path, source: File | Table) -> bool:
+    if isinstance(source, Table) and destination.table:  # one database may hold both
+        tables = {schema_and_name(fold(name)) for name in (source.name, destination.table)}
+        return len(tables) == 1 and _names(folder, source.path, destination.target)
+    return _names(folder, source.path, destination.target)
+
+
+def _could_be_read(destination: Destination, folder: Path, source: File | Table) -> bool:
+    """A name with no schema finds its table in `main` or, failing that, in any other schema."""
+    if not (
+        isinstance(source, Table)
+        and fold(source.name) == fold(schema_and_name(destination.table)[1])
+        and _names(folder, source.path, destination.target)
+    ):
+        return False
+    in_main = """SELECT table_name FROM information_schema.tables
+        WHERE table_catalog = current_database() AND table_schema = 'main'"""
+    with suppress(duckdb.Error), connect_file(destination.target, read_only=True) as database:
+        return all(fold(name) != fold(source.name) for (name,) in database.sql(in_main).fetchall())
+    return True
 
 
 def _names(folder: Path, pattern: str, path: Path) -> bool:

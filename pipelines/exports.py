@@ -1,8 +1,13 @@
 """Writes a query's rows as a file. In what a spreadsheet opens, text stays text."""
 
+import csv
+import json
 import re
 from pathlib import Path
 
+import duckdb
+
+from pipelines.sources.parts import path_literal
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import ThreewayError
@@ -34,6 +39,52 @@ def export(database: Database, query: str, path: Path, ending: str) -> None:
     }.get(ending, "json")
     target = sql.literal(str(path.absolute()))
     return database.run(f"COPY ({query}) TO {target} (FORMAT {options}, USE_TMP_FILE false)")
+
+
+def read_headings(database: Database, path: Path, ending: str) -> list[str] | None:
+    """The columns of a file that `export` may have written, or None where it cannot have.
+
+    An empty file has no columns.
+    """
+    if not path.is_file():
+        return None
+    if not path.stat().st_size:
+        return []
+    try:
+        if ending == ".xlsx":
+            return _workbook_headings(path)
+        if ending == ".parquet":
+            rows = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+            with database.connection.cursor() as beside:  # a failure must not end a transaction
+                return list(beside.sql(f"FROM {rows}").columns)
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            if ending in (".csv", ".tsv"):
+                names = next(csv.reader(file, delimiter="," if ending == ".csv" else "\t"), [])
+                return [re.sub(f"^'(?={_FORMULA})", "", name) for name in names] or None
+            # Each object has a line of its own, in a list too.
+            first = next((line for line in file if line.strip() not in ("", "[")), "")
+            return (
+                []
+                if first.strip() == "]"
+                else list(json.loads(first.strip(" ,\r\n")).keys()) or None
+            )
+    except (ValueError, AttributeError, csv.Error, duckdb.Error):
+        return None
+
+
+def _workbook_headings(path: Path) -> list[str] | None:
+    from python_calamine import CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            if len(book.sheet_names) != 1:
+                return None
+            rows = book.get_sheet_by_index(0, load_merged_cells=False).iter_rows()
+            return [str(cell) for cell in next(rows, [])] or None
+    except (OSError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # a panic in calamine is no Exception
+        return None
 
 
 def _guarded(name: str) -> str:

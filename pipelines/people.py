@@ -1,10 +1,11 @@
 """A run that a person makes: a review, a reopening or an erasure."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from dsl import Spec, parse
 from pipelines import outputs
 from pipelines.clashes import refuse_clashes
 from pipelines.ledger.draft import Draft
@@ -13,7 +14,8 @@ from pipelines.ledger.records import RunKind
 from pipelines.options import Resources
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql
-from threeway_core.values import DECISIONS
+from threeway_core.errors import ThreewayError
+from threeway_core.values import DECISIONS, fold
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,29 @@ def drafting(
     resources: Resources,
     force: bool = False,
 ) -> Iterator[Draft]:
+    """Open a run under today's spec. The last run's settings apply, unless `settings` differ."""
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
     with writing(path, loaded.policy, resources, create=False) as book:
+        loaded = _with_earlier_settings(loaded, book.latest("run").settings)
         draft = Draft(book, loaded, kind, as_of, force)
         draft.record.actor = by
         refuse_clashes(loaded, path, {}, draft.number)
-        outputs.finish_earlier_deliveries(draft)
+        outputs.claim(draft)
         yield draft
+
+
+def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:
+    given = set(map(fold, spec.settings))
+    kept = {name: value for name, value in earlier.items() if fold(name) not in given}
+    if not kept:
+        return spec
+    with suppress(ThreewayError):
+        return parse(spec.text, spec.path, {**kept, **spec.settings})
+    for name, value in kept.items():  # an edit has removed some `let`, or made it another kind
+        with suppress(ThreewayError):
+            spec = parse(spec.text, spec.path, {name: value, **spec.settings})
+    return spec
 
 
 def add_answers(draft: Draft, answers: str) -> None:

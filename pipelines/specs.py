@@ -8,9 +8,12 @@ from dsl import Spec, decision_name, parse
 from dsl.syntax import MAX_BYTES
 from threeway_core.errors import ThreewayError
 from threeway_core.expressions import Value
+from threeway_core.values import fold
 
 AnyPath = str | PathLike[str]
 Settings = Mapping[str, Value | int]
+
+LEDGER_ENDING = ".ledger.duckdb"
 
 
 def read_spec_text(path: AnyPath) -> str:
@@ -48,4 +51,9 @@ def find_ledger(spec: AnyPath, chosen: AnyPath | None) -> tuple[Path, str | None
 
 
 def _beside(spec: AnyPath, decision: str) -> Path:
-    return Path(spec).parent / f"{decision}.ledger.duckdb"
+    """Letter case makes no other name, here as everywhere in a spec."""
+    exact = Path(spec).parent / f"{decision}{LEDGER_ENDING}"
+    if exact.exists():
+        return exact
+    ledgers = sorted(exact.parent.glob(f"*{LEDGER_ENDING}"))
+    return next((path for path in ledgers if fold(path.name) == fold(exact.name)), exact)

@@ -48,12 +48,13 @@ class Chain:
             if not isinstance(run, int) or run <= last_run:
                 yield Breach(run, "ledger_runs", "a row was added or renumbered")
                 continue
-            if run > last_run + 1:
-                yield Breach(last_run + 1, "ledger_runs", "the run is missing")
-            elif seal != seal_of(row, last_seal):
-                yield Breach(run, "ledger_runs", "the run does not match its seal")
-            else:
+            # Numbers may be skipped when outputs are adopted. The seal shows that no run was.
+            if seal == seal_of(row, last_seal):
                 self._trust(row)
+            elif run > last_run + 1:
+                yield Breach(last_run + 1, "ledger_runs", "the run is missing")
+            else:
+                yield Breach(run, "ledger_runs", "the run does not match its seal")
             self.seals[run] = str(seal)
             last_run, last_seal = run, seal
 

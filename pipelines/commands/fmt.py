@@ -1,12 +1,10 @@
 """`fmt`."""
 
-import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from dsl import formatted
+from pipelines.atomic import replacing
 from pipelines.specs import AnyPath, read_spec_text
 from threeway_core.errors import ThreewayError
 
@@ -33,13 +31,7 @@ def _rewrite(path: str, text: str) -> None:
     try:
         with target.open("r+b") as file:  # a rename would get past a read-only mode
             newline = "\r\n" if file.readline().endswith(b"\r\n") else "\n"
-        with TemporaryDirectory(prefix=".fmt-", dir=target.parent) as folder:
-            copy = Path(folder) / target.name
-            with copy.open("w", encoding="utf-8", newline=newline) as written:
-                written.write(text)
-                written.flush()
-                os.fsync(written.fileno())
-            shutil.copymode(target, copy)
-            copy.replace(target)
+        with replacing(target) as pending:
+            pending.write_text(text, encoding="utf-8", newline=newline)
     except OSError as error:
         raise ThreewayError(f"{path}: cannot write the spec: {error.strerror}") from None

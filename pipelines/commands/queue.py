@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.answers import read_answers
-from pipelines.exports import export
+from pipelines.atomic import replacing
+from pipelines.clashes import refuse_clashing_file
+from pipelines.exports import export, read_headings
 from pipelines.ledger import schema
-from pipelines.ledger.file import Ledger, reading, replace_durably
+from pipelines.ledger.file import Ledger, reading
 from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.options import DEFAULT_RESOURCES, Resources
-from pipelines.outputs import with_attributes
+from pipelines.outputs.rows import named_beside
 from pipelines.specs import AnyPath, find_ledger
 from threeway_core import sql
 from threeway_core.errors import DataError, ThreewayError
@@ -20,7 +22,9 @@ from threeway_core.plan import Plan
 from threeway_core.query import only, over
 from threeway_core.resolvers.review import Review
 from threeway_core.stakes import stakes
-from threeway_core.values import NUMBER
+from threeway_core.values import NUMBER, fold
+
+_MARKS_OF_A_QUEUE = {"decision", "event", "deferred_because", "deferred_since"}
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,22 @@ def queue(
         [(backlog, in_share)] = database.rows(
             'SELECT count(*), count(*) FILTER (":ours") FROM backlog'
         )
+        priority = _own_name("priority", last.key_names)
         ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM backlog WHERE ":ours"
-            ORDER BY priority DESC NULLS LAST, deferred_since, ":item" LIMIT {sql.literal(limit)}"""
+            ORDER BY {priority} DESC NULLS LAST, deferred_since,
+                ":item" LIMIT {sql.literal(limit)}"""
         if out:
+            refuse_clashing_file(Path(out), PastRuns(book).policy(last), Path(spec).parent)
             _write(book, last.key_names, ranked, Path(out))
         items = database.records(ranked)
     return Queue(items, backlog, in_share, last.defer, str(out) if out else None)
+
+
+def _own_name(name: str, key_names: list[str]) -> str:
+    """A column of the queue gives way to a key, which `review` must find under its usual name."""
+    while name in map(fold, key_names):
+        name = f"queue_{name}"
+    return name
 
 
 def _is_in_share(share: str, key_count: int) -> str:
@@ -91,13 +105,13 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
         "decision": "NULL::VARCHAR",
         "reason": "NULL::VARCHAR",
         "event": "event",
-        "priority": f"round(({priority})::DOUBLE, 9)",
-        "deferred_because": "reason",
+        _own_name("priority", key_names): f"round(({priority})::DOUBLE, 9)",
+        _own_name("deferred_because", key_names): "reason",
         "deferred_since": "deferred_since",
         "score": plan.outcome["score"],
     }
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
-    columns = with_attributes(columns, plan.scope, shown)
+    columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
     columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in reviews)}
     deferred = f"(FROM {schema.standing()} WHERE decision = 'defer')"
     return only(over(inputs.of(deferred, as_of), plan.select(columns)), ":queued")
@@ -109,21 +123,19 @@ def _write(ledger: Ledger, key_names: list[str], ranked: str, path: Path) -> Non
         raise ThreewayError(f"{path}: the queue is written as .csv, .tsv or .xlsx")
     if path.exists() and path.stat().st_size:
         _refuse_to_lose(ledger, key_names, path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pending = path.with_name(f".{path.name}.pending")
-    try:
+    with replacing(path) as pending:
         export(ledger.database, ranked, pending, ending)
-        replace_durably(pending, path)
-    finally:
-        pending.unlink(missing_ok=True)
 
 
 def _refuse_to_lose(ledger: Ledger, key_names: list[str], path: Path) -> None:
-    hint = "record it with `threeway review`, or write to another file"
+    other = ThreewayError(f"{path} is there, and is not a queue", "write to another file")
+    headings = read_headings(ledger.database, path, path.suffix.lower()) or []
+    # A spreadsheet may have saved the file with another delimiter.
+    if not set(re.split(r"\W+", " ".join(headings))) >= _MARKS_OF_A_QUEUE:
+        raise other
     try:
         answers = read_answers(ledger, key_names, path)
     except DataError:
-        raise ThreewayError(
-            f"{path} is there, and is not a queue", "write to another file"
-        ) from None
+        raise other from None
+    hint = "record it with `threeway review`, or write to another file"
     answers.refuse("decision = 'defer'", "the answer for `{key}` would be overwritten", hint)

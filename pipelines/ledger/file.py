@@ -1,8 +1,6 @@
 """Opens a ledger, waits its turn for it, and commits to it whole or not at all."""
 
-import os
 import re
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,7 +8,8 @@ from pathlib import Path
 
 import duckdb
 
-from pipelines.ledger import migrations, schema
+from pipelines.atomic import copy_permissions, replace_durably
+from pipelines.ledger import companions, migrations, schema
 from pipelines.ledger.records import RunKind, RunRecord
 from pipelines.options import LedgerBusyError, Resources
 from threeway_core import sql
@@ -119,8 +118,8 @@ class Ledger:
         self.database.connection.close()
         target = self.path.resolve()
         if target.exists():
-            shutil.copymode(target, self._replacement)
-        Path(f"{target}.wal").unlink(missing_ok=True)
+            copy_permissions(target, self._replacement)
+        companions.wal_path(target).unlink(missing_ok=True)
         replace_durably(self._replacement, target)
 
     @property
@@ -191,18 +190,17 @@ def writing(
     deadline = time.monotonic() + resources.wait
     with reporting_failures(path), ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=resources.wait))
+            stack.enter_context(FileLock(companions.lock_path(path), timeout=resources.wait))
         except Timeout:
             raise LedgerBusyError(path, "another run") from None
-        # Beside the ledger, where the next run clears whatever data a killed one left behind.
-        scratch = Path(f"{path.resolve()}.tmp")
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        companions.refuse_foreign_wal(path)
+        scratch = stack.enter_context(companions.scratch_folder(path))
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
             ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
+            companions.start_private_wal(path)
+            stack.callback(companions.remove_unused_wal, path)
         else:
             ledger.create(policy)
         yield ledger
@@ -221,17 +219,3 @@ def reporting_failures(path: Path) -> Iterator[None]:
         raise ThreewayError(f"{error.filename or path}: {error.strerror or error}") from None
     except (duckdb.OperationalError, duckdb.FatalException, duckdb.CatalogException) as error:
         raise ThreewayError(f"{path}: {str(error).splitlines()[0]}") from None
-
-
-def replace_durably(written: Path, target: Path) -> None:
-    written.replace(target)
-    if os.name == "posix":
-        sync(target.parent)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

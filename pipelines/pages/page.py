@@ -1,14 +1,14 @@
 """What a page is made of, and how it becomes one file that needs no network."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pipelines.ledger.file import replace_durably, sync
+from pipelines.atomic import replacing
 from pipelines.ledger.records import sha256_of
 from pipelines.version import VERSION
 from threeway_core.errors import ThreewayError
@@ -88,14 +88,8 @@ def write_page(path: Path, page: Page) -> None:
 
 
 def _write_atomically(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pending = path.with_name(f".{path.name}.{os.getpid()}.pending")
-    try:
+    with replacing(path) as pending:
         pending.write_bytes(text.encode(errors="replace"))
-        sync(pending)
-        replace_durably(pending, path)
-    finally:
-        pending.unlink(missing_ok=True)
 
 
 def _unwritable(path: Path, error: OSError) -> ThreewayError:
@@ -113,7 +107,9 @@ def _render(page: Page) -> str:
         lstrip_blocks=True,
     )
     template = templates.get_template("page.html")
-    return template.render(page=page, version=VERSION, library=_chart_library())
+    notices = files(__package__).joinpath("notices.txt").read_text(encoding="utf-8")
+    library = f"/*!\n{notices}*/\n{_chart_library()}"
+    return template.render(page=page, version=VERSION, library=library)
 
 
 def _chart_library() -> str:

@@ -60,7 +60,7 @@ def test_each_format(project, name):
 
     project.define(f"{SCREEN}output {target} when score > 5").run(2)
     assert READERS[name](path) == []
-    assert [file.name for file in path.parent.iterdir()] == [name]
+    assert [file.name for file in path.parent.iterdir() if file.suffix != ".owner"] == [name]
 
 
 def test_changes_go_to_a_table_for_each_run(project):
