@@ -13,7 +13,8 @@ from threeway_core.terms import Term, is_about_zero
 from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType, utc
 
 CONSTANT_TYPES = {bool: BOOLEAN, float: NUMBER, str: TEXT, timedelta: DURATION}
-_LONGEST_INLINE_SUM = 100
+_LONGEST_INLINE_SUM = 100  # terms
+_LONGEST_INLINE_NOISE = 500  # characters
 
 
 def constant(value: Value) -> Term:
@@ -111,7 +112,8 @@ class Operations:
             is_long = count % _LONGEST_INLINE_SUM == 0
             if total.is_sum and self._tracks_noise and (is_long or count == len(rest)):
                 total = replace(total, noise=noise.of_sum(summed))
-            if is_long:
+            # Noise repeats its operands, so unnamed it would grow with the square of their number.
+            if is_long or (total.noise and len(total.noise.sql) > _LONGEST_INLINE_NOISE):
                 total = self.cheap(total)
                 summed = [total]
         return replace(total, sql=total.sql if total.cheap else f"({total})")
