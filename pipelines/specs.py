@@ -1,6 +1,7 @@
 """Finds a spec's file, and the ledger that belongs to it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -48,6 +49,14 @@ def find_ledger(spec: AnyPath, chosen: AnyPath | None) -> tuple[Path, str | None
         return Path(chosen or spec), None
     name = decision_name(read_spec_text(spec)) or load_spec(spec).policy.name
     return Path(chosen) if chosen else _beside(spec, name), name
+
+
+def key_in(spec: AnyPath) -> tuple[str, ...]:
+    """The key's columns in today's spec, for a command that works even where that has none."""
+    with suppress(ThreewayError):
+        if Path(spec).suffix != ".duckdb":
+            return load_spec(spec).policy.items.key
+    return ()
 
 
 def _beside(spec: AnyPath, decision: str) -> Path:

@@ -15,7 +15,7 @@ from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.options import DEFAULT_RESOURCES, Resources
 from pipelines.outputs.rows import named_beside
-from pipelines.specs import AnyPath, find_ledger
+from pipelines.specs import AnyPath, find_ledger, key_in
 from threeway_core import sql
 from threeway_core.errors import DataError, ThreewayError
 from threeway_core.plan import Plan
@@ -52,6 +52,7 @@ def queue(
     if limit is not None and limit < 0:
         raise ThreewayError("the limit cannot be negative")
     with reading(*find_ledger(spec, ledger), resources) as book:
+        book.check_belongs_to(None, key_in(spec))
         database, last = book.database, book.latest()
         is_ours = _is_in_share(share, len(last.key_names))
         database.run(f"CREATE TEMP TABLE backlog AS {_backlog(book, last.key_names, is_ours)}")
@@ -60,8 +61,8 @@ def queue(
         )
         priority = _own_name("priority", last.key_names)
         ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM backlog WHERE ":ours"
-            ORDER BY {priority} DESC NULLS LAST, deferred_since,
-                ":item" LIMIT {sql.literal(limit)}"""
+            ORDER BY {priority} DESC NULLS LAST, deferred_since, ":item"
+            LIMIT {sql.literal(limit)}"""
         if out:
             refuse_clashing_file(Path(out), PastRuns(book).policy(last), Path(spec).parent)
             _write(book, last.key_names, ranked, Path(out))

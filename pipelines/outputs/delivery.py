@@ -32,7 +32,8 @@ class Delivery:
     seal: str | None  # in that name
 
     def publish(self) -> None:
-        for path in marker_paths(self.destination, self.owner.ledger):
+        # Format 1 recorded no pattern, and so nothing to name a marker after.
+        for path in marker_paths(self.destination, self.owner.ledger) if self.seal else ():
             self.owner.write(path)
         self.destination.put_in_place(self.seal)
 

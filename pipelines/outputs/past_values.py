@@ -15,6 +15,7 @@ from pipelines.ledger.file import Ledger
 from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
+from pipelines.ledger.stored_reasons import with_tested_reason
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.expressions import Arrived, Attribute, Column, Context, Node
@@ -32,6 +33,11 @@ def decision_scope(policy: Policy, doubts: Doubts = NO_DOUBTS) -> Scope:
     for name, kind in DECISION_COLUMNS.items():
         scope.provide(Context(name=name), Term(name, kind, cheap=True))
     return scope
+
+
+def is_wanted(scope: Scope, policy: Policy, when: Node | None) -> str:
+    """The SQL for an output's `when`."""
+    return scope.condition(with_tested_reason(scope, policy, when), "when")
 
 
 def spec_changes(ledger: Ledger, with_settings: bool = True) -> list[RunRecord]:
@@ -65,14 +71,16 @@ class PastValues:
         self._doubts = doubts
         self._past = PastRuns(draft.ledger)
 
-    def restore(self, rows: str, columns: Mapping[str, Attribute]) -> str:
-        """`rows` has `:item`, and each of `columns` as today's spec computes it."""
+    def restore(self, rows: str, shown: Mapping[str, Attribute], when: Node | None) -> str:
+        """`rows` has `:item`, each of `shown`, and `when` as `:wanted`."""
+        columns = {**shown, **({":wanted": Attribute(label="", expr=when)} if when else {})}
         values, joins = {}, ""
         for place, (name, attribute) in enumerate(columns.items()):
             if periods := self._periods(attribute):
                 column, past = f"today.{sql.identifier(name)}", f"past_{place}"
                 kind = self._ledger.database.column_types(f"({rows})")[name]
-                earlier, kind = self._union(list(map(self._values, periods)), kind)
+                parts = [self._values(period, name in shown) for period in periods]
+                earlier, kind = self._union(parts, kind)
                 joins += f' LEFT JOIN ({earlier}) {past} ON {past}.item = today.":item"'
                 values[name] = f"if({past}.item IS NULL, {column}::{kind}, {past}.value)"
         if not values:
@@ -123,10 +131,12 @@ class PastValues:
             return self._past.policy(replace(record, settings=settings))
         return self._past.policy(record)
 
-    def _values(self, period: _Period) -> str:
+    def _values(self, period: _Period, is_shown: bool) -> str:
         inputs = Inputs(self._ledger, period.policy, period.spans[0][1])
         scope = decision_scope(period.policy, inputs.doubts)
-        columns = f"item, {scope.shown(period.expr)} AS value"
+        expr = period.expr
+        value = scope.shown(expr) if is_shown else is_wanted(scope, period.policy, expr)
+        columns = f"item, {value} AS value"
         return over(inputs.decided_on(period.events), scope.query.select(columns))
 
     def _union(self, parts: list[str], kind: str) -> tuple[str, str]:

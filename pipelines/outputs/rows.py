@@ -6,7 +6,7 @@ from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
 from pipelines.ledger.facts import item_keys
 from pipelines.ledger.inputs import Inputs
-from pipelines.outputs.past_values import PastValues, decision_scope
+from pipelines.outputs.past_values import PastValues, decision_scope, is_wanted
 from threeway_core import sql
 from threeway_core.expressions import Attribute, Context
 from threeway_core.policy import DECISION_COLUMNS, Output, Policy
@@ -30,11 +30,10 @@ def output_rows(draft: Draft, output: Output) -> str:
     scope, columns = decision_scope(policy, doubts), _decision_columns(policy)
     shown = named_beside(columns, output.extra)
     columns |= {name: scope.shown(one.expr) for name, one in shown.items()}
-    columns |= {":item": "item", ":wanted": scope.condition(output.when, "when")}
+    columns |= {":item": "item", ":wanted": is_wanted(scope, policy, output.when)}
     rows = over(subjects, scope.query.select(sql.select_list(columns)))
     if not output.changes:
-        when = {":wanted": Attribute(label="", expr=output.when)} if output.when else {}
-        rows = PastValues(draft, doubts).restore(rows, shown | when)
+        rows = PastValues(draft, doubts).restore(rows, shown, output.when)
     return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
 
 

@@ -228,7 +228,8 @@ def test_another_letter_case_finds_the_same_ledger(project):
 def test_another_key_stops_unless_it_is_a_rename(project):
     project.define(items="id,account,score\n1,2,1\n2,1,0\n").run(1)
     project.define(head=HEAD.replace("key id", "key account"))
-    for words in ["run"], ["erase", "1"], ["diff"], ["report", "--out", project.folder / "r.html"]:
+    page = project.folder / "r.html"
+    for words in ["run"], ["erase", "1"], ["diff"], ["queue"], ["report", "--out", page]:
         assert "has the key id, not account" in project.cli(*words).stderr
     project.write("items.csv", "account,score\n1,1\n2,0\n")
     assert project.run(2, rename_key=True).events == 0

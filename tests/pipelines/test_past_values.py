@@ -80,3 +80,14 @@ def test_a_person_works_under_the_last_runs_settings(project):
     pipelines.erase(project.spec, "c", as_of=day(4))
     assert shown(project, "fee") == {"a": 3, "b": 2}
     project.assert_sound()
+
+
+def test_a_filter_on_the_reason_takes_no_cell_for_a_built_in_one(project):
+    text = """let cap = 5
+        stage hold { defer when amount > 9 because note }
+        stage screen { accept when amount < 0 }
+        output file("o.jsonl") when reason = "boundary" and amount > cap"""
+    project.define(text, "id,amount,note\na,10,boundary\nb,6,\n")
+    for on, changed in enumerate([None, {"cap": 7}], 1):
+        project.run(on, settings=changed)
+        assert shown(project, "reason") == {"b": "boundary"}
