@@ -9,6 +9,8 @@ from threeway_core.constants import constant_values
 from threeway_core.errors import suggestion
 from threeway_core.expressions import Column, Constant, Let, Node
 from threeway_core.policy import Policy, ScoredStage
+from threeway_core.selects import refuse_clock
+from threeway_core.sources import Select, within
 from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.values import fold
 
@@ -19,6 +21,7 @@ _Values = Callable[[Sequence[Node]], list[Any] | None]
 def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagnostic]:
     """A policy that is not whole lacks its wrong parts, and its expressions may be ill-typed."""
     yield from _evidence_keys(policy, places)
+    yield from _clocks(policy, places)
     if is_whole:
         yield from _chances(policy, places)
         # A misspelt column leaves the real one null, and a test may pass for the wrong reason.
@@ -83,6 +86,19 @@ def _evidence_keys(policy: Policy, places: Places) -> Iterator[Diagnostic]:
             message = f"`{name}` has {len(key)} key columns, but the items have {wanted}"
             hint = "name the item's columns that it matches, after `on`"
             yield Diagnostic(places[what, name], message, hint if what == "evidence" else None)
+
+
+def _clocks(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    """Language 1 let `time.age()` through, and its runs must still replay."""
+    for feed in policy.feeds if policy.dialect.language >= 2 else ():
+        try:
+            for _, source in within(feed.name, feed.source):
+                if isinstance(source, Select):
+                    refuse_clock(source.sql)
+        except ValueError as error:
+            statements = ("items", "evidence", "history", "outcomes")
+            place = next(places[s, feed.name] for s in statements if (s, feed.name) in places)
+            yield Diagnostic(place, f"`query`: {error}")
 
 
 def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:

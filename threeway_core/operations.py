@@ -60,8 +60,7 @@ class Operations:
             time = replace(term, sql=sql.literal(utc(term.constant)), type=TIMESTAMP)
             return time if datetime.fromisoformat(term.constant).tzinfo else self.from_local(time)
         text = self.cheap(term)
-        time = zones.from_text(text.sql, self._zone)
-        return self.cheap(Term(time, TIMESTAMP, text.layer))
+        return self.cheap(Term(zones.from_text(text.sql, self._zone), TIMESTAMP, text.layer))
 
     def from_local(self, reading: Term) -> Term:
         """The time at which the zone's clocks show `reading`."""

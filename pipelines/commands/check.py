@@ -42,7 +42,7 @@ def check(
         losses = {
             name: cuts_of(cells)
             for name, table in policy.losses.items()
-            if (cells := constant_values(table.cells(), policy.lets))
+            if (cells := constant_values(table.cells(), policy.lets, policy.dialect))
         }
     # A source that is overridden may be the very one whose line is wrong.
     if draft and not (errors and sources):
