@@ -53,7 +53,9 @@ def read_answers(
     """`given` is a path, a DataFrame or an Arrow table."""
     database = ledger.database
     try:
-        source = File(path="answers", encoding=encoding)
+        source = File(
+            path="answers", encoding=encoding, nulls=(), footer_rows=0
+        )  # the ledger knows the keys
     except ValueError:
         raise DataError(f"there is no encoding called `{encoding}`") from None
     origins = Finder(database, Path(), {"answers": given}).origins("answers", source, required=True)

@@ -13,7 +13,7 @@ _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
 
 class Source(Kind):
-    nulls: tuple[str, ...] = ()
+    nulls: tuple[str, ...] | None = None  # unlike None, `[]` says that NA and NULL are text
     on_error: Literal["fail", "hold"] = "fail"
 
 

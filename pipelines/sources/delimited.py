@@ -15,6 +15,7 @@ from pipelines.sources.parts import (
     HEADER_SEARCH_ROWS,
     Heading,
     Part,
+    encoding_of,
     find_header,
     header_rank,
     is_blank,
@@ -37,14 +38,14 @@ _DECIMAL_MARK = re.compile(r"[+-]?(?:0|\d+(?![.,]\d{3}$))([.,])\d+")
 class _Text:
     path: Path
     label: str
-    encoding: str | None
+    encoding: str
     delimiter: str
 
     def records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each record, with the line on which it starts."""
         csv.field_size_limit(_LONGEST_LINE)
         line = 1
-        with self.path.open(encoding=self.encoding or "utf-8", newline="") as file:
+        with self.path.open(encoding=self.encoding, newline="") as file:
             lines = (text.removeprefix("\ufeff") for text in file)
             reader = csv.reader(
                 lines, delimiter=self.delimiter, strict=strict, skipinitialspace=True
@@ -60,7 +61,7 @@ class _Text:
                 raise self.undecodable() from None
 
     def undecodable(self) -> DataError:
-        encoding = self.encoding or "utf-8"
+        encoding = self.encoding
         hint = 'save it as UTF-8, or give its `encoding:`, such as "cp1252", "gbk" or "utf-16"'
         line = 1
         with (
@@ -75,7 +76,8 @@ def open_delimited(
     database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
     """None where the file holds nothing at all."""
-    texts = [_Text(path, label, source.encoding, d) for d in source.delimiter or _DELIMITERS]
+    encoding = encoding_of(path, source.encoding)
+    texts = [_Text(path, label, encoding, d) for d in source.delimiter or _DELIMITERS]
     headers = [(text, *found) for text in texts if (found := _header(text, source, wanted))]
     if not headers:
         return None
@@ -113,10 +115,11 @@ def open_delimited(
         locate,
         source.decimal,
         _may_have_decimal_commas(text.delimiter, first_rows),
-        may_end_in_total=source.footer_rows is None,
+        is_by_hand=True,
+        footer_rows=source.footer_rows,
         mended=mended,
     )
-    is_utf8 = codecs.lookup(source.encoding or "utf-8").name.startswith("utf-8")
+    is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
     if is_utf8 and not source.footer_rows and _starts_with(database, part, first_rows):
         return part
     return mended()

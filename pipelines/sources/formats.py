@@ -10,13 +10,18 @@ from pathlib import Path
 
 import duckdb
 
+from pipelines.sources.cells import as_text
 from pipelines.sources.delimited import open_delimited
-from pipelines.sources.parts import Heading, Part, path_literal, relation_part
+from pipelines.sources.parts import Heading, Part, encoding_of, path_literal, relation_part
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.sources import File
 from threeway_core.values import fold
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SELF_CHECKING = (*_PARQUET, *_WORKBOOKS, ".json", ".gz")  # they cannot be read when cut off
 
 
 def open_file(
@@ -30,17 +35,27 @@ def open_file(
             with gzip.open(path) as packed, unpacked.open("wb") as file:
                 shutil.copyfileobj(packed, file)
             return open_file(database, unpacked, label, source, wanted)
-        if ending in (".parquet", ".pq"):
+        if ending in _PARQUET:
             return replace(open_parquet(database, path, label), decimal=source.decimal)
         if ending in (".json", ".jsonl", ".ndjson"):
             return _open_json(database, path, label, source)
-        if ending in (".xlsx", ".xlsm", ".xls", ".ods"):
+        if ending in _WORKBOOKS and not _is_text_named_as_workbook(path, label):
             from pipelines.sources.workbook import open_workbook
 
             return open_workbook(database, path, label, source, wanted)
         return open_delimited(database, path, label, source, wanted)
-    except (OSError, EOFError, zlib.error, duckdb.Error) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error, duckdb.Error) as error:
         raise unreadable(label, error) from None
+
+
+def _is_text_named_as_workbook(path: Path, label: str) -> bool:
+    """Many programs "export to Excel" by giving text that ending."""
+    with path.open("rb") as file:
+        start = file.read(512)
+    if start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"<"):
+        hint = "open it in a spreadsheet, and save it as .xlsx or .csv"
+        raise DataError(f"{label} is HTML or XML text, not a workbook", hint)
+    return len(start) > 3 and not start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
 def unreadable(label: str, error: Exception) -> DataError:
@@ -67,17 +82,18 @@ def open_parquet(database: Database, path: Path, label: str) -> Part:
 
 def _open_json(database: Database, path: Path, label: str, source: File) -> Part | None:
     """A list of objects, or one object a line."""
-    plain = database.scratch_file(".json")
+    plain, encoding = database.scratch_file(".json"), encoding_of(path, source.encoding)
     try:
         with (
-            path.open(encoding=source.encoding or "utf-8-sig") as text,
+            path.open(encoding=encoding) as text,
             plain.open("w", encoding="utf-8") as file,
         ):
+            file.write(text.read(1).removeprefix("\ufeff"))
             shutil.copyfileobj(text, file)
             file.write("\n")  # or DuckDB may put the last record first
     except UnicodeError:
-        hint = 'save it as UTF-8, or give its `encoding:`, such as "utf-16"'
-        raise DataError(f"{label} is not {source.encoding or 'utf-8'} text", hint) from None
+        hint = 'save it as UTF-8, or give its `encoding:`, such as "cp1252"'
+        raise DataError(f"{label} is not {encoding} text", hint) from None
     records = (
         f"read_json_objects({path_literal(plain)}, format = 'auto', hive_partitioning = false)"
     )
@@ -97,16 +113,18 @@ def _open_json(database: Database, path: Path, label: str, source: File) -> Part
 
 
 def _json_heading(spellings: Sequence[str], source: File) -> Heading:
-    texts, floats = [], []
+    texts, keys = [], []
     for key in spellings:
         pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
         text = f"(json ->> {pointer})"
         # A very long integer is also called a DOUBLE, but keeps its digits.
-        is_float = f"json_type(json, {pointer}) = 'DOUBLE' AND contains({text}, '.')"
-        floats.append(sql.case([(is_float, f"{text}::DOUBLE")]))
+        is_float = f"json_type(json, {pointer}) = 'DOUBLE' AND regexp_matches({text}, '[.eE]')"
+        number = f"{text}::DOUBLE"
+        is_whole = f"abs({number}) < {2**53}"
+        of_float = sql.case([(is_whole, as_text(number, "DOUBLE"))], f"printf('%.16E', {number})")
+        keys.append(sql.case([(is_float, of_float)], text))
         if source.decimal == ",":  # JSON's own numbers have a point
             text = sql.case([(is_float, f"replace({text}, '.', ',')")], text)
         texts.append(text)
-    return Heading(
-        spellings[0], f"coalesce({', '.join(texts)})", as_float=f"coalesce({', '.join(floats)})"
-    )
+    cell, as_key = (f"coalesce({', '.join(each)})" for each in (texts, keys))
+    return Heading(spellings[0], cell, readings={"key": as_key})

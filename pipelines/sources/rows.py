@@ -2,61 +2,28 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import accumulate
 
 import duckdb
 
-from pipelines.sources import cells
-from pipelines.sources.complaints import complaint, miscased
+from pipelines.sources import notation
+from pipelines.sources.cells import unless_miscased
+from pipelines.sources.complaints import complaint, in_doubt, miscased
 from pipelines.sources.formats import unreadable
-from pipelines.sources.moments import MOMENT_SQL, moment
-from pipelines.sources.parts import Heading, Origin, Part, completed, header_rank
+from pipelines.sources.parts import Conventions, Origin, Part, completed
+from pipelines.sources.totals import refuse_totals
+from pipelines.sources.typed_part import Field as Field
+from pipelines.sources.typed_part import TypedPart
 from pipelines.sources.writers import UnfinishedFileError
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
 from threeway_core.sources import Source
-from threeway_core.values import KEY, ValueType, fold
+from threeway_core.values import KEY, TEXT, fold
 
 _MOST_STREAMED_PARTS = 64
-_TOTAL = r"(?i)((grand|sub) ?)?totals?:?|(sum|summe|gesamt|totale|合计|总计|合計|總計)[:：]?"
-
-
-@dataclass(frozen=True)
-class Field:
-    """A column of a source, read as one type."""
-
-    name: str
-    type: ValueType
-    alias: str  # its name in the rows
-    label: str  # its name in the spec
-    required: bool = False  # an empty cell is an error
-    optional: bool = False  # the source need not have the column
-    lenient: bool = False  # a cell of another type is just empty
-    in_query: bool = False  # it is typed by a query's SQL, not by the spec
-    spellings: tuple[str, ...] = ()  # a cell that is one of these in another letter case is wrong
-    is_moment: bool = False  # it only orders rows, so numbers and times go on one scale
-
-    @property
-    def sql(self) -> str:
-        return sql.identifier(self.alias)
-
-    @property
-    def sql_type(self) -> str:
-        return MOMENT_SQL if self.is_moment else self.type.sql
-
-    def finished(self, value: str) -> str:
-        return value if self.is_moment else cells.finished(value, self.type)
-
-    def may_fail(self, heading: Heading) -> bool:
-        is_rounded = heading.as_float and self.type == KEY
-        return bool(self.spellings or is_rounded) or cells.may_fail(heading.type, self.type)
-
-    def heading(self, part: Part) -> Heading:
-        if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
-            return Heading(self.name, "NULL::VARCHAR")
-        return part.heading(self.name)
+_OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
 
 
 class Rows:
@@ -75,13 +42,16 @@ class Rows:
             {fold(field.name): field.name for field in fields if not field.optional}.values()
         )
         opened = [origin.open(wanted) for origin in origins]
-        self._parts = completed([part for part in opened if part])
+        self._conventions = origins[0].conventions if origins else Conventions()
+        zone = self._conventions.timezone
+        self._parts = completed([replace(part, timezone=zone) for part in opened if part])
         self._staged: str | None = None
         counted = [part.counted[1] for part in self._parts if part.counted]
         if 0 < len(counted) == len(self._parts) <= _MOST_STREAMED_PARTS:
             self._ends = list(accumulate(counted))
+            self._settle_notation(fields)
             self.query = " UNION ALL ".join(
-                self._typed(part, f"{start} + {part.counted[0]} AS entry,")
+                self._typed(part).rows(f"{start} + {part.counted[0]} AS entry,")
                 for part, start in zip(self._parts, [0, *self._ends], strict=False)
                 if part.counted
             )
@@ -100,7 +70,11 @@ class Rows:
         """Run the one statement that reads `query`."""
         try:
             self._database.run(statement)
-        except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
+        except (duckdb.Error, UnicodeError) as error:
+            # A damaged Parquet file can raise nearly anything, but not these.
+            is_full_disk = isinstance(error, duckdb.IOException) and "writ" in str(error).lower()
+            if self._staged or is_full_disk or isinstance(error, _OURS):
+                raise
             raise unreadable(", ".join(part.label for part in self._parts[:3]), error) from None
         if self._staged:
             self._database.run(f"DROP TABLE {self._staged}")
@@ -116,7 +90,8 @@ class Rows:
         for origin in self._origins:
             if not origin.is_unchanged():
                 raise UnfinishedFileError(origin.label, "changed while it was being read")
-        self._refuse_totals(table)
+        spans = list(zip(self._parts, [0, *self._ends], self._ends, strict=False))
+        refuse_totals(self._database, table, self.fields, spans, self.place)
         holds = self._source.on_error == "hold"
         wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
         wrongs += [] if holds else ["invalid IS NOT NULL"]
@@ -127,20 +102,6 @@ class Rows:
                 entry, [f for f in self.fields if f.required or not (holds or f.lenient)]
             )
 
-    def _refuse_totals(self, table: str) -> None:
-        """A spreadsheet's last row may add up the others, and must not be taken for an item."""
-        ends = [
-            end for end, part in zip(self._ends, self._parts, strict=True) if part.may_end_in_total
-        ]
-        keys = [field.sql for field in self.fields if field.type == KEY]
-        if not (ends and keys):
-            return
-        is_total = sql.any_of(f"regexp_full_match({key}, {sql.literal(_TOTAL)})" for key in keys)
-        last_rows = f"FROM {table} WHERE entry IN ({', '.join(map(str, ends))})"
-        if entry := self._database.value(f"SELECT min(entry) {last_rows} AND {is_total}"):
-            hint = "leave it out with `footer_rows: 1`, or keep it with `footer_rows: 0`"
-            raise DataError(f"{self.place(entry)}: this looks like a row of totals", hint)
-
     def place(self, entry: int) -> str:
         part, row = self._row(entry)
         return part.place(row)
@@ -149,67 +110,59 @@ class Rows:
         index = bisect_left(self._ends, entry)
         return self._parts[index], entry - (self._ends[index - 1] if index else 0)
 
-    def _stage(self) -> list[int]:
-        table = self._staged = self._database.new_name()
-        columns = ", ".join(f"{field.sql} {field.sql_type}" for field in self.fields)
-        self._database.run(f"CREATE TEMP TABLE {table} (invalid VARCHAR, {columns})")
-        return [self._append(table, index) for index in range(len(self._parts))]
+    def _typed(self, part: Part) -> TypedPart:
+        return TypedPart(part, self.fields, self._source.nulls, self._conventions.date_orders)
 
-    def _append(self, table: str, index: int) -> int:
+    def _settle_notation(self, fields: Sequence[Field]) -> None:
+        parts = list(map(self._typed, self._parts))
+        notation.settle(self._database, parts, fields, self._conventions.date_orders)
+
+    def _stage(self) -> list[int]:
+        """Most files are read in one pass. A cell that it cannot read calls for a closer look."""
+        counts = self._fill(is_plain=True)
+        query = f"SELECT DISTINCT invalid FROM {self._staged} WHERE invalid IS NOT NULL"
+        labels = "\n".join(invalid for (invalid,) in self._database.rows(query))
+        suspects = [f for f in self.fields if f.label in labels and notation.may_matter(f)]
+        if not suspects:
+            return counts
+        self._database.run(f"DROP TABLE {self._staged}")
+        self._settle_notation(suspects)
+        return self._fill(is_plain=False)
+
+    def _fill(self, is_plain: bool) -> list[int]:
+        self._staged = self._database.new_name()
+        columns = ", ".join(f"{field.sql} {field.sql_type}" for field in self.fields)
+        self._database.run(f"CREATE TEMP TABLE {self._staged} (invalid VARCHAR, {columns})")
+        return [self._append(index, is_plain) for index in range(len(self._parts))]
+
+    def _append(self, index: int, is_plain: bool) -> int:
         part = self._parts[index]
+        rows = self._typed(replace(part, is_plain=is_plain)).rows()
         try:
-            return int(self._database.value(f"INSERT INTO {table} {self._typed(part)}"))
-        except duckdb.Error as error:
+            return int(self._database.value(f"INSERT INTO {self._staged} {rows}"))
+        except (duckdb.Error, UnicodeError) as error:
             if part.mended is None:
                 raise unreadable(part.label, error) from None
-        self._parts[index] = part.mended()
-        return self._append(table, index)
-
-    def _cells(self, part: Part, first: str = "") -> str:
-        """Each field's cell as `raw0`, `raw1`, … and its value as `value0`, `value1`, …"""
-        raws, values = {}, {}
-        for place, field in enumerate(self.fields):
-            heading = field.heading(part)
-            raws[f"raw{place}"] = cells.raw_cell(heading, self._source.nulls)
-            convert = moment if field.is_moment else cells.converted
-            value = convert(f"raw{place}", heading.type, field.type, part)
-            if heading.as_float and field.type == KEY:
-                raws[f"float{place}"] = heading.as_float
-                value = cells.key_of_either(value, f"float{place}", part)
-            values[f"value{place}"] = cells.unless_miscased(value, field.spellings)
-        raw = f"SELECT {first} {sql.select_list(raws)} FROM {part.relation}"
-        return f"SELECT *, {sql.select_list(values)} FROM ({raw})"
-
-    def _typed(self, part: Part, entry: str = "") -> str:
-        invalid, values = [], {}
-        for place, field in enumerate(self.fields):
-            values[field.alias] = field.finished(f"value{place}")
-            heading = field.heading(part)
-            if field.may_fail(heading) and not field.lenient:
-                is_filled = f"{cells.as_text(f'raw{place}', heading.type)} IS NOT NULL"
-                branches = [
-                    (f"value{place} IS NOT NULL", "NULL"),
-                    (is_filled, sql.literal(field.label)),
-                ]
-                invalid.append(sql.case(branches))
-        return (
-            f"SELECT {'entry,' if entry else ''} {sql.listed(invalid)} AS invalid,"
-            f" {sql.select_list(values)} FROM ({self._cells(part, entry)})"
-        )
+        self._parts[index] = replace(part.mended(), timezone=part.timezone)
+        return self._append(index, is_plain)
 
     def _error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
         part, row = self._row(entry)
+        typed = self._typed(part)
         for field in suspects:
-            place = self.fields.index(field)
-            text = cells.as_text(f"raw{place}", field.heading(part).type)
-            [(cell, is_read)] = self._database.rows(
-                f"SELECT {text}, {field.finished(f'value{place}')} IS NOT NULL"
-                f" OR (value{place} IS NOT NULL AND {sql.literal(not field.required)})"
-                f" FROM ({self._cells(part)}) LIMIT 1 OFFSET {row - 1}"
-            )
-            if not is_read and (cell is not None or field.required):
-                cause, hint = complaint(cell, field.type, field.label, field.in_query)
-                if field.spellings:
-                    cause, hint = miscased(cell, field.spellings, field.label)
+            [(cell, is_wrong)] = self._database.rows(typed.verdict(field, row))
+            if is_wrong:
+                cause, hint = self._complaint(typed, field, cell)
                 return DataError(f"{part.place(row)}, column `{field.name}`: {cause}", hint)
         return DataError(f"{part.place(row)} changed while it was being read")
+
+    def _complaint(
+        self, typed: TypedPart, field: Field, cell: str | None
+    ) -> tuple[str, str | None]:
+        if cell is None or field.type not in (KEY, TEXT):
+            formats = notation.fitting_formats(self._database, typed, field, cell)
+            return complaint(cell, field.type, field.spelling, field.in_query, formats)
+        is_misspelt = field.spellings and not self._database.value(
+            f"SELECT {unless_miscased(sql.literal(cell), field.spellings, True)} IS NOT NULL"
+        )
+        return miscased(cell, field.spellings, field.spelling) if is_misspelt else in_doubt(cell)

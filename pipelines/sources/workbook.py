@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
 
+from pipelines.sources.numbers import is_currency
 from pipelines.sources.parts import (
     HEADER_SEARCH_ROWS,
     Heading,
@@ -15,88 +14,114 @@ from pipelines.sources.parts import (
     header_rank,
     is_blank,
 )
+from pipelines.sources.sheets import Sheet, Uncalculated, read_sheets
 from threeway_core.database import Database
-from threeway_core.errors import DataError, suggestion
+from threeway_core.errors import DataError
 from threeway_core.sources import File
-from threeway_core.values import fold
-
-Rows = list[list[object]]
+from threeway_core.values import TypeName
 
 
 def open_workbook(
     database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
-    sheets = {}
-    for name, rows in _sheets(path, label, source.sheet).items():
-        top = [list(map(_text, row)) for row in rows[: source.header_row or HEADER_SEARCH_ROWS]]
-        header = source.header_row - 1 if source.header_row else find_header(top, wanted)
-        if header is not None and header < len(top):
-            sheets[name] = header_rank(top[header], wanted), header, rows
-    if not sheets and source.header_row:
-        raise DataError(f"{label} has no row {source.header_row} to be its header")
-    if not sheets:
+    """None where no sheet holds anything."""
+    found = _choose(read_sheets(path, label, source.sheet), label, source, wanted)
+    if found is None:
         return None
-    best = max(rank for rank, _, _ in sheets.values())
-    sheet, *rivals = [name for name, (rank, _, _) in sheets.items() if rank == best]
-    if rivals and (best or not wanted):
-        message = f"{label}: the sheets {sheet} and {rivals[0]} both have these columns"
-        raise DataError(message, f'choose one with `sheet: "{sheet}"`')
-    _, header, rows = sheets[sheet]
-
-    def decimal_text(cell: object) -> str:
-        is_comma = source.decimal == "," and isinstance(cell, float)
-        return _text(cell).replace(".", ",") if is_comma else _text(cell)
-
+    sheet, header = found
+    titles = {place: _text(cell) for place, cell in enumerate(sheet.rows[header])}
     body = {
-        number: cells
-        for number, row in enumerate(rows[header + 1 :], header + 2)
-        if not is_blank(cells := list(map(decimal_text, row)))
+        row: texts
+        for row, cells in enumerate(sheet.rows[header + 1 :], header + 1)
+        if not is_blank(texts := [_text(cell, source.decimal) for cell in cells])
     }
-    numbers = list(body)[: max(0, len(body) - (source.footer_rows or 0))]
+    rows = list(body)[: max(0, len(body) - (source.footer_rows or 0))]
+    named = [place for place, title in titles.items() if title.strip()]
+    if len(named) < len(titles):  # a stray cell beside the table makes no row
+        rows = [row for row in rows if not is_blank(body[row][place] for place in named)]
+
+    def locate(row: int) -> str:
+        return f"sheet {sheet.name}, row {sheet.row_numbers[rows[row - 1]] + 1}"
+
     headings, columns = [], {}
-    for place, title in enumerate(rows[header]):
-        columns[f"c{place}"] = pa.array([body[number][place] for number in numbers], pa.string())
-        rounded = [_if_rounded(rows[number - 1][place]) for number in numbers]
-        as_float = f"f{place}" if any(rounded) else None
-        if as_float:
-            columns[as_float] = pa.array(rounded, pa.float64())
-        headings.append(Heading(_text(title), f"c{place}", as_float=as_float))
+    for place, title in titles.items():
+        cells, texts = [sheet.rows[row][place] for row in rows], [body[row][place] for row in rows]
+        others = _other_readings(sheet, rows, place, texts)
+        columns |= {f"c{place}": texts} | {f"{kind}{place}": one for kind, one in others.items()}
+        refusal = None
+        if Uncalculated in (kinds := list(map(type, cells))):
+            refusal = DataError(
+                f"{label}, {locate(kinds.index(Uncalculated) + 1)}, column `{title}`:"
+                " this formula has no saved value",
+                "open the workbook in a spreadsheet, have it recalculated, and save it",
+            )
+        readings = {kind: f"{kind}{place}" for kind in others}
+        headings.append(Heading(title, f"c{place}", readings=readings, refusal=refusal))
+    table = pa.table({name: pa.array(texts, pa.string()) for name, texts in columns.items()})
     return Part(
         label,
-        database.register(pa.table(columns)),
+        database.register(table),
         headings,
-        lambda row: f"sheet {sheet}, row {numbers[row - 1]}",
+        locate,
         source.decimal,
-        may_end_in_total=source.footer_rows is None,
+        is_by_hand=True,
+        footer_rows=source.footer_rows,
     )
 
 
-def _sheets(path: Path, label: str, chosen: str | None) -> dict[str, Rows]:
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            names = [n for n in book.sheet_names if chosen is None or fold(n) == fold(chosen)]
-            if chosen is not None and not names:
-                hint = (
-                    suggestion(chosen, book.sheet_names) or f"it has {', '.join(book.sheet_names)}"
-                )
-                raise DataError(f"{label} has no sheet `{chosen}`", hint)
-            return {
-                name: cast(
-                    Rows,
-                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                        skip_empty_area=False
-                    ),
-                )
-                for name in names
-            }
-    except CalamineError as error:
-        raise DataError(f"{label} cannot be read as a workbook: {error}") from None
+def _choose(
+    sheets: Sequence[Sheet], label: str, source: File, wanted: Sequence[str]
+) -> tuple[Sheet, int] | None:
+    """The sheet that has most of the wanted columns, and the row that names them."""
+    ranked = []
+    for sheet in sheets:
+        top = [
+            list(map(_text, row)) for row in sheet.rows[: source.header_row or HEADER_SEARCH_ROWS]
+        ]
+        stated = (row for row in range(len(top)) if sheet.row_numbers[row] + 1 == source.header_row)
+        header = next(stated, None) if source.header_row else find_header(top, wanted)
+        if header is not None:
+            ranked.append((header_rank(top[header], wanted), sheet, header))
+    if not ranked and source.header_row:
+        raise DataError(f"{label} has no row {source.header_row} to be its header")
+    if not ranked:
+        return None
+    best = max(rank for rank, _, _ in ranked)
+    (sheet, header), *rivals = [(sheet, header) for rank, sheet, header in ranked if rank == best]
+    if rivals and (best or not wanted):
+        message = (
+            f"{label}: the sheets {sheet.name} and {rivals[0][0].name} both have these columns"
+        )
+        raise DataError(message, f'choose one with `sheet: "{sheet.name}"`')
+    return sheet, header
 
 
-def _if_rounded(cell: object) -> float | None:
-    """A number too large to have kept its last digits. Any other is the same key as its text."""
-    return float(cell) if isinstance(cell, int | float) and abs(cell) >= 2**53 else None
+def _other_readings(
+    sheet: Sheet, rows: Sequence[int], place: int, texts: list[str]
+) -> dict[TypeName, list[str]]:
+    """A column as identities and as amounts, where its formats make those differ from `texts`."""
+    shown = [
+        sheet.shown.get((row, place)) or _if_rounded(sheet.rows[row][place]) or text
+        for row, text in zip(rows, texts, strict=True)
+    ]
+    readings: dict[TypeName, list[str]] = {} if shown == texts else {"key": shown, "text": shown}
+    # One cell for each currency is enough to be compared. Its exponent keeps it unambiguous.
+    samples = {sheet.currencies.get((row, place)): n for n, row in enumerate(rows)}
+    for currency, n in samples.items():
+        if currency and is_currency(currency) and "e" not in texts[n]:
+            readings.setdefault("number", list(texts))[n] = f"{texts[n]}e0 {currency}"
+    return readings
 
 
-def _text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _if_rounded(cell: object) -> str | None:
+    """A spreadsheet keeps 15 digits of a number, and puts zeros for the rest."""
+    if not isinstance(cell, int | float) or abs(cell) < 1e15:
+        return None
+    return f"{cell:.16E}" if abs(cell) >= 2**53 or cell % 10 == 0 else None
+
+
+def _text(cell: object, decimal: str | None = None) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    digits = repr(cell).removesuffix(".0")
+    return digits.replace(".", ",") if decimal == "," else digits

@@ -8,18 +8,14 @@ import subprocess
 import sys
 from datetime import date, datetime
 
-import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipelines
 from pipelines import DataError, ThreewayError
-from pipelines.sources.origins import Finder
-from pipelines.sources.rows import Field, Rows
+from tests.pipelines.sources.reading import read_rows, workbook
 from tests.support import SCREEN, Project
-from threeway_core.database import Database
-from threeway_core.sources import File
 from threeway_core.values import BOOLEAN, KEY, NUMBER, TEXT, TIMESTAMP, ValueType
 
 COLUMNS = {"id": KEY, "name": TEXT, "amount": NUMBER, "member": BOOLEAN}
@@ -32,25 +28,8 @@ TAB_HEADER = "\t".join(COLUMNS) + "\n"
 LONG = CLEAN + "1,a,1,no\n" * 200
 
 
-def workbook(**sheets):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(list(row))
-    book.save(saved)
-    return saved.getvalue()
-
-
 def read(project, content, name="f.csv", columns=COLUMNS, **options):
-    project.write(name, content)
-    source = File(path=name, **options)
-    fields = [Field(n, kind, n, n, required=kind == KEY) for n, kind in columns.items()]
-    with Database() as database:
-        origins = Finder(database, project.folder).origins("f", source, required=True)
-        table = Rows(database, origins, source, fields).to_table()
-        return database.rows(f"SELECT * EXCLUDE (entry, invalid) FROM {table} ORDER BY entry")
+    return read_rows(project, {name: content}, columns, **options)
 
 
 SAME = {
@@ -76,7 +55,13 @@ SAME = {
     "three decimals among tabs": ("f.tsv", TABS.replace("1200.5", "1200.500"), {}),
     "decomposed accents": ("f.csv", CLEAN.replace("ë", "e\u0308"), {}),
     "cp1252": ("f.csv", GERMAN.encode("cp1252"), {"encoding": "cp1252"}),
-    "utf-16": ("f.csv", TABS.encode("utf-16"), {"encoding": "utf-16"}),
+    "utf-16": ("f.csv", TABS.encode("utf-16"), {}),
+    "utf-16, big end first": ("f.csv", ("\ufeff" + CLEAN).encode("utf-16-be"), {}),
+    "utf-16 without a mark": ("f.csv", CLEAN.encode("utf-16-le"), {"encoding": "utf-16-le"}),
+    "utf-16 json": ("f.json", json.dumps(RECORDS).encode("utf-16"), {}),
+    "a mark beats the option": ("f.csv", "\ufeff" + CLEAN, {"encoding": "cp1252"}),
+    "text named xls": ("f.xls", TABS, {}),
+    "xlsx named xls": ("f.xls", workbook(a=[COLUMNS, *ROWS]), {}),
     "footer": ("f.csv", f"{CLEAN}Total,,1200.75,\n\nPrinted on Monday\n", {"footer_rows": 2}),
     "header row": ("f.csv", f"id,name,amount,member\n{CLEAN}", {"header_row": 2}),
     "gzip": ("f.CSV.gz", gzip.compress(GERMAN.encode()), {}),
@@ -110,7 +95,7 @@ REFUSED = {
         (CLEAN + "1,a,1,no\n" * 9000).encode() + b"2,\xe9,1,no\n",
         "line 9004: this is not utf-8",
     ),
-    "utf-16": ("f.csv", CLEAN.encode("utf-16"), "not utf-8.*utf-16"),
+    "html named xls": ("f.xls", "<html><table></table></html>", "is HTML or XML text"),
     "utf-16 without a mark": ("f.csv", "id,name\n1,a\n".encode("utf-16-le"), "not utf-8.*utf-16"),
     "1,234": ("f.csv", CLEAN + '7,a,"1,234",no\n', "line 4, column `amount`.*ambiguous.*decimal"),
     "1.234": ("f.csv", GERMAN + "7;a;1.234;0\n", "line 4, column `amount`.*ambiguous"),
@@ -118,7 +103,7 @@ REFUSED = {
     "25.000 among tabs": ("f.tsv", TAB_HEADER + "7\ta\t25.000\tno\n", "line 2.*ambiguous.*decimal"),
     "a late 12,50": ("f.tsv", LONG.replace(",", "\t") + "7\ta\t12,50\tno\n", "line 204.*decimal"),
     "1.250.000 among tabs": ("f.tsv", TABS + "7\ta\t1.250.000\tno\n", "line 4.*decimal"),
-    "(45.2)": ("f.csv", CLEAN + "7,a,(45.2),no\n", "not a number(?!.*nulls).*-1250.5"),
+    "a code": ("f.csv", CLEAN + "7,a,A-45,no\n", "not a number(?!.*nulls).*-1250.5"),
     "a word": ("f.csv", CLEAN + "7,a,home,no\n", "another column; only if it means no value"),
     "shifted": ("f.csv", CLEAN + "7,a,25,1,\n", "line 4: 5 cells"),
     "shifted first": ("f.csv", CLEAN.replace("1200.5,yes", "25,1,"), "line 2: 5 cells"),
@@ -130,7 +115,7 @@ REFUSED = {
     ),
     "xlsx key": ("f.xlsx", workbook(a=[COLUMNS, [2**53 + 2]]), "row 2.*too large to be exact"),
     "json key": ("f.json", json.dumps(RECORDS).replace('"42"', "1e17"), "record 2.*too large"),
-    "n/a": ("f.csv", CLEAN + "\n7,a,n/a,no\n", "line 5.*'n/a' is not a number.*nulls"),
+    "?": ("f.csv", CLEAN + "\n7,a,?,no\n", "line 5.*'\\?' is not a number.*nulls"),
     "maybe": ("f.csv", CLEAN + "7,a,1,maybe\n", "'maybe' is not true/false"),
     "extra cell": ("f.csv", CLEAN + "7,Lee, Kim,1,no\n", "line 4: 5 cells, but the header has 4"),
     "cut short": ("f.csv", CLEAN + "7,a,1", "line 4: 3 cells"),
