@@ -106,7 +106,7 @@ def may_fail(kind: str, wanted: ValueType) -> bool:
     """Whether a filled cell of this DuckDB type can be something other than what is wanted."""
     if wanted.name in ("text", "key"):
         return wanted.name == "key" and kind in ("DOUBLE", "FLOAT")
-    return not (wanted.name == "number" and _is_numeric(kind)) or numbers.may_lose_digits(kind)
+    return not (wanted.name == "number" and _is_numeric(kind))
 
 
 def finished(value: str, wanted: ValueType) -> str:

@@ -1,4 +1,4 @@
-"""SQL that reads a number as people write it, and gives null where that is unclear or inexact."""
+"""SQL that reads a number as people write it, and gives null where that is unclear."""
 
 import re
 
@@ -23,12 +23,19 @@ _FRAMES = [
 
 def from_typed(cell: str, kind: str) -> str:
     """The number in a cell of a numeric DuckDB type."""
-    if kind == "FLOAT":
-        return f"{cell}::VARCHAR::DOUBLE"  # the 0.2 that was meant, not 0.20000000298
-    if not may_lose_digits(kind):
-        return f"{cell}::DOUBLE"
-    is_short = f"{cell} BETWEEN {-_EXACT} AND {_EXACT}"
-    return sql.case([(is_short, f"{cell}::DOUBLE")], _if_exact(f"{cell}::VARCHAR"))
+    # A FLOAT goes through text, for the 0.2 that was meant and not 0.20000000298.
+    return f"{cell}::VARCHAR::DOUBLE" if kind == "FLOAT" else f"{cell}::DOUBLE"
+
+
+def is_inexact(number: str, text: str) -> str:
+    """Whether a float is too coarse for the whole part of `text`, and has other digits."""
+
+    def digits(written: str) -> str:
+        return rf"trim(regexp_replace({written}, 'e[+-]\d+|\D', '', 'g'), '0')"
+
+    was_a_float = rf"regexp_matches({text}, '\d[eE][+-]?\d')"
+    differs = f"NOT {was_a_float} AND {digits(text)} != {digits(f'{number}::VARCHAR')}"
+    return sql.case([(f"abs({number}) >= {_EXACT}", differs)], "false")
 
 
 def may_lose_digits(kind: str) -> bool:
@@ -43,7 +50,7 @@ def from_text(raw: str, text: str, part: Part) -> str:
     digits = _digits("cell", part.decimal, part.may_have_decimal_commas)
     if not part.is_plain:
         digits = f"coalesce({digits}, {_framed('cell', part)})"
-    careful = let("digits", let("cell", text, digits), _if_exact("digits"))
+    careful = f"TRY_CAST({let('cell', text, digits)} AS DOUBLE)"
     return f"coalesce({_quick(raw, text, part)}, {sql.case([(f'{raw} IS NOT NULL', careful)])})"
 
 
@@ -70,7 +77,6 @@ def _quick(raw: str, text: str, part: Part) -> str:
         pointed = f"replace({raw}, ',', '.')"
         is_unclear = sql.case([(f"{text}[-4] IN ('.', ',')", _is_unclear(text))], "false")
         conditions.append(f"NOT {is_unclear}")
-    conditions.append(f"(strlen({raw}) < 16 OR strpos({pointed}, '.') BETWEEN 1 AND 16)")
     return sql.case([(sql.all_of(conditions), f"TRY_CAST({pointed} AS DOUBLE)")])
 
 
@@ -114,19 +120,6 @@ def _framed(text: str, part: Part) -> str:
     signed = sql.case([(is_known, f"{sign} || {digits} || {scale}")])
     figure = f"regexp_extract({text}, {sql.literal(_FIGURE)})"
     return let("frame", rf"regexp_replace({frame}, '\pZ', '', 'g')", let("figure", figure, signed))
-
-
-def _if_exact(digits: str) -> str:
-    """The float, unless it would write this whole number back with other digits."""
-    number = f"TRY_CAST({digits} AS DOUBLE)"
-    is_exact = sql.any_of(
-        [
-            f"abs({number}) < {_EXACT}",
-            f"contains(lower({digits}), 'e')",  # it was a float already
-            f"TRY_CAST({digits} AS HUGEINT) = TRY_CAST({number}::VARCHAR AS HUGEINT)",
-        ]
-    )
-    return sql.case([(is_exact, number)])
 
 
 def _is_unclear(text: str) -> str:

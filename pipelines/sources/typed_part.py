@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dsl.spelling import spell_name
-from pipelines.sources import cells, markers
+from pipelines.sources import cells, markers, numbers
 from pipelines.sources.moments import MOMENT_SQL, moment
 from pipelines.sources.parts import Heading, Part, header_rank
 from threeway_core import sql
@@ -68,7 +68,7 @@ class TypedPart:
                 [(self._is_read(place), "NULL"), (self._is_meant(place), sql.literal(f.label))]
             )
             for place, f in enumerate(self.fields)
-            if self._may_fail(f) and not f.lenient
+            if self._may_fail(place) and not f.lenient
         ]
         return (
             f"SELECT {'entry,' if entry else ''} {sql.listed(invalid)} AS invalid,"
@@ -101,7 +101,7 @@ class TypedPart:
         for place, field in enumerate(self.fields):
             read = f"read{place}"
             values[read] = self._converted(place)
-            doubts = [(doubt, "NULL") for doubt in self._doubts(field, read)]
+            doubts = [(doubt, "NULL") for doubt in self._doubts(place)]
             clear = cells.unless_miscased(read, field.spellings, as_levels=True)
             checked[f"value{place}"] = sql.case(doubts, clear)
         converted = f"SELECT *, {sql.select_list(values)} FROM ({self._raws(first)})"
@@ -116,15 +116,20 @@ class TypedPart:
         )
         convert = moment if field.is_moment else cells.converted
         value = convert(f"raw{place}", field.heading(part).type, field.type, part)
-        if not field.is_moment or field.type.is_time:
+        is_text = field.heading(part).type == "VARCHAR"
+        if not (field.is_moment and is_text) or field.type.is_time:
             return value
-        text = self._text(place)  # a moment has room for a whole number that a float has not
-        is_long = rf"regexp_full_match({text}, '\d{{16,}}')"
-        return f"coalesce({value}, {sql.case([(is_long, f'TRY_CAST({text} AS {MOMENT_SQL})')])})"
+        raw = f"raw{place}"  # a moment has room for a whole number that a float has not
+        is_long = rf"strlen({raw}) > 15 AND {raw}[5] != '-' AND regexp_full_match({raw}, ' *\d+ *')"
+        return sql.case([(is_long, f"TRY_CAST({raw} AS {MOMENT_SQL})")], value)
 
-    def _doubts(self, field: Field, text: str) -> list[str]:
-        """The conditions under which a key, or a text that decides, is not what it seems."""
+    def _doubts(self, place: int) -> list[str]:
+        """The conditions under which a value that could be read is not what it seems."""
+        field, text = self.fields[place], f"read{place}"
         heading, doubts = field.heading(self.part), []
+        if field.sql_type == "DOUBLE":
+            may_be_long = heading.type == "VARCHAR" or numbers.may_lose_digits(heading.type)
+            return [numbers.is_inexact(f"read{place}", self._text(place))] if may_be_long else []
         if heading.type != "VARCHAR":
             return []
         in_doubt = field.markers or (
@@ -138,9 +143,10 @@ class TypedPart:
             doubts.append(rf"regexp_matches({text}, '\\x[89A-F][0-9A-F]')")
         return doubts
 
-    def _may_fail(self, field: Field) -> bool:
+    def _may_fail(self, place: int) -> bool:
+        field = self.fields[place]
         kind = field.heading(self.part).type
-        return bool(field.spellings or self._doubts(field, "")) or cells.may_fail(kind, field.type)
+        return bool(field.spellings or self._doubts(place)) or cells.may_fail(kind, field.type)
 
     def _is_read(self, place: int) -> str:
         if self.fields[place].sql_type == "DOUBLE":

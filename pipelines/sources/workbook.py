@@ -43,7 +43,8 @@ def open_workbook(
     def locate(row: int) -> str:
         return f"sheet {sheet.name}, row {sheet.row_numbers[rows[row - 1]] + 1}"
 
-    headings, columns = [], {}
+    headings: list[Heading] = []
+    columns: dict[str, list[str]] = {}
     for place, title in titles.items():
         cells, texts = [sheet.rows[row][place] for row in rows], [body[row][place] for row in rows]
         others = _other_readings(sheet, rows, place, texts)
