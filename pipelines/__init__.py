@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pipelines.commands.init import init as init
     from pipelines.commands.mine import mine as mine
     from pipelines.commands.queue import queue as queue
+    from pipelines.commands.readmit import readmit as readmit
     from pipelines.commands.reopen import reopen as reopen
     from pipelines.commands.replay import replay as replay
     from pipelines.commands.report import report as report
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from pipelines.commands.status import status as status
     from pipelines.commands.test import test as test
     from pipelines.commands.verify import verify as verify
+    from pipelines.commands.withdraw import withdraw as withdraw
     from pipelines.options import LedgerBusyError as LedgerBusyError
     from pipelines.options import Resources as Resources
     from threeway_core.errors import DataError as DataError
@@ -42,7 +44,9 @@ COMMANDS = (
     "queue",
     "review",
     "reopen",
+    "withdraw",
     "erase",
+    "readmit",
     "mine",
     "serve",
     "report",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipelines.deciding import Deciding, earlier_decisions
+from pipelines.deciding import Deciding, earlier_decisions, is_open
 from pipelines.fitting import Fitter
 from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
@@ -14,7 +14,7 @@ from threeway_core.lessons import lessons
 def standing_commitments(inputs: Inputs, where: str) -> str:
     """Committed items with the values that they were decided on, and `good` where accepted."""
     events = f"""(SELECT item, run, decided_at, deferred_since, decision = 'accept' AS good
-        FROM {schema.standing()} WHERE decision != 'defer' AND {where})"""
+        FROM {schema.standing()} WHERE decision IN ('accept', 'reject') AND {where})"""
     return inputs.decided_on(events)
 
 
@@ -28,7 +28,7 @@ def fit_on_committed(fitter: Fitter, draft: Draft) -> None:
     inputs = deciding.inputs
 
     def fit(reconsidered: str) -> None:
-        again = f"(decision = 'defer' OR (decided_by != 'review' AND {reconsidered}))"
+        again = f"({is_open(policy)} AND (decision IN ('defer', 'withdrawn') OR {reconsidered}))"
         to_decide = [
             inputs.of_new_items(record.as_of),
             inputs.of(earlier_decisions(record.run, again), record.as_of),

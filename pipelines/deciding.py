@@ -7,7 +7,9 @@ from pipelines.ledger import schema
 from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
-from threeway_core import sql
+from pipelines.ledger.source_states import absent_sources
+from threeway_core import sql, zones
+from threeway_core.causes import Cause
 from threeway_core.expressions import Context
 from threeway_core.kinds import Model
 from threeway_core.plan import Plan
@@ -17,7 +19,6 @@ from threeway_core.verdicts import Verdicts
 
 _AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
 
-
 # From the subjects' query and the plan's, to a query for the decisions. A cluster has its own.
 Apply = Callable[[str, str], str]
 
@@ -26,6 +27,32 @@ def earlier_decisions(run: int, where: str = "true") -> str:
     """What stood before a run, under names that leave the plan its own."""
     return f"""(SELECT item, decision AS previous, decided_by AS previous_by,
         reason AS previous_reason, deferred_since FROM {schema.standing(run - 1)} WHERE {where})"""
+
+
+def is_open(policy: Policy) -> str:
+    """The condition that a run may change a standing decision."""
+    may_change = "true" if policy.reconsider else "decision = 'withdrawn'"
+    return f"(decision = 'defer' OR (decided_by != 'review' AND {may_change}))"
+
+
+def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
+    """An item that waiting settled, and that has no news, is taken to have waited that long.
+
+    So a refit or an edit that says nothing new of it settles it again, and starts no new wait.
+    `subjects` has `previous` and `previous_by`.
+    """
+    stages_end_waits = _WAITED in policy.reader.leaves(policy.stages)
+    if not (stages_end_waits or (policy.reconsider and policy.resolve)):
+        return subjects
+    ended = "previous != 'defer'" if stages_end_waits else "previous_by = 'resolve'"
+    waits = f"""SELECT item, min(decided_at) FILTER (event > deferral) - max(deferred_since) AS wait
+        FROM (SELECT *, max(event) FILTER (decision = 'defer') OVER (PARTITION BY item) AS deferral
+            FROM {schema.log()} WHERE run < {run} AND item IN (
+                SELECT item FROM {schema.LATER_EVENTS} WHERE previous = 'defer' AND run < {run}))
+        GROUP BY item"""
+    since = sql.case([(f"{ended} AND NOT has_news", "as_of - wait")], "deferred_since")
+    return f"""SELECT * EXCLUDE wait REPLACE ({since} AS deferred_since)
+        FROM ({subjects}) LEFT JOIN ({waits}) USING (item)"""
 
 
 class Deciding:
@@ -42,9 +69,10 @@ class Deciding:
         self._outcome = self.plan.outcome | self.verdicts.columns
         reads = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
         self._clock_reopens = policy.reconsider and _AS_OF in reads
-        self.last = past.ledger.last_run("run", before=record.run)
-        self.rules_changed = self.last is not None and _rules_differ(
-            past, self.last, record, policy
+        self.last = last = past.ledger.last_run("run", before=record.run)
+        self.rules_changed = last is not None and (
+            _rules_differ(past, last, record, policy)
+            or absent_sources(past.ledger, last.run) != absent_sources(past.ledger, record.run)
         )
 
     def new_items(self, apply: Apply = over) -> str:
@@ -55,29 +83,49 @@ class Deciding:
     def older_items(self, among: str = "true", apply: Apply = over) -> str:
         """`among` narrows the standing decisions to look at; see `may_change`."""
         outcome = self._outcome
-        is_open = may_reopen = "decision = 'defer'"
-        if self._policy.reconsider:
-            may_reopen = f"({is_open} OR decided_by != 'review')"
-        standing = earlier_decisions(self._record.run, sql.all_of([may_reopen, among]))
-        subjects = f"FROM ({self.inputs.of(standing, self._record.as_of)})"
+        defers = f"{outcome['decision']} = 'defer'"
         is_news = f"""touched OR {outcome["decision"]} != previous
             OR {outcome["decided_by"]} != previous_by
             OR {outcome["reason"]} IS DISTINCT FROM previous_reason"""
-        if self._policy.reconsider and not self.rules_changed:
-            is_stale = "(previous = 'defer' OR touched)"
-            if self._clock_reopens:
-                # Time alone must not start again a wait that has been ended.
-                restarts = f"{outcome['decision']} = 'defer' AND {self._wait_was_ended()}"
-                is_news = f"({is_news}) AND ({is_stale} OR NOT ({restarts}))"
-            else:
-                subjects += f" WHERE {is_stale}"
+        is_news = f"({is_news}) AND NOT {self._is_undetermined()}"
+        if self._clock_reopens and not self.rules_changed:
+            # Time alone must not start again a wait that has been ended.
+            restarts = f"{defers} AND {self._wait_was_ended()}"
+            is_news += f" AND (previous = 'defer' OR touched OR NOT ({restarts}))"
+        # Where a wait was resumed, an event that settles the item keeps it, for `explain`.
+        keeps_wait = f"({defers}) = (previous = 'defer')"
         columns = outcome | {
-            "deferred_earlier": sql.case([(f"{outcome['decision']} = 'defer'", "deferred_since")]),
+            "deferred_earlier": sql.case([(keeps_wait, "deferred_since")]),
             "is_news": is_news,
         }
-        return only(
-            apply(subjects, self.plan.select(columns, keep=["item", "previous"])), "is_news"
-        )
+        plan = self.plan.select(columns, keep=["item", "previous"])
+        return only(apply(self._subjects(among), plan), "is_news")
+
+    def undetermined_items(self, among: str) -> str | None:
+        """Committed items that stay as they are, since the spec needs a value that they lack."""
+        if not self._policy.reconsider or self._is_undetermined() == "false":
+            return None
+        plan = self.plan.select({"is_kept": self._is_undetermined()}, keep=["item"])
+        return only(over(self._subjects(among), plan), "is_kept")
+
+    def _subjects(self, among: str) -> str:
+        policy, record = self._policy, self._record
+        standing = earlier_decisions(record.run, sql.all_of([is_open(policy), among]))
+        subjects = f"FROM ({self.inputs.of(standing, record.as_of)})"
+        if not self.rules_changed:
+            is_stale = "previous != 'withdrawn'" if self._clock_reopens else "previous = 'defer'"
+            subjects += f" WHERE {is_stale} OR touched"
+        if policy.dialect.language == 1:
+            return subjects
+        return with_waits_resumed(subjects, policy, record.run)
+
+    def _is_undetermined(self) -> str:
+        """An edit that reads what a settled item never had says nothing about that item."""
+        doubts = self.inputs.doubts
+        causes = [Cause.NOT_SEEN] * bool(doubts.unseen) + [Cause.MISSING] * bool(doubts.absent)
+        if self._policy.dialect.language == 1 or not causes:
+            return "false"
+        return f"(previous != 'defer' AND NOT has_news AND {self.plan.has_cause(*causes)})"
 
     def _wait_was_ended(self) -> str:
         stages_end_waits = _WAITED in self._policy.reader.leaves(self._policy.stages)
@@ -95,15 +143,16 @@ class Deciding:
             deferred = ["true"]
         elif self.last:
             deferred += [
-                f"({_due(line.after, as_of)} AND NOT {_due(line.after, self.last.as_of)})"
+                f"({self._due(line.after, as_of)} AND NOT {self._due(line.after, self.last.as_of)})"
                 for line in policy.resolve
                 if line.after is not None
             ]
         return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
 
-
-def _due(after: timedelta, time: datetime) -> str:
-    return f"(deferred_since + {sql.literal(after)} <= {sql.literal(time)})"
+    def _due(self, after: timedelta, time: datetime) -> str:
+        zone = self._policy.dialect.timezone
+        deadline = zones.moved("deferred_since", "+", sql.literal(after), zone)
+        return f"({deadline} <= {sql.literal(time)})"
 
 
 def _rules_differ(past: PastRuns, last: RunRecord, record: RunRecord, policy: Policy) -> bool:

@@ -1,4 +1,4 @@
-"""What a run read and learned, and what the run before it already did of that."""
+"""What a run learned from, and what the run before it already did of that."""
 
 import json
 from collections.abc import Mapping
@@ -9,26 +9,17 @@ from pipelines.fitting import Fitted
 from pipelines.ledger.draft import Draft
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.past_runs import PastRuns
+from pipelines.ledger.source_states import record_sources
 from pipelines.summary import SourceSummary
+from threeway_core import sql
 
 
 class Provenance:
+    """The histories and the models of a run."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._readings: list[Reading] = []
-        self._last = last = ledger.last_run("run")
-        # After an erase, the ledger no longer holds all that an unchanged source does.
-        self._was_erased = bool(last and ledger.runs(f"kind = 'erase' AND run > {last.run}"))
-        query = f"""SELECT source, fingerprint, list(rows ORDER BY path) FROM ledger_sources
-            WHERE run = {last.run if last else 0} GROUP BY ALL"""
-        self._counts = {(name, mark): rows for name, mark, rows in ledger.database.rows(query)}
-
-    def add(self, reading: Reading) -> None:
-        self._readings.append(reading)
-
-    def is_stored(self, reading: Reading) -> bool:
-        """Whether the last run stored these very rows, so that there is no need to read them."""
-        return (reading.feed.name, reading.fingerprint) in self._counts and not self._was_erased
+        self._last = ledger.last_run("run")
 
     @cached_property
     def models(self) -> dict[str, Fitted]:
@@ -47,34 +38,33 @@ class Provenance:
             for slot, about in self._last.models.items()
         }
 
-    def record_sources(self, draft: Draft) -> None:
-        self._ledger.append(
-            "ledger_sources",
-            [
-                (draft.number, r.feed.name, o.label, o.size, rows, o.sha256, r.fingerprint)
-                for r in self._readings
-                for o, rows in zip(r.origins, self._rows_of(r), strict=True)
-            ],
-        )
-
     def record_models(self, draft: Draft, fitted: Mapping[str, Fitted]) -> None:
         for slot, one in fitted.items():
             about = {name: value for name, value in vars(one).items() if name != "model"}
             text = json.dumps(one.model, sort_keys=True)
             draft.record.models[slot] = about | {"sha256": draft.keep(text)}
 
-    def summaries(self, fitted: Mapping[str, Fitted]) -> list[SourceSummary]:
-        left_out = {one.history: one.left_out for one in fitted.values()}
-        return [
-            SourceSummary(
-                name=reading.feed.name,
-                files=len(reading.origins),
-                rows=sum(self._rows_of(reading)),
-                unchanged=bool(reading.origins) and reading.counts is None,
-                left_out=left_out.get(reading.feed.name, 0),
-            )
-            for reading in self._readings
-        ]
+    def record_history(
+        self, draft: Draft, reading: Reading, fitted: Mapping[str, Fitted]
+    ) -> SourceSummary:
+        name, origins = reading.feed.name, reading.origins
+        counts = reading.counts or self._last_counts(reading)
+        files = list(zip(origins, counts, strict=True))
+        record_sources(self._ledger, draft.number, name, files, reading.fingerprint)
+        return SourceSummary(
+            name=name,
+            files=len(origins) + len(reading.listing.copies),
+            rows=sum(counts),
+            unchanged=reading.counts is None,
+            left_out=min(
+                (one.left_out for one in fitted.values() if one.history == name), default=0
+            ),
+            identical=reading.listing.copies,
+        )
 
-    def _rows_of(self, reading: Reading) -> list[int]:
-        return reading.counts or self._counts.get((reading.feed.name, reading.fingerprint), [])
+    def _last_counts(self, reading: Reading) -> list[int]:
+        rows = self._ledger.database.rows(
+            f"""SELECT rows FROM ledger_sources WHERE run = {self._last.run if self._last else 0}
+            AND source = {sql.literal(reading.feed.name)} ORDER BY path"""
+        )
+        return [count for (count,) in rows] or [0] * len(reading.origins)

@@ -1,9 +1,8 @@
 """A run, as one ordered list of steps. They are called directly, or each as a Prefect task."""
 
-import glob
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,26 +13,26 @@ from pipelines.backlog import waiting
 from pipelines.clashes import refuse_clashes
 from pipelines.committed import fit_on_committed
 from pipelines.deciding import Apply, Deciding
-from pipelines.feeds import Reading, finder_for
+from pipelines.feeds import finder_for, require_patchable
 from pipelines.fitting import Fitter
+from pipelines.intake import Intake, IntakeContext
 from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
-from pipelines.ledger.facts import item_keys, shape_of
+from pipelines.ledger.facts import item_keys
 from pipelines.ledger.file import reporting_failures, writing
-from pipelines.ledger.ingest import ingest
+from pipelines.ledger.matches import Matches
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.renames import refuse_lost_evidence
-from pipelines.options import Cluster, Resources
+from pipelines.ledger.source_states import last_states
+from pipelines.options import LONGEST_LEAD, Cluster, Resources, clock
 from pipelines.pasts import Pasts
 from pipelines.provenance import Provenance
 from pipelines.sources.origins import Overrides
-from pipelines.sources.rows import Rows
-from pipelines.summary import RunSummary, stage_summaries
+from pipelines.summary import ModelSummary, RunSummary, stage_summaries
 from threeway_core.errors import DataError
 from threeway_core.lessons import Lesson, lessons
 from threeway_core.policy import Facts, Policy
 from threeway_core.query import over
-from threeway_core.sources import within
 from threeway_core.stages import ERROR
 
 
@@ -58,7 +57,7 @@ class Run(ExitStack):
         super().__init__()
         self._dask_client = dask_client
         self._request, self._spec, self._policy = request, request.spec, request.spec.policy
-        self._rows: dict[str, Rows] = {}
+        self._intakes: list[Intake] = []
         self._written: list[str] = []
 
     def take(self, step: "Step") -> None:
@@ -68,27 +67,48 @@ class Run(ExitStack):
     def open(self) -> None:
         request = self._request
         self._ledger = self.enter_context(
-            writing(request.ledger, self._policy, request.resources, create=True)
+            writing(
+                request.ledger,
+                self._policy,
+                request.resources,
+                create=True,
+                rename_key=request.rename_key,
+            )
         )
         self._draft = Draft(self._ledger, self._spec, "run", request.as_of, request.force)
-        refuse_clashes(self._spec, request.ledger, request.sources, self._draft.number)
+        refuse_clashes(
+            self._spec, request.ledger, {**request.patches, **request.sources}, self._draft.number
+        )
         self._finder = finder_for(self._spec, self._ledger.database, request.sources)
         self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
         self._pasts = Pasts(self._spec, self._finder)
         self._fitter = Fitter(self._spec, self._pasts.sample, self._provenance.models)
         self._fitted = self._fitter.fitted
-        self._written += outputs.finish_earlier_deliveries(self._draft)
+        self._written += outputs.claim(self._draft, adopt=request.adopt_outputs)
+        self._context = self._intake_context()
+
+    def _intake_context(self) -> IntakeContext:
+        request, ledger, record = self._request, self._ledger, self._draft.record
+        require_patchable(self._spec, request.patches)
+        if last := ledger.last_run("run"):
+            self._finder.date_orders.update(last.details.get("date_orders", {}))
+        erasures = ledger.runs("kind IN ('erase', 'readmit')", last=1)
+        if request.force:
+            record.details["forced"] = True
+        return IntakeContext(
+            self._spec,
+            ledger,
+            self._finder,
+            replace(self._finder, overrides=request.patches),
+            record.run,
+            last_states(ledger),
+            erasures[0].run if erasures else 0,
+            None if request.force else max(record.as_of, clock(None)) + LONGEST_LEAD,
+            request.force,
+        )
 
     def read(self, feed: Facts) -> None:
-        # Once there is a ledger, an empty folder of daily files is just a day without news.
-        paths = (getattr(source, "path", "") for _, source in within(feed.name, feed.source))
-        is_inbox = self._draft.previous and any(map(glob.has_magic, paths))
-        required = feed is self._policy.items and not is_inbox
-        fields = shape_of(self._policy, feed).fields
-        reading = Reading(self._spec, self._finder, feed, fields, required)
-        self._provenance.add(reading)
-        if reading.origins and not self._provenance.is_stored(reading):
-            self._rows[feed.name] = reading.rows()
+        self._intakes.append(Intake(self._context, feed))
 
     def fit(self, lesson: Lesson) -> None:
         self._fitter.fit(lesson)
@@ -96,17 +116,25 @@ class Run(ExitStack):
     def store(self) -> None:
         draft = self._draft
         draft.begin()
-        for feed in self._policy.facts:
-            if feed.name in self._rows:
-                ingest(
-                    self._ledger, draft.number, shape_of(self._policy, feed), self._rows[feed.name]
-                )
+        for intake in self._intakes:
+            intake.store()
         last = self._ledger.last_run("run")
-        if last and last.spec_sha256 != draft.record.spec_sha256:
+        is_edited = not last or last.spec_sha256 != draft.record.spec_sha256
+        if last and is_edited:
             refuse_lost_evidence(self._ledger, draft.number, self._past.policy(last), self._policy)
-        for reading in self._pasts.readings:
-            self._provenance.add(reading)
-        self._provenance.record_sources(draft)
+        items, *evidence = self._intakes
+        for intake in evidence:
+            if is_edited or items.has_news or intake.has_news:
+                matches = Matches(self._ledger, self._policy, intake.feed, draft.number)
+                intake.state.matched = matches.checked_count()
+        for intake in self._intakes:
+            intake.record()
+        self._sources = [intake.summary() for intake in self._intakes] + [
+            self._provenance.record_history(draft, reading, self._fitted)
+            for reading in self._pasts.readings
+        ]
+        if orders := {name: found for name, found in self._finder.date_orders.items() if found}:
+            draft.record.details["date_orders"] = orders
         self._provenance.record_models(draft, self._fitted)
 
     def fit_on_committed(self) -> None:
@@ -126,14 +154,17 @@ class Run(ExitStack):
         draft, database = self._draft, self._ledger.database
         deciding = Deciding(self._past, self._policy, draft.record, self._fitter.models)
         draft.record.sql_sha256 = draft.keep(deciding.sql)
-        self._touched_but_left = 0
+        self._touched_but_left = self._undetermined = 0
         if draft.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
-            older = deciding.older_items(deciding.may_change("touched"), apply)
-            draft.add_later_events(older)
+            among = deciding.may_change("touched")
+            draft.add_later_events(deciding.older_items(among, apply))
+            if undetermined := deciding.undetermined_items(among):
+                self._undetermined = database.value(f"SELECT count(*) FROM ({undetermined})")
             self._touched_but_left = database.value(
                 f"""SELECT count(*) FROM touched SEMI JOIN {schema.standing()} standing
-                ON standing.item = touched.item AND decision != 'defer' AND run < {draft.number}
+                ON standing.item = touched.item AND decision IN ('accept', 'reject')
+                    AND run < {draft.number}
                 ANTI JOIN (FROM {schema.LATER_EVENTS} WHERE run = {draft.number}) USING (item)"""
             )
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
@@ -171,11 +202,16 @@ class Run(ExitStack):
             new_items=sum(n for _, _, was, n in self._tally if was is None),
             totals=record.totals,
             seal=record.seal,
-            sources=self._provenance.summaries(self._fitted),
+            withdrawn=record.withdrawn,
+            sources=self._sources,
+            models=[
+                ModelSummary(n, m.history, m.cases, m.left_out) for n, m in self._fitted.items()
+            ],
             stages=stage_summaries(self._policy, self._fitted, self._tally),
             waiting=self._waiting,
             left_as_they_are=previous.accept + previous.reject - decided_again if previous else 0,
             left_despite_changes=self._touched_but_left,
+            left_undetermined=self._undetermined,
             ledger=str(self._request.ledger),
             outputs=self._written,
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from pipelines.backlog import Waiting
@@ -16,16 +16,35 @@ from threeway_core.stages import thresholds_slot
 
 @dataclass(frozen=True)
 class SourceSummary:
+    """What a run found in one source."""
+
     name: str
     files: int
     rows: int
     unchanged: bool  # since the last run, so it was not read again
-    left_out: int  # past cases with no known outcome
+    left_out: int = 0  # past cases with no known outcome
+    found: bool = True  # false while all of it is unknown
+    matched: int | None = None  # for evidence: the items that have a row of it
+    removed: int = 0  # rows that a snapshot lost
+    older: int = 0  # rows that were ignored, as there is a later one
+    erased: int = 0  # rows that were ignored, as their item is erased
+    patched: int = 0  # rows that `--patch` gave
+    identical: list[str] = field(default_factory=list)  # files that repeat another
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """What one model was learned from."""
+
+    name: str
+    history: str
+    cases: int
+    left_out: int
 
 
 @dataclass(frozen=True)
 class StageSummary:
-    """This run's events, by what decided them: a stage or `resolve`."""
+    """This run's events, by what decided them: a stage, `resolve`, or the items' snapshot."""
 
     name: str
     accept: int
@@ -33,6 +52,7 @@ class StageSummary:
     defer: int
     thresholds: str | None
     learned: Model | None = None  # the cuts of learned thresholds, and how they were reached
+    withdrawn: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,12 +63,15 @@ class RunSummary:
     events: int
     new_items: int
     totals: dict[str, int]  # of all the ledger's items
+    withdrawn: int
     seal: str
     sources: list[SourceSummary]
+    models: list[ModelSummary]
     stages: list[StageSummary]
     waiting: list[Waiting]
     left_as_they_are: int  # items that were committed before this run
     left_despite_changes: int  # those of them for which it brought new data
+    left_undetermined: int  # those that `reconsider` could not decide, for lack of a new column
     ledger: str
     outputs: list[str]
 
@@ -62,6 +85,8 @@ def stage_summaries(
         counts[decider, decision] += events
     thresholds: dict[str, str | None] = {}
     cuts: dict[str, Model | None] = {}
+    if counts[policy.items.name, "withdrawn"]:
+        thresholds[policy.items.name] = None
     for stage in policy.stages:
         thresholds[stage.name] = None
         if isinstance(stage, ScoredStage):
@@ -83,6 +108,7 @@ def stage_summaries(
             counts[name, "defer"],
             text,
             cuts.get(name),
+            counts[name, "withdrawn"],
         )
         for name, text in thresholds.items()
     ]

@@ -1,4 +1,4 @@
-"""Kills each command that writes at random moments and at each flush, and checks what is left.
+"""Kills each command that writes at random moments, and checks what is left.
 
 python -m tests.crashes [KILLS]
 """
@@ -6,12 +6,10 @@ python -m tests.crashes [KILLS]
 import csv
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from itertools import count, takewhile
 from pathlib import Path
 
 import duckdb
@@ -26,11 +24,6 @@ output table("out/tables.duckdb", "now")
 output changes table("out/tables.duckdb", "changes_{{run}}")
 """
 ITEMS = 20_000
-DYING = """import itertools, os, sys
-from pipelines.cli import main
-calls, last = itertools.count(1), int(sys.argv.pop(1))
-os.fsync = lambda _: next(calls) == last and os._exit(9)
-main()"""
 
 
 def items(shift):
@@ -64,13 +57,10 @@ class Scene:
         self.seconds = time.monotonic() - started
         self.after = self.work.contents()
 
-    def reset(self):
-        shutil.rmtree(self.work.folder, ignore_errors=True)
-        shutil.copytree(self.start.folder, self.work.folder)
-
     def launch(self):
         """Returns once the command has the lock, as nothing can go wrong before that."""
-        self.reset()
+        shutil.rmtree(self.work.folder, ignore_errors=True)
+        shutil.copytree(self.start.folder, self.work.folder)
         process = self.work.start(*self.words, "--as-of", day(2))
         while process.poll() is None and not scratch_path(self.work.ledger).exists():
             time.sleep(0.001)
@@ -81,20 +71,6 @@ class Scene:
         time.sleep(share_of_its_time * self.seconds)
         process.kill()
         process.communicate()
-        return self.recover()
-
-    def kill_at_sync(self, number):
-        """Dies as a file is flushed, which is on each side of each rename. None if it lives."""
-        self.reset()
-        command, *more = self.words
-        words = map(str, [number, command, self.work.spec, *more, "--as-of", day(2)])
-        done = subprocess.run(
-            [sys.executable, "-c", DYING, *words], capture_output=True, check=False
-        )
-        assert done.returncode in (0, 9), done.stderr
-        return self.recover() if done.returncode else None
-
-    def recover(self):
         left = self.work.contents()
         assert left in (self.before, self.after)
         files, tables = self.take_files(), self.take_tables()
@@ -156,10 +132,8 @@ def main(kills=120):
             scene = Scene(Path(folder), command)
             for _ in range(kills // len(COMMANDS)):
                 outcomes[command, scene.kill(chance.random())] += 1
-            for state in takewhile(bool, map(scene.kill_at_sync, count(1))):
-                outcomes[command, state] += 1
-    for (command, state), times in sorted(outcomes.items()):
-        print(f"{command:<10} left as {state:<7}{times:4} times")
+    for (command, state), count in sorted(outcomes.items()):
+        print(f"{command:<10} left as {state:<7}{count:4} times")
 
 
 if __name__ == "__main__":

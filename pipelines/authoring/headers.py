@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from dsl import Diagnostic, Spec
 from dsl.spelling import spell_name, spell_value
-from pipelines.sources.formats import open_file
+from pipelines.sources.formats import open_file, unreadable
 from pipelines.sources.origins import Finder, matching_files, whereabouts
-from pipelines.sources.parts import MissingColumnError, Part, completed
+from pipelines.sources.parts import MissingColumnError, Part, completed, header_rank
+from pipelines.specs import ledger_path
 from threeway_core.cases import Learner
 from threeway_core.errors import DataError, suggestion
 from threeway_core.expressions import Column
@@ -25,13 +26,15 @@ class Headers:
         self.errors: list[Diagnostic] = []
         self.absent: list[str] = []  # the sources that have nothing yet
         self._spec, self._finder = spec, finder
+        self._has_run = ledger_path(spec, None).exists()
         self._lines = spec.text.split("\n")
         self._parts: dict[str, list[Part]] = {}
         wanted = {feed.name: _columns_of(spec.policy, feed) for feed in spec.policy.feeds}
         for feed in spec.policy.feeds:
             try:
                 self._parts[feed.name] = self._open(feed, wanted[feed.name])
-            except DataError as error:
+            except (DataError, OSError) as found:
+                error = found if isinstance(found, DataError) else unreadable(found.filename, found)
                 place = spec.places[_statement(spec.policy, feed), feed.name]
                 self.errors.append(Diagnostic(place, error.message, error.hint))
         for name, parts in self._parts.items():
@@ -45,6 +48,8 @@ class Headers:
         if isinstance(source, File) and not is_overridden:  # no need to hash what may be gigabytes
             paths = [folder / path for path in matching_files(folder, source.path)[-_MOST_FILES:]]
             parts = [open_file(finder.database, path, str(path), source, names) for path in paths]
+            if not paths:
+                finder.find(feed.name, source, required=False)  # which stops at a near name
         else:
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
@@ -52,8 +57,11 @@ class Headers:
         return completed([part for part in parts if part])
 
     def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
+        # An old file under a glob need not have a column that only later ones brought.
+        having = [p for p in parts if header_rank([h.name for h in p.headings], [column.name])]
+        is_stored = any(feed.name == column.source for feed in self._spec.policy.facts)
         try:
-            for part in parts:
+            for part in having if is_stored and having and self._has_run else parts:
                 part.heading(column.name)
         except MissingColumnError as error:
             yield Diagnostic(self._spec.places[column], error.message, self._hint(column, error))

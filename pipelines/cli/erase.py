@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @options.spec
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--by", metavar="NAME", help="Who asks.")
+@click.option("--all-evidence", is_flag=True, help="Also rows that later items could share.")
 @options.as_of
 @options.force
 @options.settings
@@ -27,4 +28,7 @@ def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -
 
 def _lines(result: "Erased") -> Iterator[str]:
     yield from committed_lines(f"erased {counted(result.erased, 'item')}", result)
-    yield "Remove them from the sources too, or the next run will take them for new."
+    if result.evidence_kept:
+        rows = counted(result.evidence_kept, "row")
+        yield f"Kept {rows} of evidence that later items may share; `--all-evidence` erases those."
+    yield "Their sources are as they were. Runs leave them out until `threeway readmit`."

@@ -24,7 +24,9 @@ def named_values(
 spec = click.argument("spec", type=click.Path())
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
-force = click.option("--force", is_flag=True, help="Go on, though the time is far ahead.")
+force = click.option(
+    "--force", is_flag=True, help="Go on past a time far ahead, or a snapshot mostly dropped."
+)
 sources = click.option(
     "--source",
     "sources",

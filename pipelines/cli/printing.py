@@ -60,13 +60,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def totals_text(totals: dict[str, int]) -> str:
-    return "{accept:,} accepted, {reject:,} rejected, {defer:,} deferred".format(**totals)
+def totals_text(totals: dict[str, int], withdrawn: int = 0) -> str:
+    text = "{accept:,} accepted, {reject:,} rejected, {defer:,} deferred".format(**totals)
+    return f"{text}, {withdrawn:,} withdrawn" if withdrawn else text
 
 
 def committed_lines(deed: str, result: "Committed") -> Iterator[str]:
     yield f"Run {result.run} {deed}."
-    yield f"In all: {totals_text(result.totals)}."
+    yield f"In all: {totals_text(result.totals, result.withdrawn)}."
     yield from (f"Output  {output}" for output in result.outputs)
     yield f"Seal    {result.seal}"
 

@@ -23,7 +23,7 @@ def command(as_json: bool, **arguments: Any) -> None:
 
 def _lines(status: "Status") -> Iterator[str]:
     yield f"{status.decision}: after run {status.run}, as of {cell_text(status.as_of)} UTC"
-    yield f"In all: {totals_text(status.totals)}."
+    yield f"In all: {totals_text(status.totals, status.withdrawn)}."
     if status.waiting:
         yield ""
         yield from waiting_lines(status.waiting[:20], status.totals["defer"])

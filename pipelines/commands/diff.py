@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dsl import Spec
 from pipelines.committed import standing_commitments
+from pipelines.deciding import earlier_decisions, with_waits_resumed
 from pipelines.feeds import finder_for
 from pipelines.fitting import Fitted, Fitter
 from pipelines.ledger import schema
@@ -18,14 +19,17 @@ from pipelines.provenance import Provenance
 from pipelines.sources.origins import NoFileError, Overrides
 from pipelines.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql, subjects
+from threeway_core.causes import Cause
 from threeway_core.errors import DataError
 from threeway_core.lessons import Lesson, lessons
 from threeway_core.plan import Plan
+from threeway_core.policy import Policy
 from threeway_core.query import over
 from threeway_core.stages import ERROR
 from threeway_core.stakes import stakes
 
 _MOST_EXAMPLES = 5
+_EVERY_RUN = 2**31 - 1
 _IS_UNANSWERED = "decision = 'defer' OR decided_by != 'review'"
 
 
@@ -73,11 +77,11 @@ def diff(
         fitter, models = _fitter(loaded, past, last, sources), past.models(last)
         refitted = [slot for slot, model in fitter.models.items() if model != models.get(slot)]
         reopens = policy.reconsider and bool(refitted or not before.decides_like(policy))
-        asked = _as_reconsidered(inputs, last) if reopens else _as_decided(inputs, last)
+        asked = _as_reconsidered(inputs, policy, last) if reopens else _as_decided(inputs, last)
         answered = standing_commitments(inputs, "decided_by = 'review'")
         fitter.fit_committed(book.database, [asked], answered, inputs.doubts)
         plan = Plan(policy, fitter.models, inputs.doubts)
-        items = sum(book.latest().totals.values())
+        items = sum(book.latest().totals.values()) + book.latest().withdrawn
         rows = book.database.rows(_grouped(plan, asked))
     for _, to, _, examples, *_ in rows:
         if to == ERROR:
@@ -112,10 +116,11 @@ def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | No
     return fitter
 
 
-def _as_reconsidered(inputs: Inputs, last: RunRecord) -> str:
-    events = f"""(SELECT item, decision AS previous, deferred_since FROM {schema.standing()}
-        WHERE {_IS_UNANSWERED})"""
-    return inputs.of(events, last.as_of)
+def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord) -> str:
+    subjects = inputs.of(earlier_decisions(_EVERY_RUN, _IS_UNANSWERED), last.as_of)
+    return with_waits_resumed(
+        f"SELECT * REPLACE (false AS has_news) FROM ({subjects})", policy, _EVERY_RUN
+    )
 
 
 def _as_decided(inputs: Inputs, last: RunRecord) -> str:
@@ -143,7 +148,7 @@ def _as_decided(inputs: Inputs, last: RunRecord) -> str:
 
 def _grouped(plan: Plan, items: str) -> str:
     decision, at_stake = plan.outcome["decision"], stakes(plan)
-    is_known = f"coalesce(NOT starts_with({plan.staged['reason']}, 'not seen: '), true)"
+    is_known = f"NOT {plan.has_cause(Cause.NOT_SEEN)}"
     columns = {
         "next": sql.case([(is_known, decision)]),
         "key": f"concat_ws(', ', {', '.join(schema.key_columns(len(plan.policy.items.key)))})",

@@ -20,19 +20,24 @@ class BrokenChainError(ThreewayError):
 class Erased(Committed):
     erased: int
     restated: list[int]  # the runs that lost rows
+    evidence_kept: int  # rows that only these items had used, but that later ones may need
 
 
 def erase(
     spec: AnyPath,
     *keys: KeyPart,
     by: str | None = None,
+    all_evidence: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Erased:
-    """Remove items from the ledger's file: their keys, values, events and private evidence."""
+    """Remove items from the ledger's file: their keys, values, events and private evidence.
+
+    They stay out, whatever their source holds, until they are readmitted.
+    """
     with drafting("erase", spec, ledger, settings, as_of, by, resources, force) as draft:
         # New digests over a ledger that was tampered with would hide the tampering.
         if breaches := Chain(draft.ledger).breaches:
@@ -40,6 +45,8 @@ def erase(
                 f"nothing was erased, as the ledger does not verify: {breaches[0]}"
             )
         wanted = keys_from(keys, draft.record.key_names)
-        erase_keys(draft, wanted)
+        kept = erase_keys(draft, wanted, all_evidence)
         restated = sorted(map(int, draft.record.restated))
-        return Erased(**vars(commit(draft)), erased=len(wanted), restated=restated)
+        return Erased(
+            **vars(commit(draft)), erased=len(wanted), restated=restated, evidence_kept=kept
+        )

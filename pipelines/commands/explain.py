@@ -76,10 +76,13 @@ def explain(
             raise ThreewayError(f"give one key: {', '.join(names)}")
         [(parts, item)] = require_items(book, keys_from(key, names)).items()
         events: list[Event] = []
+        waits = f"SELECT event, deferred_earlier FROM {schema.LATER_EVENTS} WHERE item = {item}"
+        resumed = dict(book.database.rows(waits))
         for row in book.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event"):
             [record] = book.runs(f"run = {row['run']}")
             deciding = book.last_run("run", before=record.run + 1) or record
             since = events[-1].deferred_since if events else None
+            since = since or resumed.get(row["event"])
             events.append(_event(row, record, _Tracer(past, deciding, item, since).trace()))
         last, outlook = events[-1], None
         if last.decision == "defer":

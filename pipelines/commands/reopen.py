@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from pipelines.ledger import schema
-from pipelines.ledger.keys import KeyPart, keys_from, require_items
+from pipelines.ledger.keys import KeyPart, keys_from, standing_events
 from pipelines.options import DEFAULT_RESOURCES, Resources
 from pipelines.people import Committed, add_answers, commit, drafting
 from pipelines.specs import AnyPath, Settings
@@ -28,17 +27,15 @@ def reopen(
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Reopened:
-    """Defer committed items, so that the next run, or a person, decides them again."""
+    """Defer committed or withdrawn items, so that the next run, or a person, decides them again."""
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
     with drafting("reopen", spec, ledger, settings, as_of, by, resources, force) as draft:
-        items = require_items(draft.ledger, keys_from(keys, draft.record.key_names))
-        standing = f"FROM {schema.standing()} WHERE item IN ({', '.join(map(str, items.values()))})"
-        decisions = dict(draft.ledger.database.rows(f"SELECT item, decision {standing}"))
-        for key, item in items.items():
-            if decisions[item] == "defer":
+        events, decisions = standing_events(draft.ledger, keys_from(keys, draft.record.key_names))
+        for key, (decision, _) in decisions.items():
+            if decision == "defer":
                 raise ThreewayError(f"`{', '.join(key)}` is deferred, so it is open already")
         draft.begin()
         answer = f"'defer' AS answer, {sql.literal(reason)} AS answer_reason"
-        add_answers(draft, f"SELECT *, {answer} {standing}")
-        return Reopened(**vars(commit(draft)), reopened=len(items))
+        add_answers(draft, f"SELECT *, {answer} FROM {events}")
+        return Reopened(**vars(commit(draft)), reopened=len(decisions))

@@ -17,6 +17,7 @@ class Status:
     as_of: datetime
     seal: str
     totals: dict[str, int]
+    withdrawn: int
     waiting: list[Waiting]
     ages: dict[str, int]  # how long the deferred had waited at the last run
 
@@ -32,4 +33,13 @@ def status(
         counts = dict(book.database.rows(f"SELECT {age}, count(*) {deferred} GROUP BY ALL"))
         ages = {label: counts.get(days, 0) for label, days in AGES.items()}
         groups = waiting(book.database, most=100)
-        return Status(book.decision, last.run, last.as_of, last.seal, last.totals, groups, ages)
+        return Status(
+            book.decision,
+            last.run,
+            last.as_of,
+            last.seal,
+            last.totals,
+            last.withdrawn,
+            groups,
+            ages,
+        )

@@ -7,21 +7,35 @@ from typing import Any
 from pipelines.ledger import schema
 from pipelines.ledger.digests import table_digests
 from pipelines.ledger.draft import Draft
-from pipelines.ledger.facts import ITEMS, Versions, layouts, links_to, shape_of
+from pipelines.ledger.erased_keys import erased_among, mark_erased
+from pipelines.ledger.facts import ITEMS, Versions, has_item_keys, layouts, links_to, shape_of
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.keys import Key, find_items, is_among, no_item
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import Digests
+from pipelines.ledger.source_states import last_states
 from threeway_core import sql
 
 
-def erase_keys(draft: Draft, keys: Sequence[Key]) -> None:
-    """Leaves the draft begun, in a replacement file, with the digests that it must restate."""
+def erase_keys(draft: Draft, keys: Sequence[Key], all_evidence: bool) -> int:
+    """Leaves the draft begun, in a replacement file, with the digests that it must restate.
+
+    Gives how many rows of evidence it kept for later items.
+    """
     ledger, database = draft.ledger, draft.ledger.database
     items = find_items(ledger, keys)
     entries = {ITEMS: set(items.values())}
-    found = set(items)
-    for source, rows in _private_evidence(ledger, draft.number, keys).items():
+    found, kept = set(items) | erased_among(ledger, keys), 0
+    states = last_states(ledger)
+    for source, (rows, is_shared) in _private_evidence(ledger, draft.number, keys).items():
+        # A later item may need such a row, and an incremental source will not bring it again.
+        if (
+            is_shared
+            and not all_evidence
+            and (source not in states or states[source].mode == "incremental")
+        ):
+            kept += len(rows)
+            continue
         entries[source] = {entry for entry, *_ in rows}
         found |= {tuple(key) for _, *key in rows}
     if absent := [key for key in keys if key not in found]:
@@ -32,6 +46,10 @@ def erase_keys(draft: Draft, keys: Sequence[Key]) -> None:
     is_erased |= {
         one.table: _is_in("entry", entries.get(one.source, set())) for one in layouts(ledger)
     }
+    is_erased["ledger_removals"] = sql.any_of(
+        f"(source = {sql.literal(source)} AND {_is_in('entry', numbers)})"
+        for source, numbers in entries.items()
+    )
     standing = f"FROM {schema.standing()} WHERE {is_theirs}"
     for decision, count in database.rows(f"SELECT decision, count(*) {standing} GROUP BY ALL"):
         draft.count(None, decision, count)
@@ -48,6 +66,8 @@ def erase_keys(draft: Draft, keys: Sequence[Key]) -> None:
     draft.begin()
     draft.create_views()
     _restate(draft, touched)
+    mark_erased(ledger, draft.number, keys, erased=True)
+    return kept
 
 
 def _is_in(column: str, numbers: set[int]) -> str:
@@ -56,11 +76,14 @@ def _is_in(column: str, numbers: set[int]) -> str:
 
 def _private_evidence(
     ledger: Ledger, run: int, keys: Sequence[Key]
-) -> dict[str, list[tuple[Any, ...]]]:
-    """By source, the entry and key of each row that only these items, under any spec, could see."""
+) -> dict[str, tuple[list[tuple[Any, ...]], bool]]:
+    """By source: the entry and key of each row that only these items, under any spec, have seen;
+    and whether its rows are of a kind that items share.
+    """
     known, past = layouts(ledger), PastRuns(ledger)
     is_erased = is_among(schema.key_columns(len(keys[0])), keys)
     sources: dict[str, Versions] = {}
+    shared: set[str] = set()
     claims: dict[str, set[str]] = defaultdict(set)  # each selects a key, and whose it is
     for policy in map(past.policy, ledger.runs("kind = 'run'")):
         items = Versions(known, shape_of(policy, policy.items), run)
@@ -69,7 +92,9 @@ def _private_evidence(
             sources[shape.source] = Versions(known, shape, run)
             links = ", ".join(link.sql for link in links_to(policy, evidence) or items.shape.key)
             claims[shape.source].add(f"SELECT [{links}], {is_erased} FROM {items.all()}")
-            if not evidence.on:  # it may have come before its item
+            if not has_item_keys(policy, evidence):
+                shared.add(shape.source)
+            else:  # it may have come before its item
                 claims[shape.source].add(
                     f"SELECT unnest([{', '.join(map(sql.literal, keys))}]), true"
                 )
@@ -77,11 +102,12 @@ def _private_evidence(
     for source, versions in sources.items():
         key = ", ".join(field.sql for field in versions.shape.key)
         claimed = f"({' UNION ALL '.join(claims[source])}) claims(key, is_erased)"
-        private[source] = ledger.database.rows(
+        rows = ledger.database.rows(
             f"""SELECT DISTINCT entry, {key} FROM {versions.all()} WHERE [{key}] IN (
                 SELECT key FROM {claimed} WHERE is_erased
                 EXCEPT SELECT key FROM {claimed} WHERE NOT is_erased)"""
         )
+        private[source] = rows, source in shared
     return private
 
 

@@ -60,6 +60,11 @@ def shape_of(policy: Policy, feed: Facts) -> Shape:
     return Shape(source, key, latest, ordered, holds=feed.source.on_error == "hold")
 
 
+def has_item_keys(policy: Policy, feed: Facts) -> bool:
+    """Whether each row is about one item alone, as its key is that item's."""
+    return list(map(fold, feed.on)) in ([], list(map(fold, policy.items.key)))
+
+
 def links_to(policy: Policy, evidence: Facts) -> list[Field]:
     """The item's columns after `on`."""
     return [field_for(policy, Column(source=policy.items.name, name=n), KEY) for n in evidence.on]
@@ -70,6 +75,7 @@ class Layout:
     number: int
     source: str
     fields: tuple[str, ...]  # their aliases
+    has_removals: bool = False  # its source has lost rows
 
     @property
     def table(self) -> str:
@@ -79,11 +85,13 @@ class Layout:
 def layouts(ledger: Ledger, run: int | None = None) -> list[Layout]:
     """Those that there are now, or that there were after `run`."""
     until = "true" if run is None else f"run <= {run}"
-    query = f"SELECT number, source, fields FROM ledger_layouts WHERE {until} ORDER BY number"
+    query = f"""SELECT number, source, fields,
+            source IN (SELECT DISTINCT source FROM ledger_removals WHERE {until})
+        FROM ledger_layouts WHERE {until} ORDER BY number"""
     with ledger.reporting_damage():
         return [
-            Layout(n, of, tuple(json.loads(fields)))
-            for n, of, fields in ledger.database.rows(query)
+            Layout(n, of, tuple(json.loads(fields)), has_removals)
+            for n, of, fields, has_removals in ledger.database.rows(query)
         ]
 
 
@@ -105,6 +113,7 @@ class Versions:
     def __init__(self, known: Sequence[Layout], shape: Shape, run: int) -> None:
         self.shape, self._run = shape, run
         self.layouts = [layout for layout in known if layout.source == shape.source]
+        self.has_removals = any(layout.has_removals for layout in self.layouts)
 
     def may_be_unseen(self, field: Field) -> bool:
         return any(field.alias not in layout.fields for layout in self.layouts)
@@ -121,21 +130,43 @@ class Versions:
         )
         return f"({' UNION ALL '.join(selects) or nothing})"
 
-    def current(self) -> str:
-        """The last row of each key."""
-        return f"""(SELECT * FROM {self.all()} earlier
+    def last_seen(self) -> str:
+        """The last row of each key, with the run in which it was `removed`, if it was."""
+        return self._with_removals(
+            f"""(SELECT * FROM {self.all()} earlier
             ANTI JOIN (SELECT entry, run FROM {self.all()} WHERE revised) later
             ON earlier.entry = later.entry AND earlier.run < later.run)"""
+        )
+
+    def current(self) -> str:
+        """The last row of each key that the source still has."""
+        return f"(FROM {self.last_seen()} WHERE removed IS NULL)"
 
     def spans(self) -> str:
-        """Every row, with the run in which the next one replaced it as `until`."""
-        return f"""(SELECT * FROM {self.all()} LEFT JOIN (
-            SELECT entry, run, lead(run) OVER (PARTITION BY entry ORDER BY run) AS until
-            FROM {self.all()} WHERE entry IN (SELECT entry FROM {self.all()} WHERE revised)
+        """Every row, with `removed`, and the run in which the next one replaced it as `until`."""
+        return self._with_removals(
+            f"""(SELECT * FROM {self.all()} LEFT JOIN (
+                SELECT entry, run, lead(run) OVER (PARTITION BY entry ORDER BY run) AS until
+                FROM {self.all()} WHERE entry IN (SELECT entry FROM {self.all()} WHERE revised)
+            ) USING (entry, run))"""
+        )
+
+    def just_removed(self) -> str:
+        """The rows that the run removed."""
+        return f"(FROM {self._with_removals(self.all())} WHERE removed = {self._run})"
+
+    def _with_removals(self, rows: str) -> str:
+        if not self.has_removals:
+            return f"(SELECT *, NULL::INTEGER AS removed FROM {rows})"
+        return f"""(SELECT * FROM {rows} LEFT JOIN (
+            SELECT entry, version AS run, run AS removed FROM ledger_removals removal
+            WHERE source = {sql.literal(self.shape.source)} AND removal.run <= {self._run}
         ) USING (entry, run))"""
 
     def _fields(self, stored: Sequence[str]) -> str:
         columns = ["invalid" if "invalid" in stored else "NULL::VARCHAR AS invalid"]
+        has_rank = schema.RANK in stored
+        columns.append(schema.RANK if has_rank else f"NULL::DOUBLE AS {schema.RANK}")
         for field in self.shape.fields:
             is_stored = field.alias in stored
             columns.append(field.sql if is_stored else f"NULL::{field.sql_type} AS {field.sql}")

@@ -4,8 +4,10 @@ from collections.abc import Collection
 from datetime import datetime
 
 from pipelines.fields import field_for
+from pipelines.ledger import schema
 from pipelines.ledger.facts import Versions, layouts, links_to, shape_of, unseen_flag
 from pipelines.ledger.file import Ledger
+from pipelines.ledger.source_states import absences
 from pipelines.sources.cells import unless_miscased
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
@@ -17,7 +19,8 @@ from threeway_core.subjects import Doubts
 class Inputs:
     """Each method selects `item`, its key, `touched`, and the columns of `subjects`.
 
-    `touched` says that the run brought a change to the item or to its evidence.
+    `touched` says that the run brought a change to the item or to its evidence. `has_news` says
+    so too, but not where the change only comes of reading the same data under an edited spec.
     """
 
     def __init__(
@@ -29,6 +32,11 @@ class Inputs:
         self._versions = {f.name: Versions(known, shape_of(policy, f), run) for f in policy.facts}
         self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
         self._items = self._versions[policy.items.name]
+        by_source = absences(ledger, run)
+        self._absences = {
+            e.name: by_source[self._versions[e.name].shape.source] for e in policy.evidence
+        }
+        absent = frozenset(name for name, runs in self._absences.items() if run in runs)
         flags: dict[Column | Arrived, str] = {}
         for column in policy.columns:
             source, field = column.source, field_for(policy, column)
@@ -40,7 +48,12 @@ class Inputs:
             f"EXISTS (FROM {versions.all()} WHERE invalid IS NOT NULL)"
             for versions in self._versions.values()
         )
-        self.doubts = Doubts(frozenset(self._unseen), ledger.database.value(f"SELECT {invalid}"))
+        self.doubts = Doubts(
+            frozenset(self._unseen),
+            ledger.database.value(f"SELECT {invalid}"),
+            absent,
+            self._items.has_removals,
+        )
 
     @property
     def first_seen(self) -> str:
@@ -49,12 +62,13 @@ class Inputs:
 
     def of_new_items(self, as_of: datetime) -> str:
         clock = f"{sql.literal(as_of)} AS as_of, NULL::TIMESTAMP AS deferred_since"
-        return self._select(f"source_0.entry AS item, {clock}", f"{self.first_seen} source_0")
+        rows = f"(SELECT *, NULL::INTEGER AS removed FROM {self.first_seen}) source_0"
+        return self._select(f"source_0.entry AS item, {clock}", rows)
 
     def of(self, events: str, as_of: datetime) -> str:
         """For the items of `events`, whose columns come along."""
         joined = (
-            f"{events} event JOIN {self._items.current()} source_0 ON source_0.entry = event.item"
+            f"{events} event JOIN {self._items.last_seen()} source_0 ON source_0.entry = event.item"
         )
         return self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined)
 
@@ -70,11 +84,21 @@ class Inputs:
         selects = [f"SELECT entry AS item FROM {self._items.all()} WHERE {fresh} AND revised"]
         for evidence in self._policy.evidence:
             rows = f"(FROM {self._versions[evidence.name].all()} WHERE {fresh})"
-            selects.append(
-                f"""SELECT source_0.entry FROM {self._items.current()} source_0
-                SEMI JOIN {rows} {self._aliases[evidence.name]} ON {self._matches(evidence)}"""
-            )
-        return f"({' UNION '.join(selects)})"
+            selects.append(self._linked_to(evidence, rows))
+        return f"({' UNION '.join(selects + self._bereft_items())})"
+
+    def _bereft_items(self) -> list[str]:
+        """Queries for the items whose own row, or whose evidence, the run removed."""
+        selects = [f"SELECT entry FROM {self._items.just_removed()}"] * self._items.has_removals
+        return selects + [
+            self._linked_to(evidence, self._versions[evidence.name].just_removed())
+            for evidence in self._policy.evidence
+            if self._versions[evidence.name].has_removals
+        ]
+
+    def _linked_to(self, evidence: Facts, rows: str) -> str:
+        return f"""SELECT source_0.entry FROM {self._items.current()} source_0
+            SEMI JOIN {rows} {self._aliases[evidence.name]} ON {self._matches(evidence)}"""
 
     def _select(self, first: str, joined: str, at_event: bool = False) -> str:
         policy, aliases = self._policy, self._aliases
@@ -87,21 +111,35 @@ class Inputs:
             alias, versions = aliases[evidence.name], self._versions[evidence.name]
             # Without the columns after `on`, nobody knows whether a row came.
             links = (f"source_0.{link.sql} IS NOT NULL" for link in links_to(policy, evidence))
-            is_linked = sql.all_of([f"NOT {self._unlinked(evidence)}", *links])
+            was_found = self._was_found(evidence, "event.run" if at_event else str(self._run))
+            is_linked = sql.all_of([f"NOT {self._unlinked(evidence)}", was_found, *links])
             columns[subjects.arrived(evidence.name)] = sql.case(
                 [(is_linked, f"{alias}.run IS NOT NULL")]
             )
             on = self._matches(evidence)
-            if not versions.layouts:  # nothing has come, so the keys need not even be read
+            if not versions.layouts or evidence.name in self.doubts.absent:  # so no key is read
                 joined += f" LEFT JOIN {versions.all()} {alias} ON false"
             elif at_event:
                 joined += f" LEFT JOIN {versions.spans()} {alias} ON {on} AND {_spans_event(alias)}"
+                joined += f" AND coalesce(event.run < {alias}.removed, true)"
             else:
                 joined += f" LEFT JOIN {versions.current()} {alias} ON {on}"
         columns[subjects.INVALID] = sql.listed(f"{alias}.invalid" for alias in aliases.values())
-        touches = (f"({a}.run = {self._run} AND {a}.changed)" for a in aliases.values())
-        columns["touched"] = f"coalesce({sql.any_of(touches)}, false)"
+        seen_at = "event.run" if at_event else self._run
+        columns[subjects.GONE] = f"coalesce(source_0.removed <= {seen_at}, false)"
+        bereft = [f"source_0.entry IN ({items})" for items in self._bereft_items()]
+        touches = {a: f"({a}.run = {self._run} AND {a}.changed)" for a in aliases.values()}
+        news = [
+            f"({touch} AND coalesce({a}.{schema.RANK} > {self._run - 1}, true))"
+            for a, touch in touches.items()
+        ]
+        is_there = f"coalesce(source_0.removed = {self._run}, true)"  # or was until this run
+        for name, signs in {"touched": [*touches.values()], "has_news": news}.items():
+            columns[name] = f"coalesce({sql.any_of(signs + bereft)} AND {is_there}, false)"
         return f"SELECT {first}, {sql.select_list(columns)} FROM {joined}"
+
+    def _was_found(self, evidence: Facts, run: str) -> str:
+        return f"NOT {self._absences[evidence.name].sql(run)}"
 
     def _matches(self, evidence: Facts) -> str:
         ours = links_to(self._policy, evidence) or self._items.shape.key

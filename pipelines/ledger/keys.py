@@ -46,6 +46,14 @@ def require_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
     return found
 
 
+def standing_events(ledger: Ledger, keys: Sequence[Key]) -> tuple[str, dict[Key, tuple[str, str]]]:
+    """A relation of the items' standing events; and by key, the decision and who made it."""
+    items = {item: key for key, item in require_items(ledger, keys).items()}
+    events = f"(FROM {schema.standing()} WHERE item IN ({', '.join(map(str, items))}))"
+    rows = ledger.database.rows(f"SELECT item, decision, decided_by FROM {events} ORDER BY item")
+    return events, {items[item]: (decision, by) for item, decision, by in rows}
+
+
 def no_item(key: Key) -> ThreewayError:
     hint = "a key is exact text, so `0042` is not `42`"
     return ThreewayError(f"the ledger has no item `{', '.join(key)}`", hint)

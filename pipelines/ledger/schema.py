@@ -36,11 +36,15 @@ TABLES = {
 # What format 2 adds. The new columns are null in older runs, whose seals leave them out.
 NEW_RUN_COLUMNS = {"withdrawn": "BIGINT", "language": "INTEGER", "details": "VARCHAR"}
 NEW_TABLES = {
-    # The rows that a snapshot no longer had.
-    "ledger_removals": "run INTEGER, source VARCHAR, entry BIGINT",
+    # The rows that a snapshot no longer had. `version` is the run that had stored the row.
+    "ledger_removals": "run INTEGER, source VARCHAR, entry BIGINT, version INTEGER",
+    # How each run found the items and the evidence: see `SourceState`.
+    "ledger_states": """run INTEGER, source VARCHAR, mode VARCHAR, found_at VARCHAR,
+        is_absent BOOLEAN, since DOUBLE, override VARCHAR, rows BIGINT, erased BIGINT,
+        matched BIGINT""",
     # A file's latest row says how it was last read. Its `sha256` is null once it has gone.
     "ledger_files": """run INTEGER, source VARCHAR, path VARCHAR, sha256 VARCHAR,
-        reading VARCHAR, rows BIGINT, arrived INTEGER""",
+        reading VARCHAR, rows BIGINT, rank DOUBLE""",
     # Salted hashes of erased keys. `erased` is false where one was readmitted.
     "ledger_erased": "run INTEGER, digest VARCHAR, erased BOOLEAN",
 }
@@ -53,6 +57,7 @@ def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
 # Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
 # item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
 FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT"
+RANK = "rank"  # a column of facts: that of the file which brought the values; null for `run`
 EVENTS = f"(FROM {FIRST_EVENTS} UNION ALL BY NAME FROM {LATER_EVENTS})"
 
 

@@ -3,23 +3,24 @@
 import glob
 import hashlib
 import os
-import re
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import duckdb
-
-from pipelines.sources.formats import open_file, open_parquet, unreadable
-from pipelines.sources.parts import Conventions, Part, relation_part
+from pipelines.sources.checksums import checksums
+from pipelines.sources.formats import open_file, unreadable
+from pipelines.sources.frames import frame_origin
+from pipelines.sources.listing import NoFileError as NoFileError
+from pipelines.sources.listing import Presence, near_name, presence_of_unmatched
+from pipelines.sources.listing import matching_files as matching_files
+from pipelines.sources.listing import with_any_case_ending as with_any_case_ending
+from pipelines.sources.parts import Conventions, Part
 from pipelines.sources.parts import Origin as Origin
+from pipelines.sources.series import restates
+from pipelines.sources.tables import table_origin
 from pipelines.sources.writers import Stamp, settled_stamps, stamp
-from threeway_core import sql
 from threeway_core.database import Database
-from threeway_core.errors import DataError, suggestion
+from threeway_core.errors import DataError
 from threeway_core.sources import File, Select, Source, Table
 from threeway_core.values import TEXT, ValueType, fold
 
@@ -27,17 +28,37 @@ from threeway_core.values import TEXT, ValueType, fold
 Overrides = Mapping[str, object]
 
 
-class NoFileError(DataError):
-    pass
+@dataclass(frozen=True)
+class Listing:
+    """What a source stands for today."""
+
+    origins: list[Origin]
+    presence: Presence = Presence.FOUND
+    lacking: str = ""  # the path that is not there
+    is_glob: bool = False
+    copies: list[str] = field(default_factory=list)  # files left out, as another is identical
+    inputs: list[Origin] = field(default_factory=list)  # of a query
+
+    def may_be_blank(self, origin: Origin) -> bool:
+        """Whether it can have no columns and yet be whole, as JSON with no records does."""
+        return all(_is_empty_json(one) for one in self.inputs or [origin])
+
+
+def _is_empty_json(origin: Origin) -> bool:
+    name = origin.label.lower().removesuffix(".gz")
+    return name.endswith((".jsonl", ".ndjson")) or (name.endswith(".json") and origin.size > 1)
 
 
 @dataclass(frozen=True)
 class Finder:
+    """Finds the files, tables and frames of sources."""
+
     database: Database
     folder: Path
     overrides: Overrides = field(default_factory=dict)
     timezone: str = "UTC"
     date_orders: dict[str, dict[str, str]] = field(default_factory=dict)  # by folded source
+    named: Sequence[Path] = ()  # by the spec, so none of them is a misspelling of another
 
     def origins(
         self,
@@ -46,46 +67,85 @@ class Finder:
         required: bool,
         types: Mapping[str, ValueType] | None = None,
     ) -> list[Origin]:
+        return self.find(name, source, required, types).origins
+
+    def find(
+        self,
+        name: str,
+        source: Source,
+        required: bool,
+        types: Mapping[str, ValueType] | None = None,
+    ) -> Listing:
         """Unless the source is `required`, having nothing yet is normal.
 
         `types` has those of the columns that will be read, which a query passes on to its sources.
         """
-        conventions = Conventions(self.timezone, self.date_orders.setdefault(fold(name), {}))
-        found = self._find(name, source, required, types)
-        return [replace(origin, conventions=conventions) for origin in found]
-
-    def _find(
-        self, name: str, source: Source, required: bool, types: Mapping[str, ValueType] | None
-    ) -> list[Origin]:
         given = _given(self.overrides, name, source)
         if given is not None and not isinstance(given, str | os.PathLike):
-            return [self._frame(name, given)]
+            frame = frame_origin(self.database, name, given)
+            return Listing([replace(frame, conventions=self._conventions(name))])
         folder, source = whereabouts(self.folder, self.overrides, name, source)
-        required = required or (given is not None and not glob.has_magic(os.fspath(given)))
         if isinstance(source, Select):
             return self._query(name, source, required, types or {})
-        if isinstance(source, Table):
-            return self._table(folder / source.path, source, required)
-        assert isinstance(source, File)
-        paths = matching_files(folder, source.path)
-        if required and not paths:
-            raise _no_file(name, folder, source.path)
+        assert isinstance(source, File | Table)
+        required = required or (given is not None and not glob.has_magic(source.path))
         try:
-            stamps = settled_stamps([folder / path for path in paths])
-            return [
-                self._file(folder / path, path, source, stamps[folder / path]) for path in paths
-            ]
+            if isinstance(source, File) and (paths := matching_files(folder, source.path)):
+                return self._files(name, folder, source, paths)
+            if isinstance(source, Table) and matching_files(folder, glob.escape(source.path)):
+                return self._table(name, folder / source.path, source, required)
+            return self._nothing(name, folder, source.path, required)
         except OSError as error:
             raise unreadable(str(error.filename or folder / source.path), error) from None
 
+    def _conventions(self, name: str) -> Conventions:
+        return Conventions(self.timezone, self.date_orders.setdefault(fold(name), {}))
+
+    def _nothing(self, name: str, folder: Path, pattern: str, required: bool) -> Listing:
+        near = near_name(folder, pattern, self.named)
+        if near or required:
+            hint = f"did you mean `{near.name}`?" if near else None
+            message = f"`{name}`: there is no file {folder / pattern}"
+            raise NoFileError(message, hint or "paths in a spec are relative to the spec")
+        presence = presence_of_unmatched(folder, pattern)
+        return Listing([], presence, str(folder / pattern), glob.has_magic(pattern))
+
+    def _table(self, name: str, path: Path, source: Table, required: bool) -> Listing:
+        found = table_origin(self.database, path, source, required, self.timezone)
+        if not found:
+            return Listing([], Presence.NO_FILE, f"{path}:{source.name}")
+        return Listing([replace(one, conventions=self._conventions(name)) for one in found])
+
+    def _files(self, name: str, folder: Path, source: File, labels: list[str]) -> Listing:
+        paths, conventions = [folder / label for label in labels], self._conventions(name)
+        stamps = settled_stamps(paths)
+
+        def origin(label: str, path: Path, before: Stamp, sha256: str) -> Origin:
+            return Origin(
+                label,
+                before[0],
+                sha256,
+                lambda wanted: open_file(self.database, path, str(path), source, wanted),
+                lambda: path.exists() and stamp(path) == before,
+                conventions,
+            )
+
+        found = map(origin, labels, paths, stamps.values(), checksums(stamps, folder / source.path))
+        origins, copies = _without_copies(list(found))
+        return Listing(origins, is_glob=labels != [source.path], copies=copies)
+
     def _query(
         self, name: str, source: Select, required: bool, types: Mapping[str, ValueType]
-    ) -> list[Origin]:
+    ) -> Listing:
         """Nothing until each of its sources has something: no events yet is not zero events."""
-        inputs = {n: self.origins(n, inner, required) for n, inner in source.inputs.items()}
-        if not all(inputs.values()):
-            return []
+        listings = {n: self.find(n, inner, required) for n, inner in source.inputs.items()}
+        inputs = {n: listing.origins for n, listing in listings.items()}
         found = [origin for origins in inputs.values() for origin in origins]
+        if empty := [listing for listing in listings.values() if not listing.origins]:
+            least = min(empty, key=lambda listing: listing.presence)
+            # With rows on one side of a join only, nobody knows what the query would give.
+            presence = min(least.presence, Presence.NO_FILE) if found else least.presence
+            return Listing([], presence, least.lacking)
         digests = [source.sql, *(f"{n}={o.sha256}" for n in inputs for o in inputs[n])]
 
         def run(wanted: Sequence[str]) -> Part | None:
@@ -94,121 +154,28 @@ class Finder:
             columns = {**dict.fromkeys(wanted, TEXT), **types}
             return run_query(self.database, f"the query `{name}`", source, inputs, columns)
 
-        return [
-            Origin(
-                f"query({', '.join(origin.label for origin in found)})",
-                sum(origin.size for origin in found),
-                hashlib.sha256("\n".join(digests).encode()).hexdigest(),
-                run,
-            )
-        ]
-
-    def _file(self, path: Path, label: str, source: File, before: Stamp) -> Origin:
-        return Origin(
-            label,
-            before[0],
-            _sha256(path),
-            lambda wanted: open_file(self.database, path, str(path), source, wanted),
-            lambda: path.exists() and stamp(path) == before,
+        result = Origin(
+            f"query({', '.join(origin.label for origin in found)})",
+            sum(origin.size for origin in found),
+            hashlib.sha256("\n".join(digests).encode()).hexdigest(),
+            run,
+            conventions=self._conventions(name),
         )
-
-    def _table(self, path: Path, source: Table, required: bool) -> list[Origin]:
-        """Works on a copy: reading a database's bytes would drop any lock that we hold on it."""
-        label, copy = f"{source.path}:{source.name}", self.database.scratch_file(".parquet")
-        if not path.is_file():
-            if required:
-                raise _no_file(source.name, path.parent, path.name)
-            return []
-        try:
-            with _connect(path) as other:
-                tables = other.execute(_TABLES).fetchall()
-                found = [t for t in tables if fold(source.name) in map(fold, t[:2])]
-                if not found:
-                    hint = suggestion(source.name, (name for name, *_ in tables))
-                    if required or hint:
-                        raise DataError(f"{path} has no table `{source.name}`", hint)
-                    return []
-                relation = ".".join(map(sql.identifier, found[0][2:]))
-                other.execute(f"COPY (FROM {relation}) TO {sql.literal(str(copy))}").fetchall()
-        except duckdb.Error as error:
-            raise unreadable(str(path), error) from None
-        part = open_parquet(self.database, copy, label)
-        return [Origin(label, copy.stat().st_size, _sha256(copy), lambda _: part)]
-
-    def _frame(self, name: str, frame: object) -> Origin:
-        import pyarrow as pa
-
-        label, sink = f"<{name}>", _HashingSink()
-        try:
-            table = _without_half_floats(pa.table(_fit_for_arrow(frame)))
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-        except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
-            hint = "pass a path, or a DataFrame or Arrow table with one type in each column"
-            raise DataError(f"the data given for `{name}` cannot be read: {error}", hint) from None
-        if not table.num_columns:
-            raise DataError(f"the data given for `{name}` has no columns")
-        plain = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
-        try:
-            part = relation_part(self.database, label, self.database.register(plain))
-        except duckdb.Error as error:
-            raise unreadable(f"the data given for `{name}`", error) from None
-        named = [replace(h, name=n) for h, n in zip(part.headings, table.column_names, strict=True)]
-        return Origin(
-            label, sink.size, sink.hash.hexdigest(), lambda _: replace(part, headings=named)
-        )
+        copies = [copy for listing in listings.values() for copy in listing.copies]
+        return Listing([result], copies=copies, inputs=found)
 
 
-_TABLES = """SELECT table_name, table_schema || '.' || table_name,
-    table_catalog, table_schema, table_name
-FROM information_schema.tables WHERE table_catalog = current_database()
-ORDER BY table_schema != 'main'"""
-
-
-class _HashingSink:
-    closed = False
-
-    def __init__(self) -> None:
-        self.hash, self.size = hashlib.sha256(), 0
-
-    def write(self, data: bytes) -> None:
-        self.hash.update(data)
-        self.size += len(data)
-
-
-def _fit_for_arrow(frame: Any) -> Any:
-    """pandas lets a column mix numbers and text, or hold huge integers. It is then read as text."""
-    pandas = sys.modules.get("pandas")
-    if not (pandas and isinstance(frame, pandas.DataFrame)):
-        return frame
-    if isinstance(frame.index, pandas.RangeIndex) and frame.index.name not in (None, *frame):
-        frame = frame.reset_index()  # Arrow makes a column of any other index
-    texts = {
-        name: "string"
-        for name, cells in frame.items()
-        if cells.dtype == object
-        and pandas.api.types.infer_dtype(cells) in ("mixed", "mixed-integer", "integer")
-    }
-    return frame.astype(texts)
-
-
-def _without_half_floats(table: Any) -> Any:
-    """DuckDB has none. Going through text gives the 0.2 that was meant, not 0.19995."""
-    for place, column in enumerate(table.columns):
-        if column.type == "halffloat":
-            numbers = column.to_numpy().astype(str).astype("float32")
-            table = table.set_column(place, table.column_names[place], [numbers])
-    return table
-
-
-def _connect(path: Path) -> duckdb.DuckDBPyConnection:
-    offline = {"autoinstall_known_extensions": "false"}
-    with suppress(duckdb.ConnectionException):
-        return duckdb.connect(path.absolute(), read_only=True, config={**offline})
-    # The calling program has it open, and a second connection must be made like its first.
-    with suppress(duckdb.ConnectionException):
-        return duckdb.connect(path.absolute(), read_only=True)
-    return duckdb.connect(path.absolute())
+def _without_copies(origins: list[Origin]) -> tuple[list[Origin], list[str]]:
+    """Of identical files the one with the shortest name counts, or the last of a series."""
+    counted: dict[str, Origin] = {}
+    for origin in sorted(origins, key=lambda one: len(one.label)):
+        twin = counted.setdefault(origin.sha256, origin)
+        if twin is not origin and restates(origin.label, twin.label):
+            counted[origin.sha256] = origin
+    return (
+        [origin for origin in origins if counted[origin.sha256] is origin],
+        [origin.label for origin in origins if counted[origin.sha256] is not origin],
+    )
 
 
 def _given(overrides: Overrides, name: str, source: Source) -> object:
@@ -237,39 +204,3 @@ def _moved(source: Source, path: str) -> Source:
     if isinstance(source, File) or (isinstance(source, Table) and is_database):
         return source.model_copy(update={"path": path})
     return File(path=path, nulls=source.nulls, on_error=source.on_error)
-
-
-def matching_files(folder: Path, pattern: str) -> list[str]:
-    """Relative to `folder`, as the pattern is. A file with the very name wins over a glob."""
-    if (folder / pattern).is_dir():
-        raise DataError(f"{folder / pattern} is a folder", f'write "{pattern.rstrip("/")}/*.csv"')
-    if (folder / pattern).is_fifo():
-        raise DataError(
-            f"{folder / pattern} is a pipe, which can be read only once", "save it first"
-        )
-    if (folder / pattern).exists():
-        return [pattern]
-    found = glob.glob(with_any_case_ending(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
-    # `~$…` is the lock file of a workbook that someone has open.
-    return sorted(p for p in found if (folder / p).is_file() and not Path(p).name.startswith("~$"))
-
-
-def with_any_case_ending(pattern: str) -> str:
-    """`*.csv` also takes `B.CSV`."""
-    ending = re.search(r"(\.[A-Za-z0-9]+)+$", pattern)
-    if not (ending and glob.has_magic(pattern)):
-        return pattern
-    letters = (f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in ending[0])
-    return pattern[: ending.start()] + "".join(letters)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _no_file(name: str, folder: Path, pattern: str) -> NoFileError:
-    path = folder / pattern
-    neighbours = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
-    hint = suggestion(path.name, neighbours) or "paths in a spec are relative to the spec"
-    return NoFileError(f"`{name}`: there is no file {path}", hint)

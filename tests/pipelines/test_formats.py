@@ -34,6 +34,7 @@ def test_a_released_ledger_verifies_replays_and_goes_on(project, version):
     assert pipelines.explain(project.spec, "c").events[-1].by == "desk"
 
     project.write("items.csv", "id,kind,opened,vip\nw,y,2026-01-01,yes\n")
+    (project.folder / "checks").mkdir()
     project.write("past.csv", "kind,ok\nx,1\ny,1\ny,0\nz,0\n")
     assert pipelines.run(project.spec, as_of=day(9)).totals == {
         "accept": 3,

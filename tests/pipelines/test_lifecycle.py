@@ -115,7 +115,7 @@ def test_reconsider_follows_the_meaning_of_the_spec_not_its_layout(project):
     project.run(2)
     assert project.define("# A comment.\n\n" + spec).run(3).events == 0
     project.run(4, settings={"bar": 0.9})
-    assert project.decisions() == {"a": "defer", "b": "defer"}
+    assert project.decisions() == {"a": "defer", "b": "reject"}
     project.assert_sound()
 
 
@@ -129,7 +129,8 @@ def test_a_key_is_the_same_in_any_format(project):
 
 def test_renaming_the_key_renames_it_in_the_views(project):
     project.define(items="id,score\na,0.5\n").run(1)
-    project.define(items="run,score\na,0.9\n", head=HEAD.replace("key id", "key run")).run(2)
+    project.define(items="run,score\na,0.9\n", head=HEAD.replace("key id", "key run"))
+    project.run(2, rename_key=True)
     assert project.query("SELECT item_run, decision, run FROM decisions") == [("a", "accept", 2)]
     project.assert_sound()
 

@@ -183,11 +183,38 @@ def test_erase_takes_every_trace_out_of_the_file(project):
     project.assert_sound()
 
 
-def test_an_erased_item_that_is_still_in_the_source_comes_back_as_new(project):
-    project.define(items="id,score\na,0.9\nb,0.9\n").run(1)
-    pipelines.erase(project.spec, "b", as_of=day(2))
-    assert project.run(3).new_items == 1
-    assert project.decisions("event") == {"a": 1, "b": 3}
+@pytest.mark.parametrize("path", ["items.csv", "item*.csv"])
+def test_an_erased_item_stays_out_until_it_is_readmitted(project, path):
+    project.write("own.csv", "id,note\nZZKEY,ZZOWN\n")
+    head = (
+        f'decision d\nitems rows = file("{path}") key id\nevidence own = file("own.csv") key id\n'
+    )
+    body = "stage p {\n accept when own.note is not null\n}\n"
+    project.define(body, "id\na\nZZKEY\n", head).run(1)
+    assert project.cli("readmit", "ZZKEY").exit_code == 2
+    pipelines.erase(project.spec, "ZZKEY", as_of=day(2))
+    for number in (3, 4):
+        assert [source.erased for source in project.run(number).sources] == [1, 1]
+    assert not any(trace in project.ledger.read_bytes() for trace in (b"ZZKEY", b"ZZOWN"))
+    pipelines.readmit(project.spec, "ZZKEY", as_of=day(5))
+    assert project.run(6).new_items == 1
+    assert project.decisions() == {"a": "defer", "ZZKEY": "accept"}
+    project.assert_sound()
+
+
+@pytest.mark.parametrize(("all_evidence", "decision"), [(False, "reject"), (True, "accept")])
+def test_erase_keeps_the_only_copy_of_evidence_that_items_share(project, all_evidence, decision):
+    listed = project.write("blocked/1.csv", "cust\nC\n")
+    body = 'evidence b = file("blocked/*.csv") key cust on cust\n'
+    body += "stage p {\n reject when arrived(b)\n accept when true\n}\n"
+    project.define(body, "id,cust\na,C\n").run(1)
+    listed.unlink()
+    result = pipelines.erase(project.spec, "a", as_of=day(2), all_evidence=all_evidence)
+    assert result.evidence_kept == (not all_evidence)
+    project.write("items.csv", "id,cust\nb,C\n")
+    project.run(3)
+    assert project.decisions() == {"b": decision}
+    project.assert_sound()
 
 
 def test_erase_does_not_launder_tampering(project):

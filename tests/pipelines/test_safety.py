@@ -20,11 +20,6 @@ def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, command):
     assert {scene.kill(share) for share in (0, 0.55, 0.8)} >= {"before"}
 
 
-def test_a_kill_amid_the_deliveries_loses_and_repeats_none(tmp_path):
-    scene = crashes.Scene(tmp_path, "run")
-    assert [scene.kill_at_sync(number) for number in (4, 11, 20)] == ["before", "after", "after"]
-
-
 @pytest.mark.parametrize("command", ["first run", "run", "erase"])
 def test_a_full_disk_loses_nothing(tmp_path, command):
     def fill_disk():

@@ -1,0 +1,119 @@
+"""Which files a path or glob names, and what it means when it names none."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Collection
+from difflib import SequenceMatcher
+from enum import IntEnum
+from itertools import takewhile
+from pathlib import Path, PurePath
+
+from threeway_core.errors import DataError
+
+_DATA_ENDING = re.compile(
+    r"(?i)\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|xls[xm]?|ods|duckdb|db)(\.gz)?$"
+)
+_TEMPORARY = re.compile(r"(?i)^[.~]|[\W_](te?mp|part(ial)?|bak|old|new|copy)(?![a-z])")
+_URL = re.compile(r"[A-Za-z][\w+.-]+://")
+_LEAST_LIKENESS = 0.8
+
+
+class Presence(IntEnum):
+    """How much of a source is there."""
+
+    NO_FOLDER = 0
+    NO_FILE = 1
+    FOUND = 2  # it has files, or is a glob over a folder with no data in it yet
+
+
+class NoFileError(DataError):
+    """A source that must be there is not."""
+
+
+def matching_files(folder: Path, pattern: str) -> list[str]:
+    """Relative to `folder`, as the pattern is. A file with the very name wins over a glob."""
+    path = folder / pattern
+    if _URL.match(pattern):
+        scheme = pattern.partition(":")[0]  # the rest may hold a password
+        raise DataError(f"{scheme}://… is a URL, which cannot be read", "copy it to a file first")
+    if path.is_dir():
+        raise DataError(f"{path} is a folder", f'write "{pattern.rstrip("/")}/*.csv"')
+    if path.is_fifo():
+        raise DataError(f"{path} is a pipe, which can be read only once", "save it first")
+    if os.path.lexists(path):
+        return [pattern]
+    if not glob.has_magic(pattern):
+        return []
+    # A glob passes over a folder that it cannot open, as if that were empty.
+    for inner in _glob(f"{os.path.dirname(pattern) or '.'}/", folder):  # noqa: PTH120
+        os.scandir(folder / inner).close()
+    return sorted(
+        name
+        for name in _glob(with_any_case_ending(pattern), folder)
+        # `~$…` is the lock file of a workbook that someone has open.
+        if not name.rpartition(os.sep)[2].startswith("~$")
+        and stat.S_ISREG(os.stat(os.path.join(folder, name)).st_mode)  # noqa: PTH116, PTH118
+    )
+
+
+def _glob(pattern: str, folder: Path) -> list[str]:
+    return glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+
+
+def with_any_case_ending(pattern: str) -> str:
+    """`*.csv` also takes `B.CSV`."""
+    ending = re.search(r"(\.[A-Za-z0-9]+)+$", pattern)
+    if not (ending and glob.has_magic(pattern)):
+        return pattern
+    letters = (f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in ending[0])
+    return pattern[: ending.start()] + "".join(letters)
+
+
+def presence_of_unmatched(folder: Path, pattern: str) -> Presence:
+    """For a path or glob that names no file."""
+    is_glob = glob.has_magic(pattern)
+    home = _fixed_part(folder, pattern) if is_glob else (folder / pattern).parent
+    if not home.is_dir():
+        return Presence.NO_FOLDER
+    # Among other data, a glob that matches nothing may just be wrong.
+    return Presence.FOUND if is_glob and not _data_files(home) else Presence.NO_FILE
+
+
+def near_name(folder: Path, pattern: str, taken: Collection[Path] = ()) -> Path | None:
+    """What a path that names nothing was probably meant to be, unless that is `taken`."""
+    path = folder / pattern
+    missing = next(step for step in (path, *path.parents) if step.parent.is_dir())
+    if missing == path:
+        siblings = _data_files(missing.parent)
+    else:
+        siblings = [one for one in missing.parent.iterdir() if one.is_dir()]
+    used = {step for one in taken for step in (one.absolute(), *one.absolute().parents)}
+    near = (one for one in siblings if _is_near(missing.name, one.name))
+    return min((one for one in near if one.absolute() not in used), default=None)
+
+
+def _fixed_part(folder: Path, pattern: str) -> Path:
+    return folder.joinpath(*takewhile(lambda p: not glob.has_magic(p), PurePath(pattern).parts))
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in folder.iterdir()
+        if _DATA_ENDING.search(path.name) and not _TEMPORARY.search(path.name) and path.is_file()
+    ]
+
+
+def _is_near(wanted: str, found: str) -> bool:
+    stems = [_DATA_ENDING.sub("", wanted).casefold(), _DATA_ENDING.sub("", found).casefold()]
+    if stems[1] in (stems[0], PurePath(wanted).stem.casefold()):
+        return True
+    first, second = (re.sub(r"[\W\d_]", "", stem) for stem in stems)
+    has_other_digits = re.findall(r"\d+", stems[0]) != re.findall(r"\d+", stems[1])
+    is_dated = has_other_digits and (first == second or not glob.has_magic(wanted))
+    if is_dated or _TEMPORARY.search(found) or min(len(first), len(second)) < 3:
+        return False
+    is_shuffled = sorted(first) == sorted(second) and first[0] == second[0]
+    return is_shuffled or SequenceMatcher(None, first, second).ratio() >= _LEAST_LIKENESS
