@@ -30,7 +30,8 @@ def complaint(
     match wanted.name:
         case "number" | "sequence" if re.fullmatch(r"\D*\d{16}.*", re.sub("[., ']", "", cell)):
             hint = f"if it is a code, compare it as text, in quotes, with `column {column}: text`"
-            hint = f"if it is a code, write `{column}::text`" if in_query else hint
+            if in_query:
+                hint = f"if it is a code, write `{column}::hugeint`, or compare it with a text"
             return f"{shown} has too many digits to be exact as a number", hint
         case "number" if re.search(_UNCLEAR_MARK, cell):
             hint = 'give the source its decimal mark: `decimal: ","` or `decimal: "."`'

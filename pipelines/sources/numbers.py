@@ -47,11 +47,16 @@ def may_lose_digits(kind: str) -> bool:
 
 def from_text(raw: str, text: str, part: Part) -> str:
     """`raw` is the cell, and `text` is the same without the spaces around it."""
+    careful = sql.case([(f"{raw} IS NOT NULL", f"TRY_CAST({digits_of(text, part)} AS DOUBLE)")])
+    return f"coalesce({_quick(raw, text, part)}, {careful})"
+
+
+def digits_of(text: str, part: Part) -> str:
+    """The number in a text as SQL writes it, with all its digits."""
     digits = _digits("cell", part.decimal, part.may_have_decimal_commas)
     if not part.is_plain:
         digits = f"coalesce({digits}, {_framed('cell', part)})"
-    careful = f"TRY_CAST({let('cell', text, digits)} AS DOUBLE)"
-    return f"coalesce({_quick(raw, text, part)}, {sql.case([(f'{raw} IS NOT NULL', careful)])})"
+    return let("cell", text, digits)
 
 
 def is_currency(sign: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
 
 from pipelines.sources.xlsx import Package, Place
 from threeway_core.errors import DataError, suggestion
@@ -36,30 +36,36 @@ class Sheet:
     row_numbers: Sequence[int]  # in the file, from 0
     shown: dict[Place, str] = field(default_factory=dict)  # whole numbers that a format pads
     currencies: dict[Place, str] = field(default_factory=dict)
+    is_hidden: bool = False
 
 
 def read_sheets(path: Path, label: str, chosen: str | None) -> list[Sheet]:
-    """The chosen sheet, or else all that are not hidden."""
+    """The chosen sheet, or else all. One that is hidden and not chosen is left without rows."""
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             package = Package(path) if is_zipfile(path) else None
-            names = _names(book, label, chosen)
-            if package and package.is_xlsx:
-                return [_from_xlsx(book, package, name) for name in names]
-            return [_from_other(book, name, path.suffix.lower() != ".ods") for name in names]
+
+            def read(sheet: SheetMetadata) -> Sheet:
+                if chosen is None and sheet.visible != SheetVisibleEnum.Visible:
+                    return Sheet(sheet.name, [], [], is_hidden=True)
+                if package and package.is_xlsx:
+                    return _from_xlsx(book, package, sheet.name)
+                return _from_other(book, sheet.name, path.suffix.lower() != ".ods")
+
+            return list(map(read, _worksheets(book, label, chosen)))
     except (DataError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # as which a panic in calamine arrives
         raise DataError(f"{label} cannot be read as a workbook: {error}") from None
 
 
-def _names(book: CalamineWorkbook, label: str, chosen: str | None) -> list[str]:
+def _worksheets(book: CalamineWorkbook, label: str, chosen: str | None) -> list[SheetMetadata]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
     if chosen is None:
-        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    if found := [name for name in names if fold(name) == fold(chosen)]:
+        return sheets
+    if found := [sheet for sheet in sheets if fold(sheet.name) == fold(chosen)]:
         return found
+    names = [sheet.name for sheet in sheets]
     hint = suggestion(chosen, names) or f"it has {', '.join(names)}"
     raise DataError(f"{label} has no sheet `{chosen}`", hint)
 

@@ -83,6 +83,10 @@ def _choose(
         header = next(stated, None) if source.header_row else find_header(top, wanted)
         if header is not None:
             ranked.append((header_rank(top[header], wanted), sheet, header))
+    hidden = [sheet.name for sheet in sheets if sheet.is_hidden]
+    if hidden and wanted and not any(rank for rank, _, _ in ranked):
+        message = f"{label} has no column `{wanted[0]}` on a sheet that is not hidden"
+        raise DataError(message, f'to read a hidden one, name it, as in `sheet: "{hidden[0]}"`')
     if not ranked and source.header_row:
         raise DataError(f"{label} has no row {source.header_row} to be its header")
     if not ranked:
@@ -107,7 +111,8 @@ def _other_readings(
     ]
     readings: dict[TypeName, list[str]] = {} if shown == texts else {"key": shown, "text": shown}
     # One cell for each currency is enough to be compared. Its exponent keeps it unambiguous.
-    samples = {sheet.currencies.get((row, place)): n for n, row in enumerate(rows)}
+    priced = enumerate(rows) if sheet.currencies else ()
+    samples = {sheet.currencies.get((row, place)): n for n, row in priced}
     for currency, n in samples.items():
         if currency and is_currency(currency) and "e" not in texts[n]:
             readings.setdefault("number", list(texts))[n] = f"{texts[n]}e0 {currency}"

@@ -15,7 +15,7 @@ _FORMULA = re.compile(
     _CELL + rb"([^>]*)(?<!/)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)"
     rb"\s*(?:(<(?:\w+:)?v\b[^>]*>)([^<]*))?"
 )
-_REFERENCE = re.compile(rb'( r=")([A-Z]*)(\d+)"')
+_REFERENCE = re.compile(rb'( r=")([A-Z]*)(\d+)"(?=[^<>]*>)')
 _MOST_EMPTY_CELLS = 2_000_000
 
 
@@ -42,7 +42,7 @@ class Package:
 
     def uncalculated(self, xml: bytes) -> list[Place]:
         """The formulas that no spreadsheet has worked out."""
-        formulas = _FORMULA.findall(xml) if re.search(rb"[<:]f[ >/]", xml) else []
+        formulas = _FORMULA.findall(xml) if b"</f>" in xml or b":f>" in xml else []
         # Some libraries save 0 for each, and ask for all to be worked out on opening.
         settings = self._part("workbook.xml").find("{*}calcPr")
         is_stale = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")

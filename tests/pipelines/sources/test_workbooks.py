@@ -56,7 +56,7 @@ def test_a_hidden_sheet_is_read_only_when_named(project):
     content = workbook(hide, new=[COLUMNS, ["b", 2]], old=[COLUMNS, ["a", 1]])
     assert read(project, content) == [("b", 2)]
     assert read(project, content, sheet="old") == [("a", 1)]
-    with pytest.raises(DataError, match="no column `id`"):
+    with pytest.raises(DataError, match=r'(?s)no column `id`.*`sheet: "old"`'):
         read(project, workbook(hide, notes=[["hello"]], old=[COLUMNS, ["a", 1]]))
 
 
