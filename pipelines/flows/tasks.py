@@ -163,6 +163,7 @@ def _markdown(summary: RunSummary) -> str:
             f"Run {summary.run}, as of {summary.as_of} UTC, wrote {summary.events:,} events.\n",
             "| | accept | reject | defer |\n|---|--:|--:|--:|",
             *table,
+            *([f"\nWithdrawn: {summary.withdrawn:,}"] if summary.withdrawn else []),
             f"\nSeal: `{summary.seal}`",
         ]
     )

@@ -51,6 +51,7 @@ def _carry_out(order: Order, flow_run: str) -> int:
         may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
         return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
     totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())
+    totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""
     events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
     tell(f"{order.decision}: {events}; seal {summary.seal}")
     return 0

@@ -16,7 +16,8 @@ from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
 from pipelines.options import Resources
-from pipelines.sources.origins import Finder, Overrides, matching_files, whereabouts
+from pipelines.sources.listing import matching_files, presence_of_unmatched
+from pipelines.sources.origins import Finder, Overrides, whereabouts
 from pipelines.sources.writers import stamp
 from pipelines.specs import folder_of
 from threeway_core.database import Database
@@ -63,9 +64,10 @@ class Watch:
                 found[path] = found.get(path), self._table(folder, source)
                 continue
             with suppress(ThreewayError, OSError):  # the run will say what is wrong
-                found |= {
-                    folder / n: stamp_of(folder / n) for n in matching_files(folder, source.path)
-                }
+                names = matching_files(folder, source.path)
+                found |= {folder / name: stamp_of(folder / name) for name in names}
+                if not names:  # an empty folder says that nothing has come, and no folder does not
+                    found[path] = presence_of_unmatched(folder, source.path)
         return found
 
     def _table(self, folder: Path, source: Table) -> Hashable:

@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dsl
-import pipelines
 from tests.support import HEAD, SCREEN
 from threeway_core import sql, zones
 from threeway_core.constants import constant_values
@@ -146,8 +145,9 @@ def test_a_payment_on_its_due_date_on_a_machine_in_tokyo(project, zone, paid):
     [row] = csv.DictReader((project.folder / "out.csv").read_text().splitlines())
     assert (row["decision"], row["due"]) == ("accept", "2026-03-31")
     assert row["paid_on"].startswith("2026-03-31")
-    values = pipelines.explain(project.spec, "a").trace.values
-    assert (values["due"], values["paid_on"]) == (date(2026, 3, 31), datetime(2026, 3, 31))
+    explained = project.cli("explain", "a").stdout
+    assert "due = 2026-03-31\n" in explained
+    assert "paid_on = 2026-03-31 00:00\n" in explained
     project.assert_sound()
 
 
