@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from dsl import Spec
 from dsl.spelling import spell, spell_value
+from pipelines.fields import field_for
+from pipelines.sources import markers
+from pipelines.sources.rows import Field
 from threeway_core import sql
 from threeway_core.database import Database
 from threeway_core.errors import DataError
@@ -17,17 +21,47 @@ _TEXT_TESTS = ("=", "!=", "in", "starts_with", "ends_with", "contains", "regexp_
 _MOST_LISTED = 20
 
 
+def label_field(field: Field) -> Field:
+    """A column that only a label reads, where `require_clear_labels` sees to NA and its like."""
+    return replace(field, markers=())
+
+
 def require_clear_labels(spec: Spec, database: Database, feed: History, cases: str) -> None:
     """`cases` selects the columns that the label reads, under their names in `subjects`."""
     statement = "outcomes" if isinstance(feed, Outcomes) else "history"
-    place = f"{spec.path}:{spec.places[statement, feed.name].line}"
+    place = f"{spec.path}:{spec.places[statement, feed.name].line}: in `{feed.name}`"
     if feed.both is None:
         for text, tests in _text_tests(feed.good, spec.policy.lets).items():
             _refuse_third_label(spec, database, feed, cases, text, tests, place)
-        return
-    scope, columns = spec.policy.scope(), spec.policy.reader.columns(feed.both)
+    else:
+        _refuse_both(spec, database, feed.both, cases, place)
+    if feed.source.nulls is None:
+        _refuse_markers(spec, database, feed, cases, place)
+
+
+def _refuse_markers(spec: Spec, database: Database, feed: History, cases: str, place: str) -> None:
+    """NA does no harm to a case that meets neither condition."""
+    policy = spec.policy
+    for column in policy.reader.columns(feed.good):
+        if not (in_doubt := field_for(policy, column).markers):
+            continue
+        scope = policy.scope()
+        columns = {"cell": scope.term(column).sql, "good": scope.condition(feed.good, "good")}
+        if marker := database.value(
+            f"""SELECT min(cell) FROM ({over(cases, scope.query.select(sql.select_list(columns)))})
+            WHERE good IS NOT NULL AND {markers.is_one_of("cell", in_doubt)}"""
+        ):
+            raise DataError(
+                f"{place}, `{column.name}` has {spell_value(marker)}, which may"
+                " mean no value, but would count as an outcome",
+                f"give the source `nulls: [{spell_value(marker)}]`, or `nulls: []` if it is one",
+            )
+
+
+def _refuse_both(spec: Spec, database: Database, both: Node, cases: str, place: str) -> None:
+    scope, columns = spec.policy.scope(), spec.policy.reader.columns(both)
     values = ", ".join(f"{scope.term(column)}::VARCHAR" for column in columns)
-    query = scope.query.select(f"{scope.condition(feed.both, 'both')} AS is_both, [{values}] cells")
+    query = scope.query.select(f"{scope.condition(both, 'both')} AS is_both, [{values}] cells")
     [(count, cells)] = database.rows(
         f"SELECT count(*), min(cells) FROM ({over(cases, query)}) WHERE is_both"
     )
@@ -35,8 +69,8 @@ def require_clear_labels(spec: Spec, database: Database, feed: History, cases: s
         pairs = zip(columns, cells, strict=True)
         example = ", ".join(f"{column.name} {spell_value(cell)}" for column, cell in pairs)
         raise DataError(
-            f"{place}: `good when` and `bad when` are both true of {count:,} of the cases of"
-            f" `{feed.name}`, such as one with {example}",
+            f"{place}, `good when` and `bad when` are both true of {count:,} of the cases,"
+            f" such as one with {example}",
             "narrow one of the two conditions",
         )
 
@@ -87,7 +121,7 @@ def _refuse_third_label(
         both = f"good when {is_one_of(name, good)} bad when {is_one_of(name, bad)}"
         hint = f"write `{both}`, less any label that is no outcome yet"
     raise DataError(
-        f"{place}: in `{feed.name}`, `{name}` has labels that the spec does not call good or bad:"
+        f"{place}, `{name}` has labels that the spec does not call good or bad:"
         f" it has {listed_labels({row[0]: row[1] for row in rows})}",
         f"{hint}; a case that meets neither condition is left out",
     )

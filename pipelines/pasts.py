@@ -8,7 +8,7 @@ from dsl import Spec
 from pipelines.arrivals import is_awaited
 from pipelines.feeds import Reading, fingerprint
 from pipelines.fields import field_for
-from pipelines.labels import require_clear_labels
+from pipelines.labels import label_field, require_clear_labels
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
 from threeway_core import sql, subjects
@@ -100,6 +100,12 @@ class Past:
         leaves = policy.reader.leaves([history.good, *parts, *also])
         self._columns = [leaf for leaf in leaves if isinstance(leaf, Column)]
         self._fields = {subjects.value_of(column): self.field(column) for column in self._columns}
+        learned = {self.field(column).alias for column in policy.reader.columns([*parts, *also])}
+        self._fields |= {
+            name: label_field(field)
+            for name, field in self._fields.items()
+            if field.alias not in learned
+        }
         self._fields |= extra or {}
         if Context(name="as_of") in leaves:
             self._fields[subjects.AS_OF] = _CLOCK

@@ -32,7 +32,7 @@ losses costs {{
     defer | {defer} | {defer}
     reject | {reject_good} | 0
 }}
-
+{unclear}
 {about_stage}
 stage screen {{
     evaluate rough(past, on: [{attributes}], min_support: {min_support})
@@ -51,6 +51,14 @@ output file({output}) with [{columns}]
 # What the spec decides today. If an edit changes one of these, `threeway test` says so.
 test "typical cases, and one with nothing known" {{
 {table}
+}}
+"""
+
+
+_UNCLEAR = """
+# These texts may mean "no value", so they hold an item. Remove a rule whose text is a real value.
+stage unclear {{
+{rules}
 }}
 """
 
@@ -129,6 +137,7 @@ class Draft:
             accept_bad=spell_value(accept_bad),
             reject_good=spell_value(reject_good),
             defer=spell_value(_rounded(0.6 * accept_bad * reject_good / 100)),
+            unclear=self._unclear(),
             about_stage=_comment(
                 "An item's chance of being good is the good share of the past cases like it. Use"
                 " only what is known when the decision is made.",
@@ -142,6 +151,14 @@ class Draft:
         )
         return formatted(text)
 
+    def _unclear(self) -> str:
+        rules = [
+            f'defer when {is_one_of(_column(name), texts)} because "UNCLEAR_VALUE"'
+            for name in self._columns
+            if (texts := self.survey.markers[name]) and self.source.nulls is None
+        ]
+        return _UNCLEAR.format(rules="\n".join(rules)) if rules else ""
+
     def _by_cause(self) -> list[tuple[str, list[str]]]:
         causes = defaultdict(list)
         for name, why in self.left_out.items():
@@ -151,7 +168,8 @@ class Draft:
     def _file(self) -> str:
         options = self.source.model_dump(exclude_defaults=True, exclude={"path", "nulls"})
         options = {name: spell_value(value) for name, value in options.items()}
-        if self.survey.nulls:
+        read = filter(None, (self.survey.key, self.survey.outcome, *self._columns))
+        if self.survey.nulls or any(self.survey.markers[name] for name in read):
             options["nulls"] = f"[{', '.join(map(spell_value, self.survey.nulls))}]"
         named = "".join(f", {name}: {value}" for name, value in options.items())
         return f"file({spell_value(self.source.path)}{named})"

@@ -10,6 +10,7 @@ from typing import Any
 from dsl.spelling import spell_value
 from pipelines.mining.classes import Sides, sides_of
 from pipelines.mining.identifiers import is_called, is_id_name
+from pipelines.sources import markers
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field, Rows
 from threeway_core import sql
@@ -88,6 +89,13 @@ class Survey:
         places = range(1, len(self._names))
         self.key = self._key(places)
         self.candidates = [found for place in places if (found := self._candidate(place))]
+        self.markers = {name: self._markers_in(name) for name in self._names}
+
+    def _markers_in(self, name: str) -> list[str]:
+        """The column's texts, such as `NA`, that may mean no value, and are not among `nulls`."""
+        cell = f"t{self._names.index(name)}"
+        query = f"SELECT DISTINCT {cell} FROM {self._table} WHERE {markers.is_one_of(cell, markers.IN_TEXT)}"
+        return sorted(marker for (marker,) in self._database.rows(query))
 
     def _other_names(self, headings: list[str]) -> list[str]:
         counts, names = Counter(map(fold, headings)), []

@@ -7,18 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from dsl import parse
 from pipelines.authoring.choice import choose
 from pipelines.authoring.draft import Draft
 from pipelines.authoring.survey import Survey
 from pipelines.commands.test import try_tests
 from pipelines.mining.classes import labels
+from pipelines.mining.data_file import data_file
 from pipelines.specs import AnyPath
 from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError
-from threeway_core.sources import File
 
 
 @dataclass(frozen=True)
@@ -50,11 +48,7 @@ def init(
     target = Path(out or f"{_plain_name(data)}.3wd")
     if os.path.lexists(target):
         raise ThreewayError(f"{target} already exists", "remove it, or choose another with --out")
-    try:
-        source = File(path=os.fspath(data), **(file_options or {}))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise ThreewayError(f"`{problem['loc'][0]}`: {problem['msg']}") from None
+    source = data_file(os.fspath(data), file_options)
     with Database() as database:
         survey = Survey(database, source, decision, str(good), labels(bad))
         choice = choose(survey.candidates, survey.is_good)

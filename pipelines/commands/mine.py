@@ -4,16 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from pipelines.mining.analyses import analyse
 from pipelines.mining.classes import labels
+from pipelines.mining.data_file import data_file
 from pipelines.mining.past import SOURCE, Past
 from pipelines.mining.request import Analysis, Request
 from pipelines.mining.results import Mined
 from threeway_core.database import Database
-from threeway_core.errors import ThreewayError
-from threeway_core.sources import File
 
 
 def mine(
@@ -34,10 +31,6 @@ def mine(
     """
     request = Request(analysis, decision, labels(good), on, labels(bad), **options)
     is_path = isinstance(data, str | os.PathLike)
-    try:
-        source = File(path=str(data) if is_path else SOURCE, **(file_options or {}))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise ThreewayError(f"`{problem['loc'][0]}`: {problem['msg']}") from None
+    source = data_file(str(data) if is_path else SOURCE, file_options)
     with Database() as database:
         return analyse(Past(database, source, None if is_path else data, request))

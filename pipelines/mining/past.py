@@ -11,6 +11,7 @@ from dsl.spelling import spell
 from pipelines.mining.classes import sides_of
 from pipelines.mining.identifiers import identifying_values
 from pipelines.mining.request import Request
+from pipelines.sources import markers
 from pipelines.sources.origins import Finder
 from pipelines.sources.parts import Part
 from pipelines.sources.rows import Field, Rows
@@ -45,7 +46,7 @@ class Past:
         if not request.attributes:
             self._leave_out_identifiers()
         self.types = {_column(name): self._type(name) for name in self.request.attributes}
-        self._table, self.left_out = self._read(self.types)
+        self._table, self.left_out = self._read(self.types, is_final=True)
         self._outcome = self._good_or_bad() if request.good else "c0"
         self.size: int = database.value(f"SELECT count(*) FROM {self._table}")
         for place, (column, kind) in enumerate(self.types.items(), 1):
@@ -107,12 +108,14 @@ class Past:
         query = f"SELECT DISTINCT {cell} FROM {self._table} WHERE {cell} IS NOT NULL ORDER BY 1"
         return [level for (level,) in self._database.rows(query)]
 
-    def _read(self, types: Mapping[Column, ValueType]) -> tuple[str, int]:
+    def _read(self, types: Mapping[Column, ValueType], is_final: bool) -> tuple[str, int]:
         """A table of the cases, with the decision as `c0`; and how many rows had none."""
         decision = self.request.decision
         classes = self._type(decision) if decision in self.request.order else TEXT
+        # A stage decides, so as in a run nobody may guess what NA means among its texts.
+        in_doubt = markers.IN_TEXT if self.request.emit and is_final else ()
         fields = [
-            Field(column.name, kind, f"c{place}", column.name)
+            Field(column.name, kind, f"c{place}", column.name, markers=in_doubt * (kind == TEXT))
             for place, (column, kind) in enumerate({_column(decision): classes, **types}.items())
         ]
         table = Rows(self._database, self._origins, self._source, fields).to_table()
@@ -124,7 +127,7 @@ class Past:
     def _leave_out_identifiers(self) -> None:
         request, kept = self.request, []
         asked = {*request.band, *request.within, *request.order, *request.valued}
-        table, _ = self._read(dict.fromkeys(map(_column, request.on), TEXT))
+        table, _ = self._read(dict.fromkeys(map(_column, request.on), TEXT), is_final=False)
         for place, name in enumerate(request.on, 1):
             is_measured = self._type(name) == NUMBER
             values = identifying_values(self._database, table, f"c{place}", name, is_measured)

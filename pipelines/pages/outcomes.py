@@ -7,7 +7,7 @@ from dsl import Spec
 from dsl.spelling import spell_name
 from pipelines.feeds import Reading
 from pipelines.fields import field_for
-from pipelines.labels import require_clear_labels
+from pipelines.labels import label_field, require_clear_labels
 from pipelines.ledger import schema
 from pipelines.ledger.facts import item_keys
 from pipelines.pages.flow import Step
@@ -123,7 +123,10 @@ def _read(spec: Spec, finder: Finder, feed: Outcomes) -> tuple[Reading, str]:
     policy, database = spec.policy, finder.database
     aliases = schema.key_columns(len(feed.key))
     key = [Field(n, KEY, a, n, required=True) for n, a in zip(feed.key, aliases, strict=True)]
-    fields = {column: field_for(policy, column) for column in policy.reader.columns(feed.good)}
+    fields = {
+        column: label_field(field_for(policy, column))
+        for column in policy.reader.columns(feed.good)
+    }
     distinct = {field.alias: field for field in fields.values()}.values()
     reading = Reading(spec, finder, feed, [*key, *distinct], required=False)
     rows = reading.rows()

@@ -99,3 +99,22 @@ def test_init_and_emit_ask_for_the_bad_labels(project, command):
     if command == "init":
         result = pipelines.backtest(project.spec)
         assert (result.rows, result.left_out, result.error_rate) == (40, 20, 0)
+
+
+def test_a_marker_for_no_value_is_never_an_outcome(project):
+    both = 'good when outcome = "repaid" bad when outcome = "default"'
+    one, with_marker = both.partition(" bad")[0], PAST + "x,NA,0\n"
+    assert "bad when" in labelled(project, one, with_marker).cli("run").output
+    result = labelled(project, one, "kind,outcome\nx,repaid\nx,NA\n").cli("run")
+    assert result.exit_code == 2 and '`nulls: ["NA"]`' in result.output
+    labelled(project, both, with_marker).run()
+    assert project.decisions("score") == {"A": 9 / 10}
+
+
+def test_nor_a_level_of_a_first_spec_or_a_mined_stage(project):
+    past = project.write("past.csv", "kind,outcome\n" + "a,repaid\nb,default\nNA,repaid\n" * 20)
+    words = [past, "--decision", "outcome", "--good", "repaid"]
+    assert cli("mine", "rules", "--emit", *words).exit_code == 2
+    assert '"NA"' not in cli("mine", "rules", "--emit", "--null", "NA", *words).stdout
+    cli("init", *words, "--out", project.spec)
+    assert project.run().totals == {"accept": 20, "reject": 20, "defer": 20}
