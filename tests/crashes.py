@@ -48,6 +48,7 @@ class Scene:
         self.words = {
             "review": ["review", self.work.folder / "answers.csv", "--by", "desk"],
             "reopen": ["reopen", "k9", "--reason", "appeal"],
+            "withdraw": ["withdraw", "k5", "--reason", "left"],
             "erase": ["erase", "k5"],
             "adopt": ["run", "--adopt-outputs"],
         }.get(command, ["run"])
@@ -122,10 +123,10 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
 
-COMMANDS = ["first run", "run", "review", "reopen", "erase", "adopt"]
+COMMANDS = ["first run", "run", "review", "reopen", "withdraw", "erase", "adopt"]
 
 
-def main(kills=120):
+def main(kills=140):
     chance, outcomes = random.Random(1), Counter()
     for command in COMMANDS:
         with tempfile.TemporaryDirectory() as folder:

@@ -3,5 +3,3 @@
 from pipelines.outputs.delivery import Delivery, claim, commit, publish, seal
 
 __all__ = ["Delivery", "claim", "commit", "publish", "seal"]
-
-finish_earlier_deliveries = claim

@@ -11,10 +11,12 @@ from functools import cached_property
 
 from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
+from pipelines.ledger.facts import shape_of
 from pipelines.ledger.file import Ledger
 from pipelines.ledger.inputs import Inputs
 from pipelines.ledger.past_runs import PastRuns
 from pipelines.ledger.records import RunRecord
+from pipelines.ledger.source_states import Absences, absences
 from pipelines.ledger.stored_reasons import with_tested_reason
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -89,24 +91,43 @@ class PastValues:
 
     def _periods(self, attribute: Attribute) -> list[_Period]:
         """Those in which the attribute meant something else than today."""
-        if self._is_as_stored(attribute.expr):
+        if not self._draft.previous or self._is_as_stored(attribute.expr):
             return []
         policy, expr, last = self._policy, attribute.expr, self._draft.number
-        today = _meaning(policy, expr)
+        today = self._meaning(policy, expr, last)
         periods: dict[str, _Period] = {}
         for record in self._changes:
             then = self._policy_at(record, attribute)
             if found := _counterpart(then, self._policy, attribute):
                 policy, expr = then, found
-            if (meaning := _meaning(policy, expr)) != today:
-                periods.setdefault(meaning, _Period(policy, expr)).spans.append((record.run, last))
-            last = record.run - 1
+            for first in self._starts(record.run, last):
+                if (meaning := self._meaning(policy, expr, last)) != today:
+                    periods.setdefault(meaning, _Period(policy, expr)).spans.append((first, last))
+                last = first - 1
         return list(periods.values())
+
+    def _starts(self, first: int, last: int) -> list[int]:
+        """`first`, and each later run at which evidence was found or missed; the latest first."""
+        stretches = (stretch for one in self._absences.values() for stretch in one.stretches)
+        turns = {run for stretch in stretches for run in (stretch.start, stretch.stop)}
+        return sorted({first, *(run for run in turns if first < run <= last)}, reverse=True)
+
+    def _meaning(self, policy: Policy, expr: Node, run: int) -> str:
+        """All that computing `expr` at a run depends on, apart from the item's values."""
+        lets = [(name, policy.lets[name]) for name in sorted(_lets_read(policy, expr))]
+        types = [policy.types[column] for column in policy.reader.columns(expr)]
+        links = [
+            (one.key, one.on, run in self._absences[shape_of(policy, one).source])
+            for one in policy.evidence
+            if one.name in _sources(policy, expr)
+        ]
+        return repr((expr, lets, types, links, policy.dialect))
 
     def _is_as_stored(self, expr: Node) -> bool:
         """No earlier spec need be parsed for these. A time is shown in the spec's zone."""
         if isinstance(expr, Column):
-            return not (self._doubts.unseen or self._policy.types[expr].is_time)
+            is_doubtful = self._doubts.unseen or expr.source in self._doubts.absent
+            return not (is_doubtful or self._policy.types[expr].is_time)
         # Such as `decision = "accept"`.
         leaves = self._policy.reader.leaves(expr)
         return not any(lets_in(expr)) and all(
@@ -115,7 +136,11 @@ class PastValues:
 
     @cached_property
     def _changes(self) -> list[RunRecord]:
-        return spec_changes(self._ledger) if self._draft.previous else []
+        return spec_changes(self._ledger)
+
+    @cached_property
+    def _absences(self) -> dict[str, Absences]:
+        return absences(self._ledger, self._draft.number)
 
     def _policy_at(self, record: RunRecord, attribute: Attribute) -> Policy:
         """Leaves out the settings that the attribute cannot read, and so parses less often."""
@@ -161,15 +186,6 @@ def _lets_read(policy: Policy, expr: Node) -> set[str]:
         names |= found
         pending += [policy.lets[name] for name in found if name in policy.lets]
     return names
-
-
-def _meaning(policy: Policy, expr: Node) -> str:
-    """All that a spec adds to `expr` in computing it."""
-    lets = [(name, policy.lets[name]) for name in sorted(_lets_read(policy, expr))]
-    types = [policy.types[column] for column in policy.reader.columns(expr)]
-    sources = _sources(policy, expr)
-    links = [(one.key, one.on) for one in policy.evidence if one.name in sources]
-    return repr((expr, lets, types, links, policy.dialect))
 
 
 def _sources(policy: Policy, expr: Node) -> set[str]:

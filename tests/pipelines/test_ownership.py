@@ -117,7 +117,11 @@ def test_a_person_cannot_deliver_from_another_ledger(project, mishap):
     production(project, "changes")
     options, before = mishap(project), look(project)
     answers = project.write("r.csv", "id,decision\na,accept\n")
-    for words in ["review", answers, "--by", "x"], ["erase", "a"]:
+    for words in (
+        ["review", answers, "--by", "x"],
+        ["withdraw", "a", "--reason", "x"],
+        ["erase", "a"],
+    ):
         assert "--adopt-outputs" in project.cli(*words, *options).stderr
     assert look(project) == before
 

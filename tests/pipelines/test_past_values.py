@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipelines
-from tests.support import SCREEN, Project, day
+from tests.support import HEAD, SCREEN, Project, day
 
 
 def shown(project, column):
@@ -91,3 +91,29 @@ def test_a_filter_on_the_reason_takes_no_cell_for_a_built_in_one(project):
     for on, changed in enumerate([None, {"cap": 7}], 1):
         project.run(on, settings=changed)
         assert shown(project, "reason") == {"b": "boundary"}
+
+
+def test_evidence_that_is_found_later_changes_no_past_value(project):
+    lets = 'evidence e = file("bureau.csv") key id\nlet fee = coalesce(e.fee, 0)'
+    project.define(spec(lets), "id,score\na,1\n").run(1)
+    assert shown(project, "fee") == {"a": None}
+    project.write("bureau.csv", "id,fee\na,1\nb,2\n")
+    project.write("items.csv", "id,score\nb,1\nc,1\n")
+    project.run(2)
+    assert shown(project, "fee") == {"a": None, "b": 2, "c": 0}
+
+
+def test_a_withdrawal_is_delivered_like_any_decision(project):
+    text = spec("let fee = amount * 2") + 'output changes file("c{run}.jsonl") with [fee]'
+    head = HEAD.replace("key id", "key id snapshot")
+    project.define(text, "id,score,amount\na,0.5,1\nb,0.5,2\nc,1,3\n", head).run(1)
+    project.write("items.csv", "id,score,amount\nb,0.5,2\nc,1,3\n")
+    project.run(2)
+    pipelines.withdraw(project.spec, "b", reason="left", as_of=day(3))
+    assert shown(project, "decision") == {"a": "withdrawn", "b": "withdrawn", "c": "accept"}
+    assert shown(project, "fee") == {"a": 2, "b": 4, "c": 6}
+    changes = [json.loads((project.folder / f"c{run}.jsonl").read_text()) for run in (2, 3)]
+    assert [(row["id"], row["decision"], row["fee"]) for row in changes] == [
+        ("a", "withdrawn", 2),
+        ("b", "withdrawn", 4),
+    ]
