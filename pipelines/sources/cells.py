@@ -13,6 +13,7 @@ ISO_WITHOUT_OFFSET = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
 ROUNDED = r"[+-]?\d[.,]\d+[eE][+-]\d+"  # as a spreadsheet writes a long number
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
+_TYPESET, _TYPED = "\xa0\u202f’‘–‑", "  ''--"  # what a word processor puts for what was typed
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0")
 
@@ -92,11 +93,17 @@ def loose_key(text_sql: str) -> str:
 
 
 def unless_miscased(text: str, spellings: Sequence[str], as_levels: bool = False) -> str:
-    """Null for a text that is one of `spellings` in another case; `as_levels`, also with `.0`."""
+    """Null for a text that is one of `spellings` in another case, or `as_levels` looks like one."""
     if not spellings:
         return text
     has_numbers = as_levels and any(re.fullmatch(r"-?\d+(\.0+)?", one) for one in spellings)
-    loose = level_key if has_numbers else "lower({})".format
+    has_marks = as_levels and not set("".join(spellings)).isdisjoint(_TYPESET + _TYPED)
+
+    def loose(one: str) -> str:
+        if has_marks:
+            one = f"translate({one}, {sql.literal(_TYPESET)}, {sql.literal(_TYPED)})"
+        return level_key(one) if has_numbers else f"lower({one})"
+
     exact = [sql.literal(spelling) for spelling in spellings]
     is_other = f"{loose(text)} NOT IN ({', '.join(map(loose, exact))})"
     return sql.case([(f"{text} IN ({', '.join(exact)}) OR {is_other}", text)])

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from dsl.spelling import spell_value
-from pipelines.sources.markers import IN_TEXT
 from threeway_core.values import ValueType
 
 _LONGEST_QUOTE = 60
@@ -50,14 +49,16 @@ def complaint(
     return _not_a_time(cell, wanted, column, in_query, marks)
 
 
+def may_be_missing(cell: str, markers: Sequence[str], is_key: bool) -> tuple[str, str]:
+    """`markers` are all that the source has, since any `nulls` makes text of those it omits."""
+    nulls = f"give the source `nulls: [{', '.join(map(spell_value, markers))}]`"
+    hint = f"if so, {'give the row its key' if is_key else nulls}; if it is text, `nulls: []`"
+    return f"{_quoted(cell)} may mean that there is no value", hint
+
+
 def in_doubt(cell: str) -> tuple[str, str]:
-    """For a key or a text that cannot be taken as it stands."""
+    """For a key or a text that has lost digits or bytes."""
     shown = _quoted(cell)
-    if cell in IN_TEXT:
-        return (
-            f"{shown} may mean that there is no value",
-            f"if so, give the source `nulls: [{spell_value(cell)}]`; if it is text, `nulls: []`",
-        )
     if "\\x" in cell:
         return f"{shown} has bytes that are not UTF-8", "save the column as text"
     return (
@@ -90,6 +91,9 @@ def _not_a_time(
     what = "a number or a date" if wanted.name == "sequence" else "a date"
     if in_query and wanted.name == "sequence":
         return f"{shown} is not {what}", f"to sort it as text, write `{column}::text`"
+    if re.fullmatch(r"\d{5}(\.\d+)?", cell):
+        hint = "if it is a spreadsheet's count of days, format the column as dates and save it"
+        return f"{shown} is not {what}", hint
     if re.search(r"\d", cell):
         way = f"strptime({column}, 'FORMAT')" if in_query else f'column {column}: date("FORMAT")'
         return f"{shown} is not {what}", f"correct it; if it is a date, give its format: `{way}`"
@@ -108,7 +112,11 @@ def miscased(cell: str, spellings: Sequence[str], column: str) -> tuple[str, str
             f"{cell!r} is a number that the spec spells another way and compares as text",
             f"compare `{column}` with a number, without quotes; or add `column {column}: text`",
         )
-    meant = meant or spellings[0]
+    if meant is None:
+        return (
+            f"{cell!r} differs from a text in the spec only in its kind of space, quote or dash",
+            f"spell the two alike; if they are not the same, add `column {column}: text`",
+        )
     return (
         f"{cell!r} differs from the spec's {spell_value(meant)} only in letter case",
         f"if they mean the same, compare `lower({column})`; if not, add `column {column}: text`",

@@ -7,9 +7,9 @@ from itertools import accumulate
 
 import duckdb
 
-from pipelines.sources import notation
+from pipelines.sources import markers, notation
 from pipelines.sources.cells import unless_miscased
-from pipelines.sources.complaints import complaint, in_doubt, miscased
+from pipelines.sources.complaints import complaint, in_doubt, may_be_missing, miscased
 from pipelines.sources.formats import unreadable
 from pipelines.sources.parts import Conventions, Origin, Part, completed
 from pipelines.sources.totals import refuse_totals
@@ -165,4 +165,22 @@ class Rows:
         is_misspelt = field.spellings and not self._database.value(
             f"SELECT {unless_miscased(sql.literal(cell), field.spellings, True)} IS NOT NULL"
         )
-        return miscased(cell, field.spellings, field.spelling) if is_misspelt else in_doubt(cell)
+        if is_misspelt:
+            return miscased(cell, field.spellings, field.spelling)
+        if cell in markers.IN_TEXT:
+            return may_be_missing(cell, self._markers() or [cell], field.required)
+        return in_doubt(cell)
+
+    def _markers(self) -> list[str]:
+        """Those in doubt that the source has."""
+        fields, found = [field for field in self.fields if field.markers], set()
+        for part in self._parts if fields else ():
+            cells = (
+                sql.case([(markers.is_one_of(f"text{n}", field.markers), f"text{n}")])
+                for n, field in enumerate(fields)
+            )
+            texts = self._typed(part).texts(fields)
+            found |= set(
+                self._database.rows(f"SELECT DISTINCT unnest([{', '.join(cells)}]) FROM {texts}")
+            )
+        return [marker for marker in markers.IN_TEXT if (marker,) in found]

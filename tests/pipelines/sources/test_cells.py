@@ -141,7 +141,7 @@ GUARANTOR = "stage s { accept when guarantor is not null }\n"
 
 @pytest.mark.parametrize("marker", ["NA", "N/A", "#N/A", "NULL", "\\N"])
 def test_a_marker_in_text_that_decides_stops_and_both_hints_work(tmp_path, marker):
-    items = f"id,guarantor\na,{marker}\n"
+    items = f"id,guarantor\na,{marker}\nb,NaN\n"
     with pytest.raises(DataError, match="line 2, column `guarantor`") as caught:
         Project(tmp_path).define(GUARANTOR, items).run()
     options = re.findall("`(nulls.*?)`", caught.value.hint)
@@ -149,7 +149,7 @@ def test_a_marker_in_text_that_decides_stops_and_both_hints_work(tmp_path, marke
         head = HEAD.replace('csv"', f'csv", {option}')
         project = Project(tmp_path / decision).define(GUARANTOR, items, head)
         project.run()
-        assert project.decisions() == {"a": decision}
+        assert project.decisions() == {"a": decision, "b": decision}
 
 
 @pytest.mark.parametrize(
@@ -168,6 +168,12 @@ def test_a_marker_that_is_compared_or_only_shown_is_text(project, body):
 def test_a_number_compared_as_text_must_be_spelt_alike(project):
     project.define('stage s { accept when children != "1" }', "id,children\na,1.0\n")
     with pytest.raises(DataError, match=r"'1\.0' is a number that the spec spells another way"):
+        project.run()
+
+
+def test_a_text_that_only_looks_like_the_specs_stops(project):
+    project.define('stage s { accept when state != "on hold" }', "id,state\na,on\xa0hold\n")
+    with pytest.raises(DataError, match="only in its kind of space"):
         project.run()
 
 
