@@ -35,6 +35,7 @@ class IntakeContext:
     finder: Finder
     patches: Finder  # its overrides are the patches
     run: int
+    has_earlier_runs: bool
     states: dict[str, SourceState]  # as earlier runs left them
     last_erasure: int  # or readmission: after one, the ledger may lack rows of an unchanged file
     horizon: datetime | None  # the latest time that `latest by` may give
@@ -61,7 +62,7 @@ class Intake:
             context.last_erasure,
             self.state.mode == SNAPSHOT,
         )
-        is_inbox = context.run > 1 and any(map(glob.has_magic, self._paths))
+        is_inbox = context.has_earlier_runs and any(map(glob.has_magic, self._paths))
         self._types = types_of(self._shape.fields)
         self.listing = finder.find(
             feed.name, feed.source, self._is_items and not is_inbox, self._types
@@ -94,7 +95,7 @@ class Intake:
         context = self._context
         files = (
             source_states.files_of_format_1(context.ledger, self.feed.name)
-            if context.run > 1
+            if context.has_earlier_runs
             else {}
         )
         patterns = [f"{path}*" for path in self._paths] + ["query(*)"]
@@ -247,7 +248,7 @@ class Intake:
         if self._batch:
             ingestion.store(self._batch)
             state.erased = ingestion.erased
-        if self._is_whole and not self._before.is_absent:
+        if self._is_whole and context.has_earlier_runs:
             lost = ingestion.lost(state.since)
             if state.mode == SNAPSHOT:
                 self.removed = ingestion.remove(lost)

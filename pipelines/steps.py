@@ -101,6 +101,7 @@ class Run(ExitStack):
             self._finder,
             replace(self._finder, overrides=request.patches),
             record.run,
+            last is not None,
             last_states(ledger),
             erasures[0].run if erasures else 0,
             None if request.force else max(record.as_of, clock(None)) + LONGEST_LEAD,

@@ -20,6 +20,7 @@ os.environ |= {
     "PREFECT_HOME": _PREFECT_HOME.name,
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
+    "THREEWAY_SETTLE": "0",  # or each file without a last line end would be waited for
 }
 
 settings.register_profile(

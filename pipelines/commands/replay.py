@@ -72,7 +72,7 @@ def _recomputed(past: PastRuns, record: RunRecord) -> str:
         answers = f"SELECT * EXCLUDE previous FROM {schema.worded()} WHERE run = {record.run}"
         return f"FROM ({answers}) JOIN {earlier_decisions(record.run)} USING (item)"
     deciding = Deciding(past, past.policy(record), record, past.models(record))
-    if record.run == 1:
+    if deciding.last is None:
         return deciding.new_items()
     return f"({deciding.new_items()}) UNION ALL BY NAME ({deciding.older_items()})"
 

@@ -50,5 +50,5 @@ def _as_rows(keys: Sequence[Key]) -> tuple[str, list[str]]:
 
 
 def _digest(key: Sequence[str]) -> str:
-    salt = "(SELECT seal FROM ledger_runs WHERE run = 1)"
+    salt = "(SELECT seal FROM ledger_runs ORDER BY run LIMIT 1)"
     return f"sha256(concat_ws(chr(31), {salt}, {', '.join(key)}))"

@@ -1,6 +1,6 @@
 """What each run should do to each item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from tests.oracle.expressions import COMPARISONS, columns, value
@@ -133,43 +133,69 @@ class Book:
         self.rows = {"items": {}, "e": {}, "g": {}}
         self.teams = {}  # every team that each item has been in
         self.standing, self.log = {}, []
+        self.gone, self.erased, self.waits = set(), set(), {}
         self.spec, self.runs = None, 0
 
     def run(self, spec, files, day):
         self.runs += 1
-        changed = {source: self.store(spec, source, rows) for source, rows in files.items()}
-        is_new_spec, self.spec = spec != self.spec, spec
+        self.changed, self.news = ({source: set() for source in files} for _ in range(2))
+        for source, rows in files.items():
+            self.store(spec, source, rows)
+        rules = replace(spec, snapshots=())
+        is_new_spec, self.spec = not self.spec or rules != replace(self.spec, snapshots=()), spec
         for key, item in self.rows["items"].items():
             self.teams.setdefault(key, set()).add(item["team"])
-            touched = key in changed["items"] | changed["e"] or item["team"] in changed["g"]
+            touched, has_news = (
+                key in keys["items"]
+                or (key not in self.gone and (key in keys["e"] or item["team"] in keys["g"]))
+                for keys in (self.changed, self.news)
+            )
             was = self.standing.get(key)
-            if was and was.decision != "defer":
-                is_stale = spec.reconsider and (touched or is_new_spec)
-                if was.decided_by == "review" or not is_stale:
+            since = was.since if was and was.since else day
+            is_settled = was and was.decision != "defer"
+            if is_settled:
+                is_open = spec.reconsider or was.decision == "withdrawn"
+                if was.decided_by == "review" or not (is_open and (touched or is_new_spec)):
                     continue
-            now = self.decide(key, was.since if was and was.since else day, day)
-            if touched or (now.decision, now.decided_by, now.reason) != (
-                was.decision,
-                was.decided_by,
-                was.reason,
-            ):
-                self.record(key, now)
+                if was.decided_by == "resolve" and not has_news:
+                    since = day - self.waits.get(key, 0)
+            now, lacks_a_column = self.decide(key, since, day)
+            if is_settled and lacks_a_column and not has_news:
+                continue
+            if is_settled and now.decision == "defer":
+                now = replace(now, since=day)
+            outcomes = [(d.decision, d.decided_by, d.reason) for d in (now, was or now)]
+            if touched or outcomes[0] != outcomes[1]:
+                self.record(key, now, day)
 
     def store(self, spec, source, rows):
-        prefix, changed = "" if source == "items" else f"{source}.", set()
+        prefix, stored = "" if source == "items" else f"{source}.", self.rows[source]
         wanted = spec.columns() | {"team", "e.version"}
+        gone = self.gone if source == "items" else set()
+        lost = stored.keys() - rows.keys() - gone if source in spec.snapshots else set()
+        for keys in (self.changed[source], self.news[source], gone):
+            keys |= lost
+        for key in lost if source != "items" else ():
+            del stored[key]
         for key, cells in rows.items():
             new = {prefix + n: _cell(n, cell) for n, cell in cells.items() if prefix + n in wanted}
-            old = self.rows[source].get(key)
-            if old and source == "e" and new["e.version"] < old["e.version"]:
+            old = None if key in gone else stored.get(key)
+            if key in self.erased or (
+                old and source == "e" and new["e.version"] < old["e.version"]
+            ):
                 continue
             inputs = new.keys() - {"e.version"}
-            if old is None or any(name not in old or old[name] != new[name] for name in inputs):
-                changed.add(key)
-            self.rows[source][key] = new
-        return changed
+            if old is None or any(name in old and old[name] != new[name] for name in inputs):
+                self.news[source].add(key)
+            if key in self.news[source] or inputs - old.keys():
+                self.changed[source].add(key)
+            gone.discard(key)
+            stored[key] = new
 
     def decide(self, key, since, day):
+        """The decision, and whether the stages lacked a column that was never stored."""
+        if key in self.gone:
+            return Decision("withdrawn", "rows", "left its source"), False
         item = self.rows["items"][key]
         found = {"": item, "e": self.rows["e"].get(key), "g": self.rows["g"].get(item["team"])}
         row = {"waited": day - since, "arrived e": found["e"] is not None}
@@ -182,12 +208,16 @@ class Book:
         }
         going = Item(self.spec, row, unseen)
         decision, decided_by, reason = going.decide()
+        lacks_a_column = row.get("reason", "")[:1] == ("not seen",)
         if decision != "defer":
-            return Decision(decision, decided_by, reason, going.score)
+            return Decision(decision, decided_by, reason, going.score), lacks_a_column
         lacking = ", ".join(source for source, values in found.items() if values is None)
-        return Decision(decision, decided_by, reason, going.score, lacking or None, since)
+        deferral = Decision(decision, decided_by, reason, going.score, lacking or None, since)
+        return deferral, lacks_a_column
 
-    def record(self, key, decision):
+    def record(self, key, decision, day):
+        if (was := self.standing.get(key)) and was.decision == "defer":
+            self.waits[key] = day - was.since
         self.standing[key] = decision
         self.log.append((self.runs, key, decision))
 
@@ -195,7 +225,7 @@ class Book:
         self.runs += 1
         since = day if decision == "defer" else None
         self.record(
-            key, Decision(decision, "review", reason, self.standing[key].score, None, since)
+            key, Decision(decision, "review", reason, self.standing[key].score, None, since), day
         )
 
     def erase(self, key):
@@ -203,6 +233,7 @@ class Book:
         del self.standing[key], self.rows["items"][key]
         self.rows["e"].pop(key, None)
         own = self.teams.pop(key)
-        for team in own.difference(*self.teams.values()):
+        self.erased.add(key)
+        for team in own.difference(*self.teams.values()) if "g" in self.spec.snapshots else ():
             self.rows["g"].pop(team, None)
         self.log = [event for event in self.log if event[1] != key]

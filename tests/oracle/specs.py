@@ -22,9 +22,9 @@ PAST = [
 ]
 
 SOURCES = """decision d
-items rows = file("items.csv") key id
-evidence e = file("e.csv") key id latest by version
-evidence g = file("g.csv") key team on team
+items rows = file("items.csv") key id {}
+evidence e = file("e.csv") key id latest by version incremental
+evidence g = file("g.csv") key team on team {}
 history past = file("past.csv") good when good
 """
 
@@ -55,6 +55,7 @@ class Spec:
     stages: list
     resolve: list
     reconsider: bool
+    snapshots: tuple = ()  # of "items" and "g"
 
     def columns(self):
         exprs = [cell for cells in self.losses.values() for cell in cells]
@@ -66,7 +67,9 @@ class Spec:
 
     def text(self):
         lines = [
-            SOURCES,
+            SOURCES.format(
+                *("snapshot" if s in self.snapshots else "incremental" for s in ("items", "g"))
+            ),
             "column a: number\ncolumn b: number\ncolumn e.x: number\ncolumn g.y: number",
         ]
         lines += [f"let {name} = {text(expr)}" for name, expr in self.lets.items()]
@@ -191,7 +194,9 @@ class Generator:
         losses = {a: tuple(("*", ("number", c), scale) for c in pair) for a, pair in cells.items()}
         stages = [self.stage(f"s{n}") for n in range(self.random.randint(1, 3))]
         resolve = [self.line(stages) for _ in range(self.random.randint(0, 3))]
-        return Spec(self.lets, losses, stages, resolve, self.random.random() < 0.3)
+        reconsider = self.random.random() < 0.3
+        snapshots = tuple(source for source in ("items", "g") if self.random.random() < 0.4)
+        return Spec(self.lets, losses, stages, resolve, reconsider, snapshots)
 
     def rows(self):
         """One day's files: by source, then by key."""

@@ -63,6 +63,7 @@ class Pair:
         self.book.run(self.spec, self.files, self.day)
         standing = [decision.decision for decision in self.book.standing.values()]
         assert summary.totals == {action: standing.count(action) for action in summary.totals}
+        assert summary.withdrawn == standing.count("withdrawn")
         self.compare()
         return summary
 
@@ -140,10 +141,10 @@ class LedgerLife(RuleBasedStateMachine):
         self.book.answer(key, answer, "checked", self.pair.day)
         self.pair.compare()
 
-    @precondition(lambda self: self.keys("accept", "reject"))
+    @precondition(lambda self: self.keys("accept", "reject", "withdrawn"))
     @rule(data=st.data())
     def reopen(self, data):
-        key = data.draw(st.sampled_from(self.keys("accept", "reject")))
+        key = data.draw(st.sampled_from(self.keys("accept", "reject", "withdrawn")))
         pipelines.reopen(self.spec, key, reason="appeal", as_of=self.pair.now)
         self.book.answer(key, "defer", "appeal", self.pair.day)
         self.pair.compare()

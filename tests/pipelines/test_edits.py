@@ -93,9 +93,10 @@ def test_under_reconsider_diff_shows_what_the_run_then_does(project):
     project.define(body, "id,score\na,0.5\nb,0.9\n").run()
     project.run(9)
     assert pipelines.diff(project.spec).changes == []
-    [change] = pipelines.diff(project.spec, settings={"cut": 0.81}).changes
-    project.run(9, settings={"cut": 0.81})
-    assert (change.examples, change.to) == (["a"], project.decisions()["a"])
+    [change] = pipelines.diff(project.spec, settings={"cut": 0.95}).changes
+    project.run(9, settings={"cut": 0.95})
+    assert (change.examples, change.to) == (["b"], "defer")
+    assert project.decisions() == {"a": "reject", "b": "defer"}
 
 
 def test_the_queue_and_the_outlook_have_the_score_of_the_edited_spec(project):
