@@ -15,6 +15,7 @@ from threeway_core.kinds import Model
 from threeway_core.plan import Plan
 from threeway_core.policy import Policy
 from threeway_core.query import only, over
+from threeway_core.subjects import GONE
 from threeway_core.verdicts import Verdicts
 
 _AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
@@ -88,6 +89,8 @@ class Deciding:
             OR {outcome["decided_by"]} != previous_by
             OR {outcome["reason"]} IS DISTINCT FROM previous_reason"""
         is_news = f"({is_news}) AND NOT {self._is_undetermined()}"
+        if self.inputs.doubts.gone:  # an item that a rule withdrew keeps its reason
+            is_news += f" AND NOT (previous = 'withdrawn' AND {GONE})"
         if self._clock_reopens and not self.rules_changed:
             # Time alone must not start again a wait that has been ended.
             restarts = f"{defers} AND {self._wait_was_ended()}"

@@ -113,11 +113,10 @@ class Intake:
         is_consumed = listing.presence == Presence.NO_FILE and before.found_at == self._place
         if self._is_given:
             hint = "check the path after --source"
-        elif (
-            before.is_absent
-            or (before.found_at is None and mode != SNAPSHOT)
-            or (is_consumed and mode == INCREMENTAL)
-        ):
+        elif before.found_at is None:  # so any rows that it has came by `--source`
+            self.state.is_absent |= mode == SNAPSHOT and not self._is_items
+            return
+        elif is_consumed and mode == INCREMENTAL:
             return
         else:
             hint = "earlier runs had this source; bring it back, or correct the path"

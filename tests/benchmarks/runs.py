@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.runs [--peers PYTHON] [PART…]
 
-The parts are peers, commands, shapes, aging, cluster and huge; the default is all but huge.
+The parts are peers, commands, shapes, latest, inbox, aging, cluster and huge; the default is all but huge.
 PYTHON is an interpreter that has dbt-duckdb and zen-engine. A peer that it lacks is skipped.
 """
 
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import count
 from pathlib import Path
 
 from tests.benchmarks.measure import THREEWAY, once, report, timed
@@ -170,6 +171,41 @@ def shapes(folder, _):
     report("10M rows again, 1% changed and 1% new", second, first, "the first run")
 
 
+def latest(folder, _):
+    for ending in ("parquet", "csv"):
+        work = Workload(folder / ending, LARGE, ending=ending, latest=True)
+        without = first_run(work)
+        work.pick_latest()
+        report(f"10M rows of {ending}, latest by", first_run(work), without, "without it")
+        work.repeat_items(10)
+        report("  and a tenth of the keys twice", first_run(work), without, "without it")
+        shutil.rmtree(work.folder)
+
+
+def inbox(folder, _):
+    timings = []
+    for old in (0, 10_000):
+        work = Workload(folder / str(old), 100, ending="csv")
+        header, *rows = work.items.read_text().splitlines(keepends=True)
+        work.spec.write_text(work.spec.read_text().replace("items.csv", "in/*.csv"))
+        (work.folder / "in").mkdir()
+
+        def deliver(number, work=work, header=header, rows=rows):
+            lines = [header, *(f"{number}-{row}" for row in rows)]
+            (work.folder / f"in/{number}.csv").write_text("".join(lines))
+
+        for number in range(old or 1):
+            deliver(number)
+        report(f"{old or 1:,} files, first run", once(run_command(work)))
+        if not old:
+            (work.folder / "in/0.csv").unlink()
+        numbers = count(old + 1)
+        timings.append(
+            timed(run_command(work), before=lambda n=numbers: deliver(next(n)), repeats=5)
+        )
+    report("one new file beside 10,000 old ones", timings[1], timings[0], "alone")
+
+
 SMALL_RUNS = """
 import sys, duckdb, pipelines
 for run in range(*map(int, sys.argv[1:])):
@@ -217,7 +253,7 @@ def huge(folder, _):
 
 
 PARTS = {"peers": beside_peers, "commands": every_command} | {
-    part.__name__: part for part in (shapes, aging, cluster, huge)
+    part.__name__: part for part in (shapes, latest, inbox, aging, cluster, huge)
 }
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ COLUMNS = """(18 + hash(n, 'age') % 60)::INTEGER AS age,
     (hash(n, 'arrears') % 6)::INTEGER AS arrears, hash(n, 'used') % 1000 / 1000 AS used,
     (hash(n, 'tenure') % 400)::INTEGER AS tenure,
     ['own', 'rent', 'free'][(1 + hash(n, 'housing') % 3)::INTEGER] AS housing"""
+UPDATED = "TIMESTAMP '2026-01-01' + to_seconds(hash(n, 'updated') % 5000000)"
 
 
 def in_duckdb(statement):
@@ -65,13 +66,16 @@ def day(number):
 
 
 class Workload:
-    def __init__(self, folder, rows, key="text", ending="parquet", columns=0, rules=0):
+    def __init__(
+        self, folder, rows, key="text", ending="parquet", columns=0, rules=0, latest=False
+    ):
         """`columns` and `rules` are how many more of each the spec has."""
         self.folder, self.rows = folder, rows
         self.spec, self.items = folder / "loans.3wd", folder / f"items.{ending}"
         self.ledger = folder / "loans.ledger.duckdb"
         self._key = ", ".join(f"{value} AS {name}" for name, value in KEYS[key].items())
         extra = "".join(f", hash(n, {n}) % 1000 / 10 AS x{n}" for n in range(columns))
+        extra += f", {UPDATED} AS updated" * latest
         folder.mkdir(parents=True)
         self._write(self.items, f"SELECT {self._key}, {COLUMNS}{extra} FROM range({rows}) t(n)")
         lines = [f"reject when tenure = {n % 400} and age = {40 + n // 400}" for n in range(rules)]
@@ -79,6 +83,19 @@ class Workload:
         more = "stage more {\n" + "\n".join(lines) + "\n}" if lines else ""
         text = SPEC.format(items=self.items.name, key=", ".join(KEYS[key]), more=more)
         self.spec.write_text(text)
+
+    def pick_latest(self):
+        self.spec.write_text(
+            self.spec.read_text().replace("\nevidence", " latest by updated\nevidence")
+        )
+
+    def repeat_items(self, share):
+        """One in `share` also has an older row."""
+        older = "SELECT * REPLACE (updated - INTERVAL 1 DAY AS updated, age + 1 AS age)"
+        both = f"FROM '{self.items}' UNION ALL {older} FROM '{self.items}' WHERE hash(id) % {share} = 0"
+        repeated = self.items.with_stem("repeated")
+        self._write(repeated, both)
+        repeated.replace(self.items)
 
     def _write(self, path, query):
         in_duckdb(f"COPY ({query}) TO '{path}'")

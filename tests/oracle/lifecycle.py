@@ -160,7 +160,8 @@ class Book:
                 if was.decided_by == "resolve" and not has_news:
                     since = day - self.waits.get(key, 0)
             now, lacks_a_column = self.decide(key, since, day)
-            if is_settled and lacks_a_column and not has_news:
+            stays_out = was and was.decision == "withdrawn" and key in self.gone
+            if stays_out or (is_settled and lacks_a_column and not has_news):
                 continue
             if is_settled and now.decision == "defer":
                 now = replace(now, since=day)

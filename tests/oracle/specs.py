@@ -24,6 +24,7 @@ PAST = [
 SOURCES = """decision d
 items rows = file("items.csv") key id {}
 evidence e = file("e.csv") key id latest by version incremental
+column e.id: text
 evidence g = file("g.csv") key team on team {}
 history past = file("past.csv") good when good
 """

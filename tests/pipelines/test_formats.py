@@ -4,6 +4,7 @@ Each file in ledgers/ was written once, by the release that brought its format, 
 """
 
 import gzip
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,52 @@ def test_a_released_ledger_verifies_replays_and_goes_on(project, version):
         "defer": 0,
     }
     project.assert_sound()
+
+
+@pytest.fixture
+def released(project):
+    """A folder as format 1 left it, with decisions that the language would now make otherwise."""
+    with tarfile.open(LEDGERS / "1-project.tar.gz") as archive:
+        archive.extractall(project.folder, filter="data")
+    return project
+
+
+def test_every_reading_command_takes_format_1_as_it_is(released):
+    before = released.ledger.read_bytes()
+    released.assert_sound()
+    for key, decision in released.decisions().items():
+        assert pipelines.explain(released.spec, key).decision == decision
+    assert pipelines.status(released.spec).withdrawn == 0
+    assert pipelines.queue(released.spec).backlog == 1
+    assert released.ledger.read_bytes() == before
+
+
+def test_format_1_keeps_its_meaning_after_the_upgrade(released):
+    seal, before = pipelines.status(released.spec).seal, released.contents()
+    spec = released.spec.read_text().replace(" or account in (123456789012345678)", "")
+    released.write("d.3wd", spec)
+    with pytest.raises(pipelines.DataError, match="`listed` has lost 1 of its rows"):
+        released.run(12)
+    assert released.contents() == before
+
+    released.write("d.3wd", spec.replace("on firm", "on firm snapshot"))
+    released.write("blocked.csv", "id\n")
+    released.write("in/correction.csv", "id,updated,firm,amount,note,kind\na,2026-03-01,f,10,,z\n")
+    released.run(12)
+    assert {key: released.decisions()[key] for key in "acfh"} == {
+        "a": "reject",
+        "c": "defer",
+        "f": "accept",
+        "h": "reject",
+    }
+    assert pipelines.verify(released.spec, seal=seal).sealed_run == 6
+    assert released.query("SELECT run, version FROM ledger_format") == [(1, 1), (7, 2)]
+    released.assert_sound()
+
+
+def test_an_erase_may_be_the_first_write(released):
+    spec = released.spec.read_text().replace(" or account in (123456789012345678)", "")
+    released.write("d.3wd", spec)
+    pipelines.erase(released.spec, "a", as_of=day(12))
+    assert "a" not in released.decisions()
+    released.assert_sound()

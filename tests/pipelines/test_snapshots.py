@@ -164,6 +164,14 @@ def test_a_rule_withdraws_while_it_holds_and_a_person_until_reopen(project):
     project.assert_sound()
 
 
+def test_an_item_that_a_rule_withdrew_keeps_its_reason_when_it_leaves(project):
+    rule = 'stage p {\n withdraw when score = 0 because "PAID"\n}\n'
+    project.define(rule + SCREEN, "id,score\na,0\n", SNAPSHOT).run(1)
+    project.write("items.csv", "id,score\n")
+    assert project.run(2).events == 0
+    project.assert_sound()
+
+
 def test_a_wait_that_a_rule_ended_by_withdrawing_does_not_start_again(project):
     rule = "stage p {\n withdraw when waited >= 7 days\n}\n"
     project.define(rule + SCREEN, "id,score\na,0.5\n").run(1)
