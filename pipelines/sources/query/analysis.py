@@ -211,6 +211,7 @@ class Analysis:
         name, uses = node["function_name"].lower(), list[Use]()
         for argument in arguments_of(node) + node.get("children", []):
             if argument["class"] == "LAMBDA" and uses:  # its parameter is an element of the list
+                self._value(argument["lhs"], scope)  # or else it is JSON's `->`
                 parameter = fold(argument["lhs"].get("column_names", [""])[-1])
                 inner = _Scope(scope.tables, [("", [(parameter, made_of(uses[:1]))])], outer=scope)
                 uses.append(made_of([self._value(argument["expr"], inner)], is_whole=False))
@@ -220,7 +221,7 @@ class Analysis:
             self._note_equality(node, arguments_of(node), uses)
         elif name in PATTERN_TESTS and len(uses) > 1:
             for use in uses[:2]:
-                use.befall("tested")
+                use.test(constants_in(uses[:2]))
             if not any(one.is_exact for use in uses[:2] for one in use.lineage):
                 self.tests.append(TextTest(node, arguments_of(node), uses[:2], name))
         return self._calls.result(name, uses)

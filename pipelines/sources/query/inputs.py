@@ -1,11 +1,11 @@
 """Reads the sources of a query, each column as the type that its uses ask for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, groupby
 from pathlib import Path
 
-from pipelines.sources import cells
-from pipelines.sources.parts import Origin
+from pipelines.sources import markers
+from pipelines.sources.parts import Conventions, Origin, Part
 from pipelines.sources.query.type_rules import family
 from pipelines.sources.query.uses import Lineage, Use
 from pipelines.sources.rows import Field, Rows
@@ -28,6 +28,7 @@ class QueryInput:
         parts = [origin.open(mentioned) for origin in origins]
         self._origins = [origin.opened(part) for origin, part in zip(origins, parts, strict=True)]
         self.parts = {place: part for place, part in enumerate(parts) if part}
+        self.conventions = origins[0].conventions if origins else Conventions()
         headings = [h for part in self.parts.values() for h in part.headings if h.name.strip()]
         names = {fold(heading.name): " ".join(heading.name.split()) for heading in headings}
         self.columns: dict[str, QueryColumn] = {}
@@ -43,6 +44,8 @@ class QueryInput:
         fields = [field for column in columns for field in column.fields(label)]
         self.rows = Rows(self.database, self._origins, source, fields)
         self.table = self.rows.to_table()
+        is_by_hand = any(part.is_by_hand for part in self.parts.values())
+        self.may_have_markers = is_by_hand and source.nulls is None
         return columns
 
     def save(self, values: Mapping["QueryColumn", str]) -> Path:
@@ -68,6 +71,11 @@ class QueryColumn:
         self.type: ValueType | None = None  # once it is read; None where it keeps DuckDB's
 
     @property
+    def spelling(self) -> str:
+        """Its name as it must be typed in the query."""
+        return self.name if self.name.isidentifier() else sql.identifier(self.name)
+
+    @property
     def is_text(self) -> bool:
         return self.type in (TEXT, KEY)
 
@@ -75,7 +83,9 @@ class QueryColumn:
         """Settle its type, and say how to read it."""
         name, alias = self.name, self.alias
         self.type = self._type_by_use(label) if self.is_untyped else self._stored_type()
-        fields = [Field(name, self.type or TEXT, alias, name, in_query=True)]
+        is_tested = self.is_text and "tested" in self.use.fates
+        in_doubt = markers.refused(self.use.tested_for) if is_tested else ()
+        fields = [Field(name, self.type or TEXT, alias, name, in_query=True, markers=in_doubt)]
         if self.type == SEQUENCE:
             fields.append(Field(name, NUMBER, f"{alias}_number", name, lenient=True))
         return fields
@@ -102,13 +112,13 @@ class QueryColumn:
         )
         return (f"{self.source.rows.place(entry)}, column `{self.name}`", cell) if entry else None
 
-    def converted(self, text: str, kind: ValueType) -> str:
-        """SQL for what this text would be in the file that its row is from."""
+    def by_file(self, reading: Callable[[Part], str]) -> str:
+        """SQL that reads each row in the notation of the file that it is from."""
         parts = self.source.parts
-        readings = [cells.converted(text, "VARCHAR", kind, part) for part in parts.values()]
+        readings = map(reading, parts.values())
         ends = accumulate(self.source.rows.counts[origin] for origin in parts)
         runs = groupby(zip(readings, ends, strict=True), key=lambda pair: pair[0])
-        return sql.case((f"entry <= {list(run)[-1][1]}", reading) for reading, run in runs)
+        return sql.case((f"entry <= {list(run)[-1][1]}", value) for value, run in runs)
 
     def holds_times(self) -> bool:
         """A column that is only sorted may hold numbers or times, but not both."""
@@ -135,7 +145,7 @@ class QueryColumn:
             return use.prefers or (TIMESTAMP if is_time else TEXT)
         if "key" in use.marks or (use.is_identity and not use.needs):
             message = f"{label}: `{self.name}` is a key, so it is text, but is sorted or computed"
-            hint = f"say there what you mean: `{self.name}::text`, `::bigint` or `::date`"
+            hint = f"say there what you mean: `{self.spelling}::text`, `::bigint` or `::date`"
             raise DataError(message, hint)
         if use.prefers and use.needs in (None, family(use.prefers.sql)):
             return use.prefers  # which may have a date format

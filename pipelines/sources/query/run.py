@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pipelines.sources.parts import Origin, Part
 from pipelines.sources.query.analysis import Analysis
-from pipelines.sources.query.cell_checks import checked_value, error_at, refuse_near_misses
+from pipelines.sources.query.cell_checks import checked_value, error_at
 from pipelines.sources.query.inputs import QueryInput
+from pipelines.sources.query.joins import refuse_near_misses
 from pipelines.sources.query.rewriting import rewritten, stopped_at
 from pipelines.sources.query.sandbox import run_in_sandbox
 from pipelines.sources.query.type_rules import Calls
@@ -44,9 +45,9 @@ def run_query(
     columns = [column for one in inputs for column in one.read(label, source.inputs[one.name])]
     values = {column: checked_value(column, columns) for column in columns}
     for sides in analysis.joins:
-        refuse_near_misses(sides, {column.use: column for column in columns})
+        refuse_near_misses(sides, columns)
     files = {one.name: one.save(values) for one in inputs}
-    zone = next((o.conventions.timezone for found in origins.values() for o in found), "UTC")
+    zone = inputs[0].conventions.timezone if inputs else "UTC"
     try:
         result = run_in_sandbox(database, label, source.sql, files, zone, corrected)
     except DataError as error:
@@ -54,6 +55,10 @@ def run_query(
         raise (error_at(*stop, columns) if stop else error) from None
     for one in inputs:
         database.run(f"DROP TABLE {one.table}")
+    # An NA that the query passes on is as much in doubt as it was in its file.
+    in_doubt = {c.use for c in columns if c.is_text and c.source.may_have_markers}
+    if any(one.column in in_doubt for _, use in analysis.result for one in use.lineage):
+        result = replace(result, is_by_hand=True, footer_rows=0)
     return _with_notation_of([part for one in inputs for part in one.parts.values()], result)
 
 

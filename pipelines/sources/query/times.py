@@ -8,18 +8,21 @@ from threeway_core.selects import Tree, arguments_of, call
 from threeway_core.values import TEXT, TIMESTAMP
 
 INSTANT = "TIMESTAMP WITH TIME ZONE"
+UNORDERED_DATE = r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"  # the day or the month may come first
 
-_READ = cells.converted("_t", "VARCHAR", TIMESTAMP, Part("", "", ()))
+# In the sandbox, whose zone is the spec's, this gives the local time.
+_READ = cells.converted("(x::VARCHAR)", "VARCHAR", TIMESTAMP, Part("", "", ()))
 MACROS = rf"""
 CREATE MACRO instant(x TIMESTAMP, zone) AS timezone(zone, x::TIMESTAMP),
     (x TIMESTAMPTZ, zone) AS x, (x, zone) AS x;
 CREATE MACRO from_utc(x) AS [instant(_v, 'UTC') FOR _v IN [x]][1];
 CREATE MACRO from_local(x) AS [instant(_v, current_setting('TimeZone')) FOR _v IN [x]][1];
 -- By itself, SQL empties 03.04.2026, and takes 03/04/26 for the year 3.
-CREATE MACRO read_time(x) AS [coalesce(timezone('UTC', {_READ}), CASE
-    WHEN regexp_matches(_t, '^\s*\d\d?[-/.]\d\d?[-/.]\d\d')
-    THEN stop('cast to time', _t)::TIMESTAMPTZ
-END) FOR _t IN [x::VARCHAR]][1];
+CREATE MACRO read_time(x) AS [CASE
+    WHEN _r = TRY_CAST(x::VARCHAR AS TIMESTAMPTZ)::TIMESTAMP THEN x::VARCHAR::TIMESTAMPTZ
+    WHEN _r IS NOT NULL THEN _r::TIMESTAMPTZ
+    WHEN regexp_matches(x::VARCHAR, '{UNORDERED_DATE}') THEN stop('cast to time', x)::TIMESTAMPTZ
+END FOR _r IN [{_READ}]][1];
 -- DuckDB counts a day in which the clocks change as 24 hours, which is right only between dates.
 CREATE MACRO is_midnight(t) AS t::TIMESTAMPTZ = date_trunc('day', t::TIMESTAMPTZ);
 CREATE MACRO elapsed(a, b) AS CASE WHEN is_midnight(a) AND is_midnight(b)

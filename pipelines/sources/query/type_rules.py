@@ -26,11 +26,8 @@ _PICKS = {
 }
 _PICKS_BY = re.compile(r"arg_?m(in|ax).*|m(in|ax)_by")
 _SORTS = re.compile(r"(list_)?(min|max|(reverse_)?sort)|least|greatest|median|mad|quantile.*")
-# Cells are read without spaces at their ends, so trimming changes none.
-_RESPELLINGS: dict[str, dict[str, bool]] = {
-    **{name: {} for name in ("trim", "ltrim", "rtrim")},
-    **{name: {"is_folded": True} for name in ("lower", "upper", "lcase", "ucase")},
-}
+_TRIMS = ("trim", "ltrim", "rtrim")  # which change no cell, as cells are read trimmed
+_FOLDS = ("lower", "upper", "lcase", "ucase")
 _EXACT_TYPES = ("BIGINT", "UBIGINT", "HUGEINT", "INT8", "INT64", "LONG")  # wider than a number
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 
@@ -49,7 +46,7 @@ def equal(uses: Sequence[Use]) -> None:
     """Note that these are tested for equality."""
     is_join = len({use.root for use in uses if "column" in use.root.marks}) > 1
     spellings = constants_in(uses)
-    both = same(uses).mark("joined" if is_join else "read").mark("equated").befall("tested")
+    both = same(uses).mark("joined" if is_join else "read").mark("equated").test(spellings)
     both.root.spellings |= spellings
     if both.root.needs == NUMBER:
         both.befall(".")
@@ -82,12 +79,13 @@ class Calls:
             arguments[1].mark("sorted")
             return arguments[0]
         if name == "nullif" and arguments:
-            arguments[0].root.spellings |= constants_in(arguments[1:])
+            texts = constants_in(arguments[1:])
+            arguments[0].test(texts).root.spellings |= texts
         if name in ("contains", "list_contains") and arguments and _is_list(arguments[0]):
             equal(arguments)  # the tree of `x IN ['a', 'b']`
             return Use(BOOLEAN)
         if name in ("count", "ifnull") and arguments:
-            arguments[0].befall("tested")  # for being null
+            arguments[0].test()  # for being null
         if name in _PICKS:
             picked = same(arguments[: _PICKS[name]])
             if name.startswith(("list", "array")):
@@ -101,8 +99,10 @@ class Calls:
             argument.expect(parameter)
         if result not in (TEXT, None) or name.startswith(("json", "->")):  # JSON has its own point
             return Use().expect(result)
-        if name in _RESPELLINGS and len(arguments) == 1:
-            return made_of(arguments, **_RESPELLINGS[name]).expect(result)
+        if name in _FOLDS:
+            return made_of(arguments, is_folded=True).expect(result)
+        if name in _TRIMS and len(arguments) == 1:
+            return made_of(arguments).expect(result)
         seen_to = constants_in(arguments[1:2])  # as in `replace(amount, ',', '.')`
         return made_of(arguments, seen_to, is_whole=False).expect(result)
 
@@ -161,7 +161,7 @@ def cast(node: Tree, operand: Use) -> Use:
     if kind in (NUMBER, BOOLEAN, TIMESTAMP) and not node["try_cast"] and name not in _EXACT_TYPES:
         operand.prefer(kind)
     else:
-        operand.mark("cast from text" if kind == NUMBER else "text")
+        operand.mark("cast from text" if kind in (NUMBER, TIMESTAMP) else "text")
     if kind == NUMBER:
         operand.befall(".")
         if node["try_cast"]:
@@ -174,7 +174,7 @@ def cast(node: Tree, operand: Use) -> Use:
 def operate(operator: str, operands: Sequence[Use]) -> Use:
     """The rule for what DuckDB's tree does not call a function."""
     if operator in ("OPERATOR_COALESCE", "OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"):
-        operands[0].befall("tested")
+        operands[0].test()
     if operator == "OPERATOR_COALESCE":
         return same(operands)
     if operator == "ARRAY_CONSTRUCTOR":

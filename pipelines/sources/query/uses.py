@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from threeway_core.values import SEQUENCE, TEXT, ValueType
 
@@ -37,9 +37,10 @@ class Use:
     constants: set[str] = field(default_factory=set)  # the texts among the expressions
     spellings: set[str] = field(default_factory=set)  # those that it is tested to equal
     merged_into: "Use | None" = None
-    # These two are the expression's own.
+    # These are the expression's own.
     lineage: frozenset[Lineage] = frozenset()
     fates: set[Fate] = field(default_factory=set)  # of a source's column
+    tested_for: set[str] = field(default_factory=set)  # likewise: the texts that are looked for
 
     @property
     def root(self) -> "Use":
@@ -84,6 +85,12 @@ class Use:
     def prefer(self, kind: ValueType) -> None:
         self.root.prefers = self.root.prefers or kind
 
+    def test(self, texts: Iterable[str] = ()) -> "Use":
+        """Note that it is tested: for these texts, for being null, or against another column."""
+        for one in self.lineage:
+            one.column.tested_for.update(texts)
+        return self.befall("tested")
+
     def befall(self, *fates: Fate) -> "Use":
         """Tell the columns that it is made of what becomes of them."""
         for one in self.lineage:
@@ -104,7 +111,7 @@ def same(uses: Iterable[Use]) -> Use:
     return Use(merged_into=first, lineage=frozenset(one for use in uses for one in use.lineage))
 
 
-def made_of(uses: Iterable[Use], seen_to: Iterable[str] = (), **changes: bool) -> Use:
+def made_of(uses: Iterable[Use], seen_to: Iterable[str] = (), **changes: Any) -> Use:
     """An expression that is worked out of these. `changes` are to each `Lineage`."""
     lineage = (one for use in uses for one in use.lineage)
     return Use(

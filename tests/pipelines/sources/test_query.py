@@ -284,7 +284,7 @@ def test_a_query_over_a_query(project):
 @pytest.mark.parametrize(
     ("select", "more", "message"),
     [
-        (by_id("sum(amount)"), "1;n/a;;;", r"a\.csv, line 6, column `amount`: 'n/a' is not a num"),
+        (by_id("sum(amount)"), "1;due;;;", r"a\.csv, line 6, column `amount`: 'due' is not a num"),
         (by_id("max(seen)"), "1;1;03/04/2026;;", "line 6.*ambiguous.*strptime"),
         (by_id("max(seen)"), "1;1;5;;", "is a number at .*line 6, but a date at .*line 2"),
         (by_id("max(kind)"), "", "'login' is not a number or a date.*`kind::text`"),

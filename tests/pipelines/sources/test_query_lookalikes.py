@@ -5,6 +5,7 @@ import pytest
 
 from pipelines import DataError
 from tests.pipelines.sources.queries import answer, rows_of
+from tests.support import HEAD
 
 EVENTS = "id,event\nA,sale\nA,CHARGEBACK\n"
 
@@ -99,6 +100,8 @@ JOINS = [
         *((join, "acme", "ACME") for join in JOINS),
         (JOINS[0], "0042", "42"),
         (JOINS[0], "42", "42.0"),
+        (JOINS[0], "100.50", "100.5"),
+        (JOINS[0], "01.03.2026", "2026-03-01"),
         (JOINS[0], "ac\u200bme", "acme"),
         (JOINS[0], "acme\nACME", "ACME"),
         ("from a join b on lower(a.k) = lower(b.k)", "0042", "42"),
@@ -106,7 +109,7 @@ JOINS = [
     ],
 )
 def test_keys_that_nearly_match_stop(tmp_path, join, ours, theirs):
-    message = r"(?s)a\.csv, line 2, column `k`: .* nearly matches .*`a\.k::text = b\.k::text`"
+    message = r"(?s)a\.csv, line 2, column `k`: .* nearly matches .*`k::text` with `k::text`"
     with pytest.raises(DataError, match=message):
         rows_of(tmp_path, f"select count(*) {join}", a=f"k\n{ours}\n", b=f"k\n{theirs}\n")
 
@@ -116,6 +119,8 @@ def test_keys_that_nearly_match_stop(tmp_path, join, ours, theirs):
     [
         ("a.k::text = b.k::text", "0042", "42", 0),
         ("a.k::hugeint = b.k::hugeint", "0042", "42", 1),
+        ("a.k::double = b.k::double", "100.50", "100.5", 1),
+        ("a.k::timestamp = b.k::timestamp", "01.03.2026", "2026-03-01", 1),
         ("lower(a.k) = lower(b.k)", "acme", "ACME", 1),
         ("ltrim(a.k, '0') = b.k", "0042", "42", 1),
         ("a.k = b.k", "0042\n42\n7", "42\n0042\n8", 2),
@@ -129,6 +134,56 @@ def test_keys_that_are_clear_are_joined(tmp_path, on, ours, theirs, count):
 def test_an_integer_has_lost_the_zeros_of_a_text(tmp_path):
     with pytest.raises(DataError, match="nearly matches"):
         rows_of(tmp_path, f"select count(*) {JOINS[0]}", a="k\n0042\n", b=pa.table({"k": [42]}))
+
+
+STATUSES = "id,status\nA,late\nB,N/A\n"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["status != 'late'", "lower(status) not like 'l%'", "status is not null", "status = id"],
+)
+def test_a_marker_in_a_tested_text_stops_until_the_source_says_what_it_is(tmp_path, condition):
+    with pytest.raises(DataError, match=r"(?s)line 3, column `status`: 'N/A'.*nulls"):
+        rows_of(tmp_path, count_where(condition), e=STATUSES)
+    as_text, as_null = (
+        answer(tmp_path, "select count(status) from e", options={"nulls": nulls}, e=STATUSES)
+        for nulls in ([], ["N/A"])
+    )
+    assert (as_text, as_null) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        count_where("status = 'N/A'"),
+        count_where("lower(status) = 'n/a'"),
+        "select count(nullif(status, 'N/A')) from e",
+        "select count(*) from (select * from e) where id = 'A'",
+    ],
+)
+def test_a_marker_that_is_looked_for_or_not_tested_is_text(tmp_path, select):
+    assert answer(tmp_path, select, e=STATUSES) == 1
+
+
+def test_a_marker_that_is_passed_on_stops_where_it_decides(project):
+    def run(option):
+        head = f'{HEAD}evidence e = query("from e", e: file("e.csv"{option})) key id\n'
+        project.define('stage s { accept when e.status != "late" }', "id\nB\n", head)
+        project.write("e.csv", STATUSES)
+        project.run()
+
+    with pytest.raises(DataError, match="'N/A' may mean"):
+        run("")
+    run(', nulls: ["N/A"]')
+    assert project.decisions() == {"B": "defer"}
+
+
+def test_a_cast_reads_money_in_one_currency(tmp_path):
+    select = "select sum(try_cast(x as double)) from e"
+    assert answer(tmp_path, select, e="x\n$5.10\n(1.20)\nsoon\n") == 3.9
+    with pytest.raises(DataError, match=r"two currencies.*line 2.*line 3"):
+        answer(tmp_path, select, e="x\n$5\n€5\n")
 
 
 def test_a_header_with_no_rows_is_an_empty_table(tmp_path):
