@@ -2,7 +2,7 @@
 
 Numbers stay floats, so nothing overflows or has too few decimals. But each operation gives the
 float nearest to the result for the decimals that its operands print as. Comparing, grouping and
-joining then need no tolerance. Whole numbers, DECIMALs and times pass through as they are.
+joining decimals then need no tolerance. Whole numbers, DECIMALs and times pass as they are.
 """
 
 import re
@@ -10,7 +10,7 @@ from importlib.resources import files
 
 from pipelines.sources.query.trees import cast_to, is_text, prepared_cast, text_node
 from pipelines.sources.query.type_rules import cast_type, family
-from threeway_core.selects import Tree, arguments_of, call
+from threeway_core.selects import Tree, arguments_of, call, nodes
 from threeway_core.values import NUMBER
 
 _OPERATOR = """
@@ -51,6 +51,8 @@ def on_paper(node: Tree) -> Tree:
     """What stands in for one node, whose operands have had their turn."""
     if node["class"] == "CAST":
         return _cast(node)
+    if node["class"] == "COMPARISON" and _compares_fractions(node["left"], node["right"]):
+        return node | {"left": call("near", node["left"], node["right"])}
     name, arguments = node.get("function_name", "").lower(), arguments_of(node)
     name = _SYNONYMS.get(name, name)
     # A text in quotes takes the type that the operator wants, but not from within a macro.
@@ -80,6 +82,17 @@ def _function(node: Tree, name: str, arguments: list[Tree]) -> Tree:
     if arguments and name in ("median", "quantile_cont", "mad"):  # a DECIMAL's would be cut short
         node = call(name, call("fractional", arguments[0]), *arguments[1:], like=node)
     return call("paper_result", node) if _INEXACT.fullmatch(name) else node
+
+
+def _compares_fractions(*sides: Tree) -> bool:
+    """As in `a / b * 100 >= 200 / 3`. A join of one formula with a column keeps its plain form."""
+    steps = [f"paper_{_OPERATORS[operator]}" for operator in "+-*/"]
+    formulas = [list(nodes(side)) for side in sides if side.get("function_name") in steps]
+    return any(
+        any(node.get("function_name") == "paper_divide" for node in formula)
+        and (len(formulas) == 2 or not any("column_names" in node for node in formula))
+        for formula in formulas
+    )
 
 
 def _total(node: Tree) -> Tree:

@@ -92,5 +92,12 @@ FOR _o IN [[only_float(plain), list_sum([abs(_n::DOUBLE) FOR _n IN numbers])]]][
 CREATE MACRO paper_result(x) AS
     [if_float(_v, settled(_v::DOUBLE, abs(_v::DOUBLE))) FOR _v IN [x]][1];
 
+-- x, or y where the two differ only by the roundings on two ways to one fraction.
+CREATE MACRO float_near(x, y) AS
+    CASE WHEN abs(x - y) <= least(2e-15 * abs(x), 1e-3) THEN y ELSE x END;
+CREATE MACRO near(x, y) AS [
+    if_float(_o['x'], float_near(_o['x']::DOUBLE, _o['y']::DOUBLE))
+FOR _o IN [{'x': x, 'y': y}]][1];
+
 CREATE MACRO number_as_float(x DOUBLE) AS x::DOUBLE, (x) AS x;
 CREATE MACRO fractional(x) AS [number_as_float(_v) FOR _v IN [x]][1];

@@ -109,8 +109,8 @@ def _as_sql_time(column: QueryColumn) -> str:
     """Where the column shows whether the day or the month comes first, its dates become ISO."""
     text, orders = column.alias, column.source.conventions.date_orders
     seen = f"SELECT DISTINCT {times.order_of(text)} FROM {column.source.table}"
-    shown = {order for (order,) in column.source.database.rows(seen)}
-    found = shown - {None} | {orders.get(fold(column.name))} - {None}
+    shown = [order for (order,) in column.source.database.rows(seen)]
+    found = set(filter(None, [*shown, orders.get(fold(column.name))]))
     if len(found) != 1:
         return text
     order = orders[fold(column.name)] = found.pop()

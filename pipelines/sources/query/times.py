@@ -17,6 +17,8 @@ CREATE MACRO instant(x TIMESTAMP, zone) AS timezone(zone, x::TIMESTAMP),
     (x TIMESTAMPTZ, zone) AS x, (x, zone) AS x;
 CREATE MACRO from_utc(x) AS [instant(_v, 'UTC') FOR _v IN [x]][1];
 CREATE MACRO from_local(x) AS [instant(_v, current_setting('TimeZone')) FOR _v IN [x]][1];
+CREATE MACRO wall_time(x TIMESTAMPTZ) AS x::TIMESTAMP, (x TIMESTAMP) AS x, (x DATE) AS x, (x) AS x;
+CREATE MACRO to_local(x) AS [wall_time(_v) FOR _v IN [x]][1];
 -- By itself, SQL empties 03.04.2026, and takes 03/04/26 for the year 3.
 CREATE MACRO read_time(x) AS [CASE
     WHEN _r = TRY_CAST(x::VARCHAR AS TIMESTAMPTZ)::TIMESTAMP THEN x::VARCHAR::TIMESTAMPTZ
@@ -45,6 +47,10 @@ def in_zone(node: Tree) -> Tree:
     if len(arguments) == 1 and name.startswith(("epoch", "make_timestamp")):
         # A count from 1970 is of UTC, while a time with no offset is local.
         return call("from_utc", call(name, call("from_local", *arguments)))
+    if name in ("||", "concat", "concat_ws"):  # a time is written as in a cast to text
+        return call(
+            name, *(a if a["class"] == "CONSTANT" else call("to_local", a) for a in arguments)
+        )
     if name == "timezone" and len(arguments) == 2 and _is_in_utc(arguments[1]):
         # `t at time zone 'UTC' at time zone z` is how SQL asks for a UTC time in another zone.
         return call(name, arguments[0], call("from_utc", arguments_of(arguments[1])[1]))

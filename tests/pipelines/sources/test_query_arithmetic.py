@@ -109,6 +109,8 @@ FORMULAS = {
     "a * b + c": lambda a, b, c: a * b + c,
     "a / b": lambda a, b, c: a / b,
     "a / b * b": lambda a, b, c: a,
+    "a / b * 100 = 100 * a / b": lambda a, b, c: True,
+    "a * (1 / 3) > a / 3": lambda a, b, c: False,
     "a % b": lambda a, b, c: a - b * int(a / b),
     "a // b": lambda a, b, c: int(a / b),
     "floor(a * 100)": lambda a, b, c: math.floor(a * 100),

@@ -30,6 +30,7 @@ def test_the_calendar_is_that_of_the_specs_zone(tmp_path):
         "paid::date > due": False,
         "paid::time::text": "18:30:00",
         "paid::text": "2026-03-31 18:30:00",
+        "paid || ' ' || paid::date || 1": "2026-03-31 18:30:00 2026-03-311",
         "hour(local)": 18,
         "epoch(paid - local)": 0,
         "paid = '2026-04-01T01:30:00Z'": True,
