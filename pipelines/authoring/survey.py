@@ -94,7 +94,8 @@ class Survey:
     def _markers_in(self, name: str) -> list[str]:
         """The column's texts, such as `NA`, that may mean no value, and are not among `nulls`."""
         cell = f"t{self._names.index(name)}"
-        query = f"SELECT DISTINCT {cell} FROM {self._table} WHERE {markers.is_one_of(cell, markers.IN_TEXT)}"
+        is_marker = markers.is_one_of(cell, markers.IN_TEXT)
+        query = f"SELECT DISTINCT {cell} FROM {self._table} WHERE {is_marker}"
         return sorted(marker for (marker,) in self._database.rows(query))
 
     def _other_names(self, headings: list[str]) -> list[str]:

@@ -57,3 +57,19 @@ def test_a_rule_with_such_a_reason_counts_as_reached(project):
     project.define('stage s {\n defer when n > 1 because "missing: papers"\n}\n' + table)
     result = pipelines.test(project.spec)
     assert (result.ok, result.unreached) == (True, [])
+
+
+def test_diff_knows_what_becomes_of_an_item_with_such_a_reason(project):
+    project.define("stage s {\n accept when n > 1\n}\n", "id,n\nA,2\n").run()
+    project.define('stage s {\n defer when n > 1 because "not seen: n"\n}\n')
+    result = pipelines.diff(project.spec)
+    assert (result.undetermined, [(c.from_, c.to) for c in result.changes]) == (
+        0,
+        [("accept", "defer")],
+    )
+
+
+def test_an_output_of_the_boundary_has_no_held_item(project):
+    output = 'output file("out.csv") when reason = "boundary"\n'
+    project.define(rules("note", "review()") + output, "id,n,note\nA,2,boundary\nB,0,x\n").run()
+    assert [line[0] for line in (project.folder / "out.csv").read_text().splitlines()[1:]] == ["B"]

@@ -2,8 +2,9 @@
 
 import pytest
 
+import pipelines
 from tests.pipelines.pages.ledgers import report_of
-from tests.support import SCREEN
+from tests.support import HEAD, SCREEN, day
 
 OUTCOMES = 'outcomes later = file("later.csv") key id good when outcome = "repaid"\n'
 RULES = 'stage r {\n withdraw when note = "gone"\n defer when score = 0 because note\n}\n'
@@ -24,6 +25,27 @@ def test_the_withdrawn_are_in_no_other_number(project):
     [later] = report.outcomes
     assert ([(r.good, r.bad) for r in later.results], later.unmatched) == ([(1, 0)], 0)
     assert "1 item and 2 withdrawn" in (project.folder / "report.html").read_text()
+
+
+def test_items_that_leave_a_snapshot_or_that_a_person_withdraws(project):
+    def numbers():
+        report = report_of(project)
+        flow = [(step.name, step.reached, step.accept, step.held) for step in report.flow]
+        waiting = sum(sum(group.ages.values()) for group in report.backlog)
+        return report.withdrawn, flow, waiting, report.sampled
+
+    items = "id,score\nA,0.9\nB,\nC,0.5\nD,0.5\n"
+    project.define(items=items, head=HEAD.replace("key id", "key id snapshot")).run()
+    project.write("items.csv", items.replace("D,0.5\n", ""))
+    project.run(on=2)
+    pipelines.withdraw(project.spec, "B", reason="duplicate", by="a", as_of=day(3))
+    assert numbers() == (2, [("screen", 2, 1, 0)], 1, 2)
+    pipelines.erase(project.spec, "C", by="a", as_of=day(4))
+    pipelines.readmit(project.spec, "C", by="a", as_of=day(5))
+    assert numbers() == (2, [("screen", 1, 1, 0)], 0, 1)
+    project.write("items.csv", items)
+    project.run(on=6)
+    assert numbers() == (1, [("screen", 3, 1, 0)], 2, 3)
 
 
 def test_a_ledger_of_nothing_else(project):
