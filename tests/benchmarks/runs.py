@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.runs [--peers PYTHON] [PART…]
 
-The parts are peers, commands, shapes, latest, inbox, aging, cluster and huge; the default is all but huge.
+The parts are peers, commands, shapes, latest, inbox, aging, cluster and huge. The default is all
+but huge.
 PYTHON is an interpreter that has dbt-duckdb and zen-engine. A peer that it lacks is skipped.
 """
 

@@ -92,7 +92,8 @@ class Workload:
     def repeat_items(self, share):
         """One in `share` also has an older row."""
         older = "SELECT * REPLACE (updated - INTERVAL 1 DAY AS updated, age + 1 AS age)"
-        both = f"FROM '{self.items}' UNION ALL {older} FROM '{self.items}' WHERE hash(id) % {share} = 0"
+        rows = f"FROM '{self.items}'"
+        both = f"{rows} UNION ALL {older} {rows} WHERE hash(id) % {share} = 0"
         repeated = self.items.with_stem("repeated")
         self._write(repeated, both)
         repeated.replace(self.items)
