@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipelines.deciding import Deciding, earlier_decisions, is_open
+from pipelines.deciding import Deciding, earlier_decisions, is_open, with_waits_resumed
 from pipelines.fitting import Fitter
 from pipelines.ledger import schema
 from pipelines.ledger.draft import Draft
@@ -29,9 +29,10 @@ def fit_on_committed(fitter: Fitter, draft: Draft) -> None:
 
     def fit(reconsidered: str) -> None:
         again = f"({is_open(policy)} AND (decision IN ('defer', 'withdrawn') OR {reconsidered}))"
+        older = f"FROM ({inputs.of(earlier_decisions(record.run, again), record.as_of)})"
         to_decide = [
             inputs.of_new_items(record.as_of),
-            inputs.of(earlier_decisions(record.run, again), record.as_of),
+            with_waits_resumed(older, policy, record.run),
         ]
         left = standing_commitments(inputs, f"decided_by != 'resolve' AND NOT {again}")
         fitter.fit_committed(ledger.database, to_decide, left, inputs.doubts)

@@ -192,9 +192,8 @@ class Intake:
             raise blame_column(context.spec, self.feed, error) from None
         self._counts = {one.origin.label: n for one, n in zip(read, rows.counts, strict=True)}
         is_snapshot = self.state.mode == SNAPSHOT
-        since = (
-            self.state.since if is_snapshot else None
-        )  # it is one statement, in however many files
+        # A snapshot is one statement, in however many files.
+        since = self.state.since if is_snapshot else None
         own = len(read) - len(self._patches)
         return Batch(
             rows,

@@ -22,7 +22,7 @@ class SourceSummary:
     files: int
     rows: int
     unchanged: bool  # since the last run, so it was not read again
-    left_out: int = 0  # past cases with no known outcome
+    left_out: int = 0  # past cases that no model learned from
     found: bool = True  # false while all of it is unknown
     matched: int | None = None  # for evidence: the items that have a row of it
     removed: int = 0  # rows that a snapshot lost
