@@ -10,6 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from pipelines.atomic import replacing
 from pipelines.sources.writers import Stamp
 
 _FEWEST_CACHED_FILES = 20
@@ -41,7 +42,8 @@ def checksums(stamps: Mapping[Path, Stamp], pattern: Path) -> list[str]:
     if kept != known:
         with suppress(OSError):
             cache.parent.mkdir(parents=True, exist_ok=True)
-            cache.write_text(json.dumps(kept))
+            with replacing(cache) as pending:
+                pending.write_text(json.dumps(kept))
     return found
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pipelines.sources.query import arithmetic, letter_case, times
+from pipelines.sources.query import arithmetic, conditions, letter_case, times
 from pipelines.sources.query.letter_case import TextTest
 from threeway_core.database import Database
 from threeway_core.selects import Tree, nodes, sql_of
@@ -15,7 +15,7 @@ CREATE MACRO stop(fate, x) AS ('stop:' || fate || ':' || hex(x::VARCHAR))::INTEG
 CREATE MACRO if_type(x, name, yes, otherwise) AS
     CASE WHEN typeof(x) = name THEN coalesce(yes, otherwise) ELSE otherwise END;
 """
-MACROS = _SHARED + arithmetic.MACROS + times.MACROS + letter_case.MACROS
+MACROS = _SHARED + arithmetic.MACROS + times.MACROS + letter_case.MACROS + conditions.MACROS
 
 
 def stopped_at(message: str) -> tuple[str, str] | None:
@@ -50,6 +50,7 @@ def rewritten(database: Database, tree: Tree, tests: Sequence[TextTest]) -> str:
         node.clear()
         node.update(better, alias=alias)
 
+    conditions.guard_conditions(tree)
     visit(tree)
     return sql_of(database, tree)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pipelines.sources.parts import Origin, Part
 from pipelines.sources.query.analysis import Analysis
 from pipelines.sources.query.cell_checks import checked_value, error_at
+from pipelines.sources.query.conditions import DIVISION
 from pipelines.sources.query.inputs import QueryInput
 from pipelines.sources.query.joins import refuse_near_misses
 from pipelines.sources.query.rewriting import rewritten, stopped_at
@@ -52,6 +53,10 @@ def run_query(
         result = run_in_sandbox(database, label, source.sql, files, zone, corrected)
     except DataError as error:
         stop = stopped_at(error.message)
+        if stop and stop[0] == DIVISION:
+            hint = "test the divisor first, or write `nullif(divisor, 0)` if that is meant"
+            message = f"{label} divides by zero in a condition, which SQL would take for false"
+            raise DataError(message, hint) from None
         raise (error_at(*stop, columns) if stop else error) from None
     for one in inputs:
         database.run(f"DROP TABLE {one.table}")
