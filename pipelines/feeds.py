@@ -1,15 +1,14 @@
 """Reads the sources that a spec names, and blames a missing column on the line that wants it."""
 
-import hashlib
 from collections.abc import Sequence
 
 from dsl import Spec
 from dsl.spelling import spell_value
+from pipelines.fingerprints import fingerprint
 from pipelines.sources.origins import Finder, Overrides
 from pipelines.sources.parts import MissingColumnError
 from pipelines.sources.rows import Field, Rows
 from pipelines.specs import folder_of
-from pipelines.version import VERSION
 from threeway_core.database import Database
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.expressions import Column
@@ -83,7 +82,3 @@ def blame_column(spec: Spec, feed: Feed, error: MissingColumnError) -> ThreewayE
     if column in spec.policy.types and spec.policy.types[column] == TEXT and not error.near:
         hint = f"if you mean the text, write {spell_value(error.column)}; {hint}"
     return spec.error(column, error.message, hint)
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(repr((VERSION, parts)).encode()).hexdigest()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dsl import Spec
-from pipelines.feeds import fingerprint
+from pipelines.fingerprints import fingerprint
 from pipelines.pasts import Pasts, Sample, stored
 from pipelines.sources.origins import Finder, NoFileError
 from threeway_core import sql

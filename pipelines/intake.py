@@ -6,8 +6,9 @@ from datetime import datetime
 from fnmatch import fnmatch
 
 from dsl import Spec
-from pipelines.feeds import blame_column, fingerprint, types_of
+from pipelines.feeds import blame_column, types_of
 from pipelines.file_order import RankedFile, in_order, rank_new, ranked, to_read
+from pipelines.fingerprints import fingerprint
 from pipelines.ledger import schema, source_states
 from pipelines.ledger.facts import has_item_keys, shape_of
 from pipelines.ledger.file import Ledger

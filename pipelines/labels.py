@@ -1,5 +1,6 @@
 """Holds the label of a history, or of outcomes, to the data: no case is good or bad by accident."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from threeway_core.policy import History, Outcomes
 from threeway_core.query import over
 
 _TEXT_TESTS = ("=", "!=", "in", "starts_with", "ends_with", "contains", "regexp_matches")
+_NO_OUTCOME_YET = re.compile(r"(?i)pending|open|active|current|running|unknown|#?n/?a|null|\\n")
 _MOST_LISTED = 20
 
 
@@ -115,6 +117,9 @@ def _refuse_third_label(
         return
     name = spell(text, feed.name)
     good, bad = ([row[0] for row in rows if row[2] == side] for side in (True, False))
+    # The hint may be pasted as it stands, so it must not call every other label bad.
+    named = [row[0] for row in rows if row[3]]
+    good, bad = ([one for one in side if _may_be_outcome(one, named)] for side in (good, bad))
     hint = "write both `good when` and `bad when`"
     is_whole_label = spec.policy.reader.columns(feed.good) == spec.policy.reader.columns(text)
     if is_whole_label and good and bad and len(rows) <= _MOST_LISTED:
@@ -125,6 +130,11 @@ def _refuse_third_label(
         f" it has {listed_labels({row[0]: row[1] for row in rows})}",
         f"{hint}; a case that meets neither condition is left out",
     )
+
+
+def _may_be_outcome(label: str, named: Sequence[str]) -> bool:
+    is_variant = any(label.casefold().startswith(one.casefold()) for one in named)
+    return label in named or not (is_variant or _NO_OUTCOME_YET.fullmatch(label))
 
 
 def _text_tests(label: Node, lets: Mapping[str, Node]) -> dict[Node, list[Apply]]:

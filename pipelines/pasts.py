@@ -6,8 +6,9 @@ from functools import cache, cached_property
 
 from dsl import Spec
 from pipelines.arrivals import is_awaited
-from pipelines.feeds import Reading, fingerprint
+from pipelines.feeds import Reading
 from pipelines.fields import field_for
+from pipelines.fingerprints import fingerprint
 from pipelines.labels import label_field, require_clear_labels
 from pipelines.sources.origins import Finder
 from pipelines.sources.rows import Field
