@@ -14,8 +14,8 @@ from pathlib import Path
 
 import duckdb
 
-from pipelines.ledger.companions import scratch_path
 from tests.support import SCREEN, Project, day
+from threeway.ledger.companions import scratch_path
 
 SPEC = f"""{SCREEN}
 output file("out/now.csv")

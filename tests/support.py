@@ -10,8 +10,8 @@ from textwrap import dedent
 import duckdb
 from click.testing import CliRunner
 
-import pipelines
-from pipelines.cli import main
+import threeway
+from threeway.cli import main
 
 ROOT = Path(__file__).parent.parent
 REFERENCE_DATA = ROOT.parent / "shared" / "data"
@@ -45,7 +45,7 @@ class Project:
         return self
 
     def run(self, on=1, **options):
-        return pipelines.run(self.spec, as_of=day(on), **options)
+        return threeway.run(self.spec, as_of=day(on), **options)
 
     def query(self, sql):
         with duckdb.connect(self.ledger, read_only=True) as connection:
@@ -82,6 +82,6 @@ class Project:
         return subprocess.Popen(words, **pipes, **options)
 
     def assert_sound(self):
-        assert pipelines.verify(self.spec).breaches == []
-        replay = pipelines.replay(self.spec)
+        assert threeway.verify(self.spec).breaches == []
+        replay = threeway.replay(self.spec)
         assert (replay.mismatches, replay.examples) == (0, [])

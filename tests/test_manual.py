@@ -17,14 +17,14 @@ import sys
 
 import pytest
 
-import pipelines
-from dsl.syntax import parse_tree
+import threeway
 from tests.support import ENVIRONMENT, ROOT
 from threeway_core.evaluators import EVALUATORS
-from threeway_core.functions import FUNCTIONS
-from threeway_core.resolvers import STRATEGIES
-from threeway_core.sources import SOURCES
+from threeway_core.expression_sql.functions import FUNCTIONS
+from threeway_core.model.sources import SOURCES
+from threeway_core.strategies import STRATEGIES
 from threeway_core.thresholds import THRESHOLDS
+from threeway_dsl.parsing.parser import parse_tree
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
 BLOCK = re.compile(r"^```(\S*)(?: file=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -82,7 +82,7 @@ def test_the_manual_has_every_command_function_and_kind():
 
     commands, language, manual = map(text_of, ("docs/commands.md", "docs/language.md", "docs/*.md"))
     kinds = EVALUATORS | THRESHOLDS | STRATEGIES | SOURCES
-    lacking = [name for name in pipelines.COMMANDS if f"[`{name} " not in commands]
+    lacking = [name for name in threeway.COMMANDS if f"[`{name} " not in commands]
     lacking += [name for name in FUNCTIONS if f"`{name}(" not in language]
     lacking += [name for name in kinds if not re.search(rf"`(\w+ )*{name}[(`]", manual)]
     lacking += [
@@ -96,5 +96,5 @@ def test_the_manual_has_every_command_function_and_kind():
 
 @pytest.mark.parametrize("spec", sorted(ROOT.glob("examples/*/*.3wd")), ids=lambda spec: spec.name)
 def test_each_example_is_sound_and_laid_out(spec):
-    assert pipelines.check(spec).errors == []
+    assert threeway.check(spec).errors == []
     run(["threeway", "fmt", "--check", spec], ROOT)

@@ -6,24 +6,24 @@ from typing import Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
-from threeway_core.dialect import Dialect
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.expressions import (
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.model.dialect import Dialect
+from threeway_core.model.expressions import (
     Arrived,
     Attribute,
     Column,
+    DependencyAnalyzer,
     Expr,
     Nullable,
-    Reader,
     Score,
     Value,
 )
-from threeway_core.losses import LossTable
-from threeway_core.resolvers.base import Strategy
-from threeway_core.scope import Scope
-from threeway_core.sources import File, Source, Table
-from threeway_core.spellings import compared_texts, mentioned_texts
-from threeway_core.subjects import NO_DOUBTS, Doubts
+from threeway_core.model.losses import LossTable
+from threeway_core.model.sources import File, Source, Table
+from threeway_core.model.spellings import compared_texts, mentioned_texts
+from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
+from threeway_core.strategies.base import Strategy
 from threeway_core.thresholds.base import Thresholds
 from threeway_core.values import NUMBER, TEXT, TIMESTAMP, WITHDRAWN, Decision, Frozen, ValueType
 
@@ -75,7 +75,7 @@ class Outcomes(History):
     key: tuple[str, ...]
 
 
-class Rule(Frozen):
+class StageRule(Frozen):
     action: Decision
     when: Attribute
     because: Expr | None = None
@@ -88,7 +88,7 @@ class Rule(Frozen):
 class RuleStage(Frozen):
     name: str
     guard: Expr | None = None
-    rules: tuple[Rule, ...] = Field(min_length=1)
+    rules: tuple[StageRule, ...] = Field(min_length=1)
 
 
 class ScoredStage(Frozen):
@@ -153,8 +153,8 @@ class Policy(Frozen):
     tests: tuple[SpecTest, ...] = ()
 
     @cached_property
-    def reader(self) -> Reader:
-        return Reader(self.lets)
+    def reader(self) -> DependencyAnalyzer:
+        return DependencyAnalyzer(self.lets)
 
     @cached_property
     def types(self) -> dict[Column, ValueType]:
@@ -184,11 +184,11 @@ class Policy(Frozen):
         parts = (self.stages, self.resolve, self.histories, self.outcomes, *self.losses.values())
         return mentioned_texts(parts, self.lets)
 
-    def scope(self, doubts: Doubts = NO_DOUBTS) -> Scope:
+    def scope(self, null_causes: NullCauses = NO_NULL_CAUSES) -> ExpressionCompiler:
         """A new compiler for this policy's expressions."""
-        return Scope(self.lets, self.types, doubts, self.dialect)
+        return ExpressionCompiler(self.lets, self.types, null_causes, self.dialect)
 
-    def but(self, **changes: Any) -> "Policy":
+    def replace(self, **changes: Any) -> "Policy":
         """A changed copy. Unlike `model_copy`, it leaves the cached properties behind."""
         fields = {name: getattr(self, name) for name in Policy.model_fields}
         return Policy.model_construct(**fields | changes)

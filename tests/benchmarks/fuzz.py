@@ -14,7 +14,13 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from tests.dsl.texts import assert_well_handled, constant_spec, damaged, known_specs, untidy_spec
+from tests.threeway_dsl.texts import (
+    assert_well_handled,
+    constant_spec,
+    damaged,
+    known_specs,
+    untidy_spec,
+)
 
 
 def text_for(seed, known):

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pipelines
+import threeway
 
 # The label of a good case, then the losses of accepting a bad one and of rejecting a good one.
 TABLES = {
@@ -57,7 +57,7 @@ class Table:
         with tempfile.TemporaryDirectory() as folder:
             spec = Path(folder) / "d.3wd"
             spec.write_text(text + (f"resolve {{\n{strategy}\n}}\n" if strategy else ""))
-            return pipelines.backtest(spec)
+            return threeway.backtest(spec)
 
     def strategies(self):
         importance = ", ".join(f"{column}: 5" for column in self.columns)

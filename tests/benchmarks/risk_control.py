@@ -8,8 +8,8 @@ import warnings
 import numpy as np
 from scipy.stats import beta
 
+from threeway_core.thresholds.grid import ThresholdGrid
 from threeway_core.thresholds.guarantee import Guarantee
-from threeway_core.thresholds.ladder import Ladder
 
 LIMIT, CONFIDENCE, HISTORIES = 0.1, 0.9, 200
 A, B = 0.6, 0.4  # scores follow this beta distribution, and each is the case's true chance of good
@@ -23,7 +23,7 @@ def history(size, seed):
 
 def ours(scores, good):
     kind = Guarantee(history="h", accept_error=LIMIT, reject_error=LIMIT, confidence=CONFIDENCE)
-    model = kind.choose(Ladder.of(scores, good))
+    model = kind.choose(ThresholdGrid.of(scores, good))
     return model["accept"], model["reject"]
 
 

@@ -101,7 +101,7 @@ def from_saved(work, command, repeats=3):
 
 def in_python(call, folder, warm_up):
     """The seconds inside the function, once its imports are done."""
-    code = f"import time, pipelines\n{warm_up}\nstart = time.perf_counter()\npipelines.{call}\n"
+    code = f"import time, threeway\n{warm_up}\nstart = time.perf_counter()\nthreeway.{call}\n"
     code += "print(time.perf_counter() - start)"
     done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -142,7 +142,7 @@ def every_command(folder, _):
         for name, (words, arguments) in COMMANDS.items():
             timing = from_saved(work, [THREEWAY, name, work.spec, *words])
             shutil.copy(start, work.ledger)
-            warm_up = f"pipelines.{name}; pipelines.check('loans.3wd')"
+            warm_up = f"threeway.{name}; threeway.check('loans.3wd')"
             seconds = in_python(f"{name}('loans.3wd', {arguments})", work.folder, warm_up)
             shutil.copy(start, work.ledger)
             label = "run at a deadline" if name == "run" else name
@@ -208,11 +208,11 @@ def inbox(folder, _):
 
 
 SMALL_RUNS = """
-import sys, duckdb, pipelines
+import sys, duckdb, threeway
 for run in range(*map(int, sys.argv[1:])):
     batch = f"SELECT * REPLACE (id || '-{run}' AS id) FROM 'items.parquet'"
     duckdb.execute(f"COPY ({batch}) TO 'batch.parquet'")
-    pipelines.run("loans.3wd", as_of="2026-03-02", sources={"applications": "batch.parquet"})
+    threeway.run("loans.3wd", as_of="2026-03-02", sources={"applications": "batch.parquet"})
 """
 
 

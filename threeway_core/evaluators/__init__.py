@@ -6,7 +6,7 @@ from threeway_core.evaluators.logistic import Logistic
 from threeway_core.evaluators.rough import Rough
 from threeway_core.evaluators.rules import Rules
 from threeway_core.evaluators.tolerance import Tolerance
-from threeway_core.kinds import table_of
+from threeway_core.model.kinds import table_of
 
 EVALUATORS = table_of(
     Rough,

@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from threeway_core.cases import Learner
-from threeway_core.kinds import Model
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term
+from threeway_core.learning.training_set import Learner
+from threeway_core.model.kinds import Model
 
 MinSupport = Annotated[
     int,
@@ -33,5 +33,5 @@ class Evaluator(Learner):
     holds_on_missing: ClassVar[bool] = True
 
     @abstractmethod
-    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+    def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         """Compile the model over the item's `values` of `attributes`."""

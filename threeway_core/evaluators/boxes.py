@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from threeway_core import sql
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term
 from threeway_core.values import TEXT
 
 # A value as DuckDB spells it, or a range with both ends in it. An infinite end is no bound.
@@ -20,7 +20,9 @@ Side = str | tuple[float, float]
 Box = Mapping[int, Side]  # By the attribute's place. One that is left out may have any value.
 
 
-def boxes_holding(scope: Scope, values: list[Term], groups: Sequence[Sequence[Box]]) -> list[str]:
+def boxes_holding(
+    scope: ExpressionCompiler, values: list[Term], groups: Sequence[Sequence[Box]]
+) -> list[str]:
     """For each group, the SQL of a bit string in which bit n says that box n holds the item.
 
     A null value is inside every box.

@@ -8,15 +8,15 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from threeway_core import sql
-from threeway_core.cases import Cases
 from threeway_core.errors import ThreewayError
 from threeway_core.evaluators.base import Evaluation, Evaluator, MinSupport
 from threeway_core.evaluators.boxes import Box, Side, boxes_holding
-from threeway_core.expressions import Attribute
-from threeway_core.kinds import Model, Reads
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term, rank
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Model, Reads
 from threeway_core.rounding import slack
-from threeway_core.scope import Scope
-from threeway_core.terms import Term, rank
 from threeway_core.values import NUMBER, TEXT, ValueType
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class RuleEvaluator(Evaluator):
     min_support: MinSupport
 
     @abstractmethod
-    def mine(self, cases: Cases) -> "Iterable[Rule]":
+    def mine(self, cases: TrainingSet) -> "Iterable[Rule]":
         """Rules about `good`, over the columns of `cases`."""
 
     def comparable(self, value: Term) -> Term:
@@ -52,14 +52,14 @@ class RuleEvaluator(Evaluator):
         """A rule's value as people know it."""
         return value.removesuffix(".0") if kind == NUMBER else value
 
-    def usable(self, cases: Cases) -> str:
+    def usable(self, cases: TrainingSet) -> str:
         return cases.table
 
-    def fit(self, cases: Cases) -> Model:
+    def fit(self, cases: TrainingSet) -> Model:
         strongest_first = sorted(self.mine(cases), key=strength, reverse=True)
         return {"rules": [self._stored(rule, cases) for rule in strongest_first]}
 
-    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+    def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         good, bad = ([r for r in model["rules"] if r["good"] == side] for side in (True, False))
         boxes = [[_box(rule, values) for rule in rules] for rules in (good, bad)]
         strings = boxes_holding(scope, list(map(self.comparable, values)), boxes)
@@ -81,7 +81,7 @@ class RuleEvaluator(Evaluator):
         [score] = scope.numbers("chance", {"chance": f"({chance})::DOUBLE"})
         return Evaluation(score, notes)
 
-    def _stored(self, rule: "Rule", cases: Cases) -> StoredRule:
+    def _stored(self, rule: "Rule", cases: TrainingSet) -> StoredRule:
         places = [cases.columns.index(condition.attribute) for condition in rule.conditions]
         pairs = list(zip(places, rule.conditions, strict=True))
         readable = tuple(self._readable(c, place, cases.types[place]) for place, c in pairs)
@@ -125,7 +125,7 @@ class BoundsEvaluator(RuleEvaluator):
             return timedelta(microseconds=value)
         return bool(value) if kind.name == "boolean" else value
 
-    def numbers(self, cases: Cases) -> "pa.Table":
+    def numbers(self, cases: TrainingSet) -> "pa.Table":
         for attribute, kind in zip(self.attributes, cases.types, strict=True):
             if kind.sql == "VARCHAR" and not kind.levels:
                 raise ThreewayError(
@@ -140,7 +140,7 @@ def strength(rule: "Rule") -> tuple[float, int]:
     return rule.confidence, rule.support
 
 
-def sorted_cases(cases: Cases, values: Sequence[str]) -> "pa.Table":
+def sorted_cases(cases: TrainingSet, values: Sequence[str]) -> "pa.Table":
     """The cases with `values` for their columns, in an order that depends on nothing else."""
     columns = sql.select_list(dict(zip(cases.columns, values, strict=True)))
     query = f"SELECT * FROM (SELECT {columns}, good FROM {cases.table}) ORDER BY ALL"

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from threeway_core.cases import Cases
 from threeway_core.evaluators.by_rules import BoundsEvaluator, Criteria, ends_of, strength
-from threeway_core.expressions import Attribute
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,7 +38,7 @@ class Dominance(BoundsEvaluator):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.gain + self.cost
 
-    def mine(self, cases: Cases) -> "list[Rule]":
+    def mine(self, cases: TrainingSet) -> "list[Rule]":
         from threeway_core.roughsets import OrderedTable, dominance_rules
 
         gain, cost = cases.columns[: len(self.gain)], cases.columns[len(self.gain) :]

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from threeway_core.cases import Cases
 from threeway_core.evaluators.by_rules import BoundsEvaluator, Criteria
-from threeway_core.expressions import Attribute
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
 
 if TYPE_CHECKING:
     from threeway_core.roughsets import Rule
@@ -21,7 +21,7 @@ class Interval(BoundsEvaluator):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.on
 
-    def mine(self, cases: Cases) -> "list[Rule]":
+    def mine(self, cases: TrainingSet) -> "list[Rule]":
         from threeway_core.roughsets import OrderedTable, interval_rules
 
         return interval_rules(OrderedTable(self.numbers(cases), "good"), self.min_support)

@@ -8,14 +8,14 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from threeway_core import sql
-from threeway_core.cases import Cases
-from threeway_core.encoding import encode, level_number, require_distinct
 from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluation, Evaluator
-from threeway_core.expressions import Attribute
-from threeway_core.kinds import Attributes, Model, Numbers
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term
+from threeway_core.learning.encoding import encode, level_number, require_distinct
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Attributes, Model, Numbers
 from threeway_core.values import ValueType
 
 _MOST_ITERATIONS = 2000
@@ -43,7 +43,7 @@ class Logistic(Evaluator):
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
         return range(len(types) - len(self.categories), len(types))
 
-    def fit(self, cases: Cases) -> Model:
+    def fit(self, cases: TrainingSet) -> Model:
         import numpy as np
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
@@ -79,7 +79,7 @@ class Logistic(Evaluator):
             ],
         }
 
-    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+    def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         numbers, categories = values[: len(self.numbers)], values[len(self.numbers) :]
         each = [
             f"{sql.literal(own['slope'])} * ({value} - {sql.literal(own['mean'])})"
@@ -107,7 +107,7 @@ class Logistic(Evaluator):
         )
         return Evaluation(chance, notes, partial(self._reason, scope, points))
 
-    def _reason(self, scope: Scope, points: list[str], is_rejected: str) -> str:
+    def _reason(self, scope: ExpressionCompiler, points: list[str], is_rejected: str) -> str:
         """The attributes with the most negative points."""
         # Shrinking each by a hair more than the last parts equals, and so spares a sort.
         keys = [f"{own} * {sql.literal(1 - place * 1e-13)}" for place, own in enumerate(points)]

@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from threeway_core import sql
-from threeway_core.cases import Cases
 from threeway_core.evaluators.base import Evaluation, Evaluator, MinSupport
-from threeway_core.expressions import Attribute
-from threeway_core.kinds import Attributes, Model
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Attributes, Model
 from threeway_core.values import TEXT
 
 
@@ -26,7 +26,7 @@ class Rough(Evaluator):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.on
 
-    def fit(self, cases: Cases) -> Model:
+    def fit(self, cases: TrainingSet) -> Model:
         values = ", ".join(f"{column}::VARCHAR" for column in cases.columns)
         classes = cases.database.rows(
             f"""SELECT {values}, count(*) FILTER (good), count(*) FROM {cases.table}
@@ -36,7 +36,7 @@ class Rough(Evaluator):
         )
         return {"classes": [list(row) for row in classes]}
 
-    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+    def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         types = [(value.type or TEXT).sql for value in values]
         classes = sql.json_rows(json.dumps(model["classes"]), [*types, "BIGINT", "BIGINT"])
         same = sql.all_of(f"class.c{place} = {value}" for place, value in enumerate(values))

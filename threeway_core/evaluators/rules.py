@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from threeway_core.cases import Cases
 from threeway_core.evaluators.by_rules import RuleEvaluator, sorted_cases
-from threeway_core.expressions import Attribute
-from threeway_core.kinds import Attributes
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Attributes
 
 if TYPE_CHECKING:
     from threeway_core.roughsets import Rule
@@ -22,7 +22,7 @@ class Rules(RuleEvaluator):
     def attributes(self) -> tuple[Attribute, ...]:
         return self.on
 
-    def mine(self, cases: Cases) -> "list[Rule]":
+    def mine(self, cases: TrainingSet) -> "list[Rule]":
         from threeway_core.roughsets import DecisionTable, minimal_rules
 
         # Adding zero makes -0 and 0 one value, as they are when items are compared.

@@ -7,15 +7,15 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from threeway_core import sql
-from threeway_core.cases import Cases
 from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluation, Evaluator, MinSupport
 from threeway_core.evaluators.boxes import Box, Side, boxes_holding, index_bytes
-from threeway_core.expressions import Attribute
-from threeway_core.kinds import Attributes, Model, Reads
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.terms import Term
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Attributes, Model, Reads
 from threeway_core.rounding import slack
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
 from threeway_core.values import NUMBER, ValueType
 
 MAX_DISTINCT_CASES = 100_000
@@ -54,10 +54,10 @@ class Tolerance(Evaluator):
         distances = dict(self.within)
         return [place for place, attribute in enumerate(self.on) if not distances.get(attribute)]
 
-    def usable(self, cases: Cases) -> str:
+    def usable(self, cases: TrainingSet) -> str:
         return cases.table
 
-    def fit(self, cases: Cases) -> Model:
+    def fit(self, cases: TrainingSet) -> Model:
         values = ", ".join(f"{column}::VARCHAR" for column in cases.columns)
         rows = cases.database.rows(
             f"""SELECT {values}, good, count(*) FROM {cases.table}
@@ -70,7 +70,7 @@ class Tolerance(Evaluator):
             raise self._too_large("needs more than 1 GB to index its different values")
         return model
 
-    def evaluate(self, scope: Scope, model: Model, values: list[Term]) -> Evaluation:
+    def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         groups = self._groups(model, [value.type for value in values])
         strings = dict(
             zip(groups, boxes_holding(scope, values, list(groups.values())), strict=True)

@@ -1,6 +1,6 @@
 """Ways to split a score into the three regions."""
 
-from threeway_core.kinds import table_of
+from threeway_core.model.kinds import table_of
 from threeway_core.thresholds.capacity import Capacity
 from threeway_core.thresholds.entropy import Entropy
 from threeway_core.thresholds.game import Game

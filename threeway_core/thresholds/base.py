@@ -4,19 +4,19 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from threeway_core.expressions import Node
-from threeway_core.kinds import Kind, Model
-from threeway_core.losses import LossTable
-from threeway_core.scope import Scope
-from threeway_core.terms import Term
-from threeway_core.unknowns import Need
+from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.expression_sql.missing import Need
+from threeway_core.expression_sql.terms import Term
+from threeway_core.model.expressions import Node
+from threeway_core.model.kinds import Kind, Model
+from threeway_core.model.losses import LossTable
 
 
 @dataclass(frozen=True)
 class Scored:
     """What a stage's thresholds are applied to."""
 
-    scope: Scope
+    scope: ExpressionCompiler
     score: Term
     chance: Term | None  # of good, where the score is a chance
     losses: Mapping[str, LossTable]

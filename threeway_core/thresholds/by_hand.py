@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Literal
 
 from threeway_core import sql
-from threeway_core.constants import constant_values
-from threeway_core.expressions import Attribute, Node
-from threeway_core.kinds import Model
-from threeway_core.losses import LossTable
-from threeway_core.terms import compare, rank
+from threeway_core.expression_sql.constants import constant_values
+from threeway_core.expression_sql.missing import Need
+from threeway_core.expression_sql.terms import compare, rank
+from threeway_core.model.expressions import Attribute, Node
+from threeway_core.model.kinds import Model
+from threeway_core.model.losses import LossTable
 from threeway_core.thresholds.base import Regions, Scored, Thresholds
-from threeway_core.unknowns import Need
 from threeway_core.values import Frozen
 
 

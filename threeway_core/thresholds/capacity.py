@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from threeway_core.expressions import Node
-from threeway_core.kinds import LossesName, Model
-from threeway_core.losses import LossTable
+from threeway_core.model.expressions import Node
+from threeway_core.model.kinds import LossesName, Model
+from threeway_core.model.losses import LossTable
 from threeway_core.rounding import slack
 from threeway_core.thresholds.learned import LearnedThresholds
 
 if TYPE_CHECKING:
-    from threeway_core.thresholds.ladder import Ladder
+    from threeway_core.thresholds.grid import ThresholdGrid
 
 
 class Capacity(LearnedThresholds):
@@ -27,7 +27,7 @@ class Capacity(LearnedThresholds):
     def cells(self, losses: Mapping[str, LossTable]) -> list[Node]:
         return losses[self.losses].cells()
 
-    def choose(self, ladder: "Ladder") -> Model:
+    def choose(self, ladder: "ThresholdGrid") -> Model:
         deferred, losses = ladder.deferred(ladder.cases), ladder.losses
         room = self.defer_share * ladder.size
         low, high = ladder.best(losses, deferred, among=deferred <= room + slack(room))

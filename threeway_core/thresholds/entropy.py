@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from threeway_core.kinds import Model
+from threeway_core.model.kinds import Model
 from threeway_core.rounding import slack
 from threeway_core.thresholds.learned import LearnedThresholds
 
 if TYPE_CHECKING:
-    from threeway_core.thresholds.ladder import Array, Ladder
+    from threeway_core.thresholds.grid import Array, ThresholdGrid
 
 
 class Entropy(LearnedThresholds):
@@ -17,7 +17,7 @@ class Entropy(LearnedThresholds):
     def marks(self) -> list[float]:
         return [0.5 - slack(0.5)]
 
-    def choose(self, ladder: "Ladder") -> Model:
+    def choose(self, ladder: "ThresholdGrid") -> Model:
         import numpy as np
 
         regions = ladder.accepted, ladder.rejected, ladder.deferred

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from threeway_core.kinds import Model
+from threeway_core.model.kinds import Model
 from threeway_core.rounding import slack
 from threeway_core.thresholds.learned import LearnedThresholds
 
 if TYPE_CHECKING:
-    from threeway_core.thresholds.ladder import Ladder
+    from threeway_core.thresholds.grid import ThresholdGrid
 
 Pair = tuple[float, float]
 Payoffs = Sequence[Sequence[Pair]]  # by the first player's move, then by the second's
@@ -50,7 +50,7 @@ class Game(LearnedThresholds):
         alphas = [0.5, *(1 - beta for beta in betas)]
         return sorted([b + slack(b) for b in betas] + [a - slack(a) for a in alphas])
 
-    def choose(self, ladder: "Ladder") -> Model:
+    def choose(self, ladder: "ThresholdGrid") -> Model:
         cuts, rounds = (1.0, 0.0), list[Model]()
         while True:
             offers = [[self._moved(cuts, a, b) for b in _MOVES.values()] for a in _MOVES.values()]
@@ -105,12 +105,12 @@ class Game(LearnedThresholds):
         return ""
 
 
-def _on_ladder(ladder: "Ladder", cuts: Pair) -> tuple[int, int]:
+def _on_ladder(ladder: "ThresholdGrid", cuts: Pair) -> tuple[int, int]:
     alpha, beta = cuts
     return ladder.cut_below(beta + slack(beta)), ladder.cut_below(alpha - slack(alpha))
 
 
-def _payoffs(ladder: "Ladder", cuts: Pair) -> Pair:
+def _payoffs(ladder: "ThresholdGrid", cuts: Pair) -> Pair:
     """Accuracy, the share of commitments that are right, and coverage, the share committed."""
     low, high = _on_ladder(ladder, cuts)
     committed = int(ladder.cases[low] + ladder.size - ladder.cases[high])

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from threeway_core.kinds import Model
+from threeway_core.model.kinds import Model
 from threeway_core.thresholds.learned import LearnedThresholds
 
 if TYPE_CHECKING:
-    from threeway_core.thresholds.ladder import Array, Ladder
+    from threeway_core.thresholds.grid import Array, ThresholdGrid
 
 _MOST_STARTS = 5
 
@@ -42,7 +42,7 @@ class Guarantee(LearnedThresholds):
     def held_out(self) -> float:
         return self.calibration
 
-    def choose(self, ladder: "Ladder") -> Model:
+    def choose(self, ladder: "ThresholdGrid") -> Model:
         limits = {"accept": self.accept_error, "reject": self.reject_error}
         asked = {action: limit for action, limit in limits.items() if limit}
         risk = (1 - self.confidence) / len(asked)

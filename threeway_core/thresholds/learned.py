@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from threeway_core import sql
-from threeway_core.cases import Cases
 from threeway_core.errors import DataError
-from threeway_core.expressions import Node
-from threeway_core.kinds import HistoryName, Model
-from threeway_core.losses import LossTable
-from threeway_core.scope import constant
-from threeway_core.terms import compare
+from threeway_core.expression_sql.compiler import constant
+from threeway_core.expression_sql.terms import compare
+from threeway_core.learning.training_set import TrainingSet
+from threeway_core.model.expressions import Node
+from threeway_core.model.kinds import HistoryName, Model
+from threeway_core.model.losses import LossTable
 from threeway_core.thresholds.base import Regions, Scored, Thresholds
 
 if TYPE_CHECKING:
-    from threeway_core.thresholds.ladder import Ladder
+    from threeway_core.thresholds.grid import ThresholdGrid
 
 _SIDES = {
     "accept": (">=", "accept from a chance of good of"),
@@ -54,15 +54,15 @@ class LearnedThresholds(Thresholds):
         return []
 
     @abstractmethod
-    def choose(self, ladder: "Ladder") -> Model: ...
+    def choose(self, ladder: "ThresholdGrid") -> Model: ...
 
     def workings(self, model: Model) -> dict[str, str]:
         """More lines for `explain`, by label."""
         return {}
 
-    def fit(self, cases: Cases) -> Model:
+    def fit(self, cases: TrainingSet) -> Model:
         """The columns of `cases` are the chance of good, and then `cells`."""
-        from threeway_core.thresholds.ladder import Ladder
+        from threeway_core.thresholds.grid import ThresholdGrid
 
         score, *cells = cases.columns
         good, chance, *losses = cases.arrays(["good", score, *realised(cells)], order="ALL")
@@ -74,7 +74,7 @@ class LearnedThresholds(Thresholds):
                 " reach the stage and get a score",
                 "add cases, or set the thresholds by hand or from a loss table",
             )
-        return self.choose(Ladder.of(chance, good, losses, self.marks)) | {"cases": count}
+        return self.choose(ThresholdGrid.of(chance, good, losses, self.marks)) | {"cases": count}
 
     def regions(self, scored: Scored) -> Regions:
         chance, model = scored.chance, scored.model

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from threeway_core import sql
-from threeway_core.constants import constant_values
-from threeway_core.expressions import Node
-from threeway_core.kinds import LossesName, Model
-from threeway_core.losses import LossTable, cuts_of
-from threeway_core.risks import risks
-from threeway_core.terms import compare
+from threeway_core.expression_sql.constants import constant_values
+from threeway_core.expression_sql.expected_loss import risks
+from threeway_core.expression_sql.terms import compare
+from threeway_core.model.expressions import Node
+from threeway_core.model.kinds import LossesName, Model
+from threeway_core.model.losses import LossTable, cuts_of
 from threeway_core.thresholds.base import Regions, Scored, Thresholds
 from threeway_core.values import NUMBER
 

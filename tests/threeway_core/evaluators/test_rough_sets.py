@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pytest
 
-import pipelines
+import threeway
 from tests.support import HEAD
 from tests.threeway_core.roughsets.tables import meets
 from threeway_core import roughsets as rs
@@ -220,7 +220,7 @@ def test_a_bad_call_names_its_cause(project, call, message):
 @pytest.mark.parametrize("limit", ["MAX_DISTINCT_CASES", "MAX_INDEX_BYTES"])
 def test_a_history_too_large_for_tolerance_is_refused(project, monkeypatch, limit):
     monkeypatch.setattr(tolerance, limit, 10)
-    with pytest.raises(pipelines.DataError, match="too large for `tolerance`"):
+    with pytest.raises(threeway.DataError, match="too large for `tolerance`"):
         decide(project, CALLS["tolerance"], generated(1, 80, range(4)), generated(1, 1, [1]))
 
 

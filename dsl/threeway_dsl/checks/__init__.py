@@ -1,0 +1,1 @@
+"""Errors and warnings that need the whole policy."""

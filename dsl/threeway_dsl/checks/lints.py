@@ -1,0 +1,149 @@
+"""What a spec is allowed to say, but probably does not mean."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from threeway_core.errors import suggestion
+from threeway_core.expression_sql.constants import constant_values
+from threeway_core.model.expressions import Apply, Arrived, Constant, Context, Node
+from threeway_core.model.losses import cuts_of
+from threeway_core.model.spellings import compared_texts
+from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
+from threeway_core.strategies.outright import Accept, Reject
+from threeway_core.values import DECISIONS
+from threeway_dsl.checks.errors import strays
+from threeway_dsl.checks.reachability import Unreachable, reach
+from threeway_dsl.diagnostics import Diagnostic
+from threeway_dsl.formatting.unparse import unparse_value
+from threeway_dsl.spec import Spec
+
+_ON_BOUNDARY = {Context(name="reason"), Constant(value="boundary")}
+
+# What it is about, as a key of `Spec.places`, then the message and the hint.
+_Warning = tuple[Hashable, str, str | None]
+
+
+def warnings_in(spec: Spec) -> list[Diagnostic]:
+    policy = spec.policy
+    unreachable, has_boundary = reach(policy)
+    found = [
+        *_deferring_never_pays(policy),
+        *_accepts_held_items(policy),
+        *map(_unreachable, unreachable),
+        *_lines_never_tried(policy),
+        *_unused_names(spec),
+        *_outputs_that_never_match(policy),
+        *_endless_deferrals(policy, has_boundary),
+    ]
+    placed = [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
+    return sorted(placed + stray_test_columns(spec), key=lambda warning: warning.place)
+
+
+def stray_test_columns(spec: Spec) -> list[Diagnostic]:
+    return [replace(found, severity="warning") for found in strays(spec.policy, spec.places)]
+
+
+def _deferring_never_pays(policy: Policy) -> Iterator[_Warning]:
+    for name, table in policy.losses.items():
+        cells = constant_values(table.cells(), policy.lets, policy.dialect)
+        if cells and not (cuts := cuts_of(cells)).deferring_pays:
+            message = f"deferring never pays under `{name}`: there is one cut, at {cuts.gamma:.4g}"
+            yield ("losses", name), message, "lower the cost of deferring, if a boundary is wanted"
+
+
+def _accepts_held_items(policy: Policy) -> Iterator[_Warning]:
+    for number, line in enumerate(policy.resolve, 1):
+        if isinstance(line.strategy, Accept) and not _only_boundary(line.when):
+            message = "this can accept an item that is held by a rule or for a missing value"
+            yield ("resolution", number), message, 'guard it with `when reason = "boundary"`'
+
+
+def _only_boundary(guard: Node | None) -> bool:
+    if not isinstance(guard, Apply):
+        return False
+    if guard.function == "and":
+        return any(map(_only_boundary, guard.operands))
+    return guard.function == "=" and set(guard.operands) == _ON_BOUNDARY
+
+
+def _unreachable(part: Unreachable) -> _Warning:
+    cause = "its condition is never true"
+    if part.rule is None:
+        cause = cause if part.is_contradiction else "the stages before it pass no such item"
+        return ("stage", part.stage), f"the stage `{part.stage}` is unreachable: {cause}", None
+    hint = None if part.is_contradiction else "the first true rule wins: move it up, or remove it"
+    cause = cause if part.is_contradiction else "the lines before it take every such item"
+    return ("rule", part.stage, part.rule), f"this rule is unreachable: {cause}", hint
+
+
+def _lines_never_tried(policy: Policy) -> Iterator[_Warning]:
+    settled_after: dict[Node | None, timedelta] = {}  # by the time that it counts from
+    for number, line in enumerate(policy.resolve, 1):
+        wait = line.after or timedelta(0)
+        is_late = wait >= settled_after.get(line.since, timedelta.max)
+        if is_late or settled_after.get(None) == timedelta(0):
+            message = "this line is unreachable: one before it has settled every item by then"
+            yield ("resolution", number), message, "the lines are tried in order: move it up"
+        elif _is_outright(line) and not line.when:
+            settled_after[line.since] = wait
+
+
+def _is_outright(line: Resolution) -> bool:
+    return isinstance(line.strategy, Accept | Reject)
+
+
+def _unused_names(spec: Spec) -> Iterator[_Warning]:
+    policy = spec.policy
+    leaves = policy.reader.leaves((policy.stages, policy.resolve, policy.outputs))
+    used = set(spec.used) - {("evidence", evidence.name) for evidence in policy.evidence}
+    used |= {("evidence", column.source) for column in policy.columns}
+    used |= {("evidence", leaf.evidence) for leaf in leaves if isinstance(leaf, Arrived)}
+    # With none named, `backtest` takes the only history, and it and `queue` the first loss table.
+    if len(policy.histories) == 1:
+        used.add(("history", policy.histories[0].name))
+    has_chance = any(isinstance(stage, ScoredStage) and stage.chance_of for stage in policy.stages)
+    if len(policy.losses) == 1 and (has_chance or policy.histories or policy.outcomes):
+        used |= {("losses", name) for name in policy.losses}
+    for what, names in (
+        ("let", list(policy.lets)),
+        ("losses", list(policy.losses)),
+        ("evidence", [evidence.name for evidence in policy.evidence]),
+        ("history", [history.name for history in policy.histories]),
+    ):
+        for name in names:
+            if (what, name) not in used:
+                yield (
+                    (what, name),
+                    f"`{name}` is unused: nothing refers to it",
+                    "use it, or remove it",
+                )
+
+
+def _outputs_that_never_match(policy: Policy) -> Iterator[_Warning]:
+    deciders = (*(stage.name for stage in policy.stages), "resolve", "review", policy.items.name)
+    values = {"decision": DECISIONS, "previous": DECISIONS, "decided_by": deciders}
+    for number, output in enumerate(policy.outputs, 1):
+        compared = compared_texts(output.when, policy.lets)
+        for name, allowed in values.items():
+            for text in compared.get(Context(name=name), ()):
+                if text not in allowed:
+                    hint = suggestion(text, allowed) or f"it is one of {', '.join(allowed)}"
+                    yield ("output", number), f"`{name}` is never {unparse_value(text)}", hint
+
+
+def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]:
+    rules = [rule for s in policy.stages if isinstance(s, RuleStage) for rule in s.rules]
+    defers = has_boundary or any(rule.action == "defer" for rule in rules)
+    counts_days = Context(name="waited") in policy.reader.leaves(policy.stages)
+    has_end = any(_is_outright(line) or not line.strategy.settles for line in policy.resolve)
+    if has_end or counts_days:
+        return
+    endings = '`review()`, or a deadline such as `after 30 days: reject because "EXPIRED"`'
+    if policy.resolve:
+        last = policy.resolve[-1].strategy.keyword
+        message = f"where `{last}` abstains, nothing will ever end a deferral but new data"
+        yield ("resolution", len(policy.resolve)), message, f"add {endings}"
+    elif defers:
+        message = "nothing will ever end a deferral, unless the item's data changes"
+        yield ("stage", policy.stages[-1].name), message, f"add a `resolve` block with {endings}"

@@ -1,0 +1,103 @@
+"""What is wrong with a spec, and where."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from lark import Token, Tree
+
+from threeway_core.errors import ThreewayError
+
+Syntax = Tree[Token]
+_WIDEST_EXCERPT = 160
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    line: int
+    column: int
+    width: int = 1
+
+
+def span_of(node: "Syntax | Token | Span") -> Span:
+    if isinstance(node, Span):
+        return node
+    span = node if isinstance(node, Token) else node.meta
+    line, column = span.line or 1, span.column or 1
+    return Span(line, column, (span.end_column or 1) - column if span.end_line == line else 1)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    place: Span
+    message: str
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def render(self, path: str, text: str) -> str:
+        line, column = self.place.line, self.place.column
+        lines = _lines_of(text)
+        source = lines[line - 1].replace("\t", " ") if line <= len(lines) else ""
+        start = max(0, column - _WIDEST_EXCERPT // 2) if len(source) > _WIDEST_EXCERPT else 0
+        excerpt = "".join(c if c.isprintable() else " " for c in source[start:][:_WIDEST_EXCERPT])
+        before = excerpt[: column - 1 - start]
+        marked = excerpt[len(before) :][: self.place.width]
+        margin = " " * len(str(line))
+        parts = [
+            f"{path}:{line}:{column}: {self.severity}: {self.message}",
+            f"  {line} | {excerpt}",
+            f"  {margin} | {' ' * display_width(before)}{'^' * max(1, display_width(marked))}",
+        ]
+        return "\n".join([*parts, f"  hint: {self.hint}"] if self.hint else parts)
+
+
+@lru_cache(maxsize=1)
+def _lines_of(text: str) -> list[str]:
+    return text.split("\n")
+
+
+def display_width(text: str) -> int:
+    """The columns that a terminal gives to `text`."""
+    if text.isascii():
+        return len(text)
+    visible = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
+
+
+class SpecError(ThreewayError):
+    """Everything that is wrong with a spec."""
+
+    def __init__(self, path: str, text: str, diagnostics: Sequence[Diagnostic]) -> None:
+        self.diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
+        shown = [found.render(path, text) for found in self.diagnostics[:50]]
+        if more := len(self.diagnostics) - len(shown):
+            shown.append(f"… and {more:,} more")
+        super().__init__("\n\n".join(shown))
+
+
+class SourceError(Exception):
+    """Abandons the line being read. `Findings.collecting` turns it into a diagnostic."""
+
+    def __init__(self, at: "Syntax | Token | Span", message: str, hint: str | None = None) -> None:
+        self.diagnostic = Diagnostic(span_of(at), message, hint)
+
+
+class UndefinedNameError(SourceError):
+    """Something is not there, which a line with a syntax error may have been meant to supply."""
+
+
+@dataclass
+class Findings:
+    errors: list[Diagnostic] = field(default_factory=list)
+    skipped_lines: list[int] = field(default_factory=list)  # for their syntax errors
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except SourceError as mistake:
+            if not (self.skipped_lines and isinstance(mistake, UndefinedNameError)):
+                self.errors.append(mistake.diagnostic)

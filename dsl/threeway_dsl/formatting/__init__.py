@@ -1,0 +1,1 @@
+"""Back to text: the formatter, and expressions as a spec writes them."""

@@ -1,0 +1,123 @@
+"""Names, values and expressions, written the one way that reads back the same."""
+
+import re
+from datetime import timedelta
+
+from threeway_core.model.expressions import (
+    Apply,
+    Arithmetic,
+    Arrived,
+    Column,
+    Constant,
+    Context,
+    Let,
+    Node,
+    Score,
+    Value,
+)
+
+RESERVED = frozenset({"case", "not", "null", "true", "false"})
+SECONDS_IN = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+_SUPPLIED = frozenset({"as_of", "waited"})
+_OR, _AND, _NOT, _PREDICATE, _SUM, _PRODUCT, _SIGNED, _ATOM = range(8)
+
+
+def unparse_name(name: str) -> str:
+    if name.isidentifier() and name.casefold() not in RESERVED | _SUPPLIED:
+        return name
+    # Names match whatever their white space, so a line break can be written as a space.
+    return "`" + " ".join(name.split()).replace("`", "``") + "`"
+
+
+def unparse_value(value: Value | int) -> str:
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case str():
+            return _spell_text(value)
+        case timedelta():
+            seconds = value.total_seconds()
+            unit = next(
+                (u for u in ("day", "hour", "minute") if not seconds % SECONDS_IN[u]), "second"
+            )
+            count = seconds / SECONDS_IN[unit]
+            return f"{unparse_value(count)} {unit}{'' if count == 1 else 's'}"
+    return repr(value).removesuffix(".0")
+
+
+def _spell_text(text: str) -> str:
+    pieces = re.split(r"([\x00-\x1f])", text)
+    if len(pieces) > 1:
+        spelt = [f"char({ord(p)})" if i % 2 else _spell_text(p) for i, p in enumerate(pieces) if p]
+        return f"concat({', '.join(spelt)})"
+    quote = "'" if '"' in text else '"'
+    return quote + text.replace(quote, quote * 2) + quote
+
+
+def unparse(expr: Node, bare: str, at_least: int = _OR) -> str:
+    """An expression as text, in which the columns of the source `bare` go by name alone."""
+    text, binding = _spell(expr, bare)
+    return text if binding >= at_least else f"({text})"
+
+
+def _spell(expr: Node, bare: str) -> tuple[str, int]:
+    match expr:
+        case Constant(value=value):
+            return unparse_value(value), _ATOM
+        case Column(source=source, name=name):
+            prefix = "" if source == bare else f"{unparse_name(source)}."
+            return prefix + unparse_name(name), _ATOM
+        case Let(name=name):
+            return unparse_name(name), _ATOM
+        case Context(name=name):
+            return name, _ATOM
+        case Score(stage=stage):
+            return f"{unparse_name(stage)}.score", _ATOM
+        case Arrived(evidence=evidence):
+            return f"arrived({unparse_name(evidence)})", _ATOM
+        case Arithmetic(operands=operands, operators=operators):
+            binding = _SUM if operators[0] in "+-" else _PRODUCT
+            first, *rest = (unparse(operand, bare, binding + 1) for operand in operands)
+            return " ".join([first, *map("{} {}".format, operators, rest)]), binding
+    assert isinstance(expr, Apply)
+    return _spell_operator(expr, bare) or (_spell_call(expr, bare), _ATOM)
+
+
+def _spell_operator(expr: Apply, bare: str) -> tuple[str, int] | None:
+    def operands(at_least: int) -> list[str]:
+        return [unparse(operand, bare, at_least) for operand in expr.operands]
+
+    match expr.function:
+        case "or" | "and":
+            binding = _OR if expr.function == "or" else _AND
+            return f" {expr.function} ".join(operands(binding + 1)), binding
+        case "not":
+            return f"not {operands(_NOT)[0]}", _NOT
+        case "negate":
+            return f"-{operands(_ATOM)[0]}", _SIGNED
+        case "is null":
+            return f"{operands(_SUM)[0]} is null", _PREDICATE
+        case "between":
+            return "{} between {} and {}".format(*operands(_SUM)), _PREDICATE
+        case "in":
+            value, *options = operands(_SUM)
+            return f"{value} in ({', '.join(options)})", _PREDICATE
+        case "=" | "!=" | "<" | "<=" | ">" | ">=":
+            return f" {expr.function} ".join(operands(_SUM)), _PREDICATE
+    return None
+
+
+def _spell_call(expr: Apply, bare: str) -> str:
+    first, *rest = (unparse(operand, bare) for operand in expr.operands)
+    match expr.function:
+        case "case":
+            arms = " ".join(map("when {} then {}".format, rest[::2], rest[1::2]))
+            return f"case {arms} end" if first == "null" else f"case {arms} else {first} end"
+        case "band":
+            rest = [f"[{', '.join(rest)}]"]
+        case "top_reasons":
+            rest = ["{" + ", ".join(map("{}: {}".format, rest[::2], rest[1::2])) + "}"]
+    return f"{expr.function}({', '.join([first, *rest])})"

@@ -1,0 +1,1 @@
+"""A syntax tree to a `Policy`, with names resolved and types inferred."""

@@ -1,0 +1,116 @@
+"""Reads `kind(argument, name: value)` into that kind's pydantic model."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from threeway_core.errors import suggestion
+from threeway_core.model.expressions import Attribute
+from threeway_core.model.kinds import Kind, Names, Reads
+from threeway_core.model.sources import SOURCES
+from threeway_dsl.diagnostics import SourceError, Syntax
+from threeway_dsl.lowering.expressions import Lowering
+from threeway_dsl.lowering.type_inference import expect
+from threeway_dsl.parsing.parser import parts, unquoted
+
+K = TypeVar("K", bound=Kind)
+
+
+def keyword_of(call: Syntax) -> str:
+    return unquoted(parts(call)[0]).casefold()
+
+
+def read_kind(lowering: Lowering, call: Syntax, table: Mapping[str, type[K]], noun: str) -> K:
+    keyword = keyword_of(call)
+    if keyword not in table:
+        hint = suggestion(keyword, table) or f"the choices are {', '.join(table)}"
+        raise SourceError(parts(call)[0], f"there is no {noun} called `{keyword}`", hint)
+    kind = table[keyword]
+    arguments = _arguments(call, kind)
+    values = {name: _argument(lowering, kind, name, node) for name, node in arguments.items()}
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise _mistake(error.errors()[0], kind, call, arguments) from None
+
+
+def _arguments(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
+    arguments: dict[str, Syntax] = {}
+    for place, node in enumerate(parts(call)[1:]):
+        if node.data == "named":
+            token, value = parts(node)
+            name = unquoted(token).casefold()
+            is_source = kind.model_config.get("extra") == "allow" and value.data == "call"
+            if name not in kind.model_fields and not is_source:
+                options = kind.model_fields
+                hint = suggestion(name, options) or f"it has {', '.join(options) or 'none'}"
+                raise SourceError(token, f"`{kind.keyword}` has no option `{name}`", hint)
+        elif place < len(kind.positional):
+            name, value = kind.positional[place], node
+        else:
+            hint = f"its options are {', '.join(kind.model_fields) or 'none'}"
+            raise SourceError(node, "this argument needs a name, as in `name: value`", hint)
+        if name in arguments:
+            raise SourceError(node, f"`{name}` is given twice")
+        arguments[name] = value
+    return arguments
+
+
+def _argument(lowering: Lowering, kind: type[Kind], name: str, node: Syntax) -> Any:
+    if name not in kind.model_fields:
+        return read_kind(lowering, node, SOURCES, "source")
+    for mark in kind.model_fields[name].metadata:
+        if isinstance(mark, Names):
+            if node.data != "reference" or parts(node)[1]:
+                raise SourceError(node, f"`{name}` takes a name, without quotes")
+            word = parts(node)[0]
+            if word.casefold() in mark.also:
+                return word.casefold()
+            return lowering.names.require(word, mark.what)[1]
+        if isinstance(mark, Reads):
+            return _attributes(lowering, node, mark)
+    return _constant(lowering, node)
+
+
+def _attributes(lowering: Lowering, node: Syntax, reads: Reads) -> Any:
+    def attribute(element: Syntax) -> Attribute:
+        value = lowering.typed(element)
+        value.type.root.is_sorted |= reads.sortable
+        if reads.type:
+            expect(value.type, reads.type, value.at)
+        return lowering.attribute(value.expr)
+
+    if node.data == "list":
+        return [attribute(element) for element in parts(node)]
+    if node.data == "dict":
+        return [
+            (attribute(key), lowering.constant(value)) for key, value in map(parts, parts(node))
+        ]
+    return attribute(node)
+
+
+def _constant(lowering: Lowering, node: Syntax) -> Any:
+    if node.data == "list":
+        return [_constant(lowering, element) for element in parts(node)]
+    if node.data == "dict":
+        return {lowering.constant(k): lowering.constant(v) for k, v in map(parts, parts(node))}
+    return lowering.constant(node)
+
+
+def _mistake(
+    error: ErrorDetails, kind: type[Kind], call: Syntax, arguments: Mapping[str, Syntax]
+) -> SourceError:
+    name = str(error["loc"][0]) if error["loc"] else kind.keyword
+    at = arguments.get(name, call)
+    field = kind.model_fields.get(name)
+    hint = field.description if field else None
+    if error["type"] == "missing" and name not in arguments:
+        return SourceError(call, f"`{kind.keyword}` needs `{name}`", hint)
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] == "tuple_type" or (isinstance(error["input"], tuple) and error["loc"][1:]):
+        problem = "it should be a list in […]"
+    elif error["type"] == "too_short":
+        problem = "it should not be empty"
+    return SourceError(at, f"`{name}`: {problem}", hint)

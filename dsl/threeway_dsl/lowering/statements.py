@@ -1,0 +1,161 @@
+"""A spec's statements, in any order, to one `Policy`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar, get_args
+
+from threeway_core.compiler.verdicts import MAX_EVIDENCE
+from threeway_core.model.dialect import Dialect
+from threeway_core.policy import Input, Policy, Stage
+from threeway_dsl.diagnostics import (
+    Findings,
+    SourceError,
+    Span,
+    Syntax,
+    UndefinedNameError,
+    span_of,
+)
+from threeway_dsl.lowering.expressions import Lowering
+from threeway_dsl.lowering.lets import define_lets
+from threeway_dsl.lowering.schedules import read_schedule, read_timezone
+from threeway_dsl.lowering.sources import read_column_type, read_facts, read_history, read_output
+from threeway_dsl.lowering.stages import is_scored, read_resolution, read_stage
+from threeway_dsl.lowering.symbols import Declarations, What, name_of
+from threeway_dsl.lowering.tables import read_losses, read_test
+from threeway_dsl.lowering.type_inference import Inference, TypeVariable
+from threeway_dsl.parsing.parser import parts
+
+T = TypeVar("T")
+
+MAX_STAGES = 100
+_REQUIRED = {
+    "decision": "decision credit",
+    "items": 'items applications = file("applications.csv") key id',
+    "stage": "stage screen { … }",
+}
+
+
+class Statements:
+    """Reads as much as it can, so that one pass finds every error."""
+
+    def __init__(self, tree: Syntax, findings: Findings, language: int) -> None:
+        self.names = Declarations()
+        self.names.dialect = Dialect(language=language)
+        self._findings = findings
+        self._lowering = Lowering(self.names, Inference())
+        self._by_kind: dict[str, list[Syntax]] = defaultdict(list)
+        self._named: dict[str, dict[str, Syntax]] = defaultdict(dict)
+        for node in parts(tree):
+            self._by_kind[node.data].append(node)
+
+    def policy(self, settings: Mapping[str, str]) -> Policy | None:
+        """As much as is right. None where that is too little to be a policy."""
+        self._declare()
+        if len(self._by_kind["stage"]) > MAX_STAGES:
+            return None
+        for zone in self._each("timezone", lambda _, node: read_timezone(parts(node)[0])):
+            self.names.dialect = Dialect(language=self.names.dialect.language, timezone=zone)
+        self._each("column", read_column_type)
+        lets = {name: parts(node)[1] for name, node in self._named["let"].items()}
+        define_lets(self._lowering, lets, settings, self._findings)
+        self._by_kind["resolution"] = [
+            n for block in self._by_kind["resolve"] for n in parts(block)
+        ]
+        facts = self._each_named("items", read_facts) + self._each_named("evidence", read_facts)
+        name = self._each("decision", lambda _, node: read_decision(node))
+        losses = self._each_named("losses", partial(read_losses, findings=self._findings))
+        stages = [stage for stage in self._stages() if stage]
+        fields: dict[str, object] = {
+            "histories": self._each_named("history", read_history),
+            "outcomes": self._each_named("outcomes", read_history),
+            "losses": {table.name: table for table in losses},
+            "stages": stages,
+            "resolve": self._each("resolution", read_resolution),
+            "reconsider": bool(self._by_kind["reconsider"]),
+            "outputs": self._each("output", read_output),
+            "schedules": self._each("schedule", read_schedule),
+        }
+        self._lowering.finish(self._findings)
+        fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
+        self._lowering.finish(self._findings)
+        if not (name and stages and facts and facts[0].name == self.names.items):
+            return None
+        fields |= {"name": name[0], "lets": self.names.lets, "dialect": self.names.dialect}
+        fields |= {"items": facts[0], "evidence": facts[1:], "inputs": self._inputs()}
+        return Policy.model_validate(fields)
+
+    def _declare(self) -> None:
+        for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone"):
+            with self._findings.collecting():
+                self._count(kind)
+        for what in get_args(What):
+            self._each(what, self._declare_one)
+        self.names.items = next(iter(self._named["items"]), "")
+        for name, node in self._named["stage"].items():
+            if is_scored(node):
+                self.names.score_types[name] = TypeVariable(is_sorted=True)
+
+    def _declare_one(self, _: Lowering, node: Syntax) -> None:
+        what = next(what for what in get_args(What) if what == node.data)
+        self._named[what][self.names.declare(what, parts(node)[0])] = node
+
+    def _count(self, kind: str) -> None:
+        nodes = self._by_kind[kind]
+        if not nodes and kind in _REQUIRED:
+            raise UndefinedNameError(
+                Span(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`"
+            )
+        most = {"stage": MAX_STAGES, "evidence": MAX_EVIDENCE}.get(kind, 1)
+        if len(nodes) > most:
+            raise SourceError(nodes[most], f"a spec has at most {most} `{kind}`")
+
+    def _each(self, kind: str, read: Callable[[Lowering, Syntax], T]) -> list[T]:
+        results = []
+        for number, node in enumerate(self._by_kind[kind], 1):
+            self.names.places[kind, number] = span_of(node)
+            with self._findings.collecting():
+                results.append(read(self._lowering, node))
+        return results
+
+    def _each_named(self, what: What, read: Callable[[Lowering, Syntax, str], T]) -> list[T]:
+        results = []
+        for name, node in self._named[what].items():
+            with self._findings.collecting():
+                results.append(read(self._lowering, node, name))
+        return results
+
+    def _stages(self) -> list[Stage | None]:
+        order = list(self._named["stage"])
+
+        def read(lowering: Lowering, node: Syntax, name: str) -> Stage | None:
+            lacks_a_line = any(
+                node.meta.line <= line <= node.meta.end_line
+                for line in self._findings.skipped_lines
+            )
+            # Rules stand alone, but the lines of a scored stage make no sense without each other.
+            if lacks_a_line and {line.data for line in parts(node)[2:]} != {"rule"}:
+                return None
+            return read_stage(lowering, node, name, order[: order.index(name)], self._findings)
+
+        return self._each_named("stage", read)
+
+    def _inputs(self) -> list[Input]:
+        names = self.names
+        return [
+            Input(
+                column=column,
+                type=names.type_of(column),
+                is_declared=column in names.declared_types,
+            )
+            for column in names.column_types
+        ]
+
+
+def read_decision(node: Syntax) -> str:
+    name = name_of(parts(node)[0])
+    if re.search(r'[/\\:*?"<>|]|^\.', name) or len(name.encode()) > 150:
+        hint = 'keep it short, and leave out / \\ : * ? " < > |'
+        raise SourceError(node, "the decision's name must do as the name of its ledger file", hint)
+    return name

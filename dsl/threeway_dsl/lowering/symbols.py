@@ -1,0 +1,105 @@
+"""What each name in a spec stands for, and where it was first written."""
+
+from collections.abc import Hashable
+from typing import Literal
+
+from lark import Token
+
+from threeway_core.errors import suggestion
+from threeway_core.model.dialect import Dialect
+from threeway_core.model.expressions import Column, DependencyAnalyzer, Node
+from threeway_core.values import ValueType, fold
+from threeway_dsl.diagnostics import SourceError, Span, UndefinedNameError, span_of
+from threeway_dsl.formatting.unparse import RESERVED
+from threeway_dsl.lowering.type_inference import TypeVariable, typed
+from threeway_dsl.parsing.parser import unquoted
+
+What = Literal["items", "evidence", "history", "outcomes", "stage", "losses", "let"]
+
+# Sources and stages share their names, as both may stand before a dot.
+_SPACES = {"losses": "losses", "let": "let"}
+_NOUNS = {"losses": "loss table", "let": "`let`", "items": "items source"}
+
+
+def name_of(token: Token) -> str:
+    if token.casefold() in RESERVED:
+        raise SourceError(token, f"`{token}` is a reserved word", "put it in `backticks`")
+    name = " ".join(unquoted(token).split())
+    if not name or not name.isprintable():
+        raise SourceError(token, "a name needs visible characters, and only those")
+    return name
+
+
+class Declarations:
+    def __init__(self) -> None:
+        self.dialect = Dialect()
+        self.items = ""
+        self.lets: dict[str, Node] = {}
+        self.reader = DependencyAnalyzer({})
+        self.let_types: dict[str, TypeVariable] = {}
+        self.score_types: dict[str, TypeVariable] = {}
+        self.column_types: dict[Column, TypeVariable] = {}
+        self.declared_types: dict[Column, ValueType] = {}
+        self.places: dict[Hashable, Span] = {}
+        self.used: set[tuple[What, str]] = set()
+        self._names: dict[tuple[str, str], tuple[What, str]] = {}
+        self._columns: dict[tuple[str, str], Column] = {}
+
+    def declare(self, what: What, token: Token) -> str:
+        name = name_of(token)
+        slot = _SPACES.get(what, ""), fold(name)
+        if taken := self._names.get(slot):
+            line = self.places[taken].line
+            raise SourceError(token, f"`{name}` is already defined on line {line}", "rename one")
+        if "." in name and what not in _SPACES:
+            raise SourceError(token, "the name of a source or a stage cannot hold a dot")
+        self._names[slot] = what, name
+        self.places[what, name] = span_of(token)
+        return name
+
+    def define(self, name: str, expr: Node) -> None:
+        self.lets[name] = expr
+        self.reader.add(name, expr)
+
+    def find(self, token: Token, *wanted: What) -> tuple[What, str] | None:
+        found = self._names.get((_SPACES.get(wanted[0], ""), fold(unquoted(token))))
+        return found if found and found[0] in wanted else None
+
+    def require(self, token: Token, *wanted: What) -> tuple[What, str]:
+        if found := self.find(token, *wanted):
+            self.used.add(found)
+            return found
+        known = [name for what, name in self._names.values() if what in wanted]
+        nouns = " or ".join(_NOUNS.get(what, what) for what in wanted)
+        hint = suggestion(unquoted(token), known)
+        hint = hint or (f"the spec has {', '.join(known[:10])}" if known else "define it first")
+        raise UndefinedNameError(token, f"there is no {nouns} called `{unquoted(token)}`", hint)
+
+    def column(self, source: str, token: Token) -> Column:
+        """A source's column, under the spelling that the spec first gave it."""
+        name = name_of(token)
+        column = self._columns.setdefault((source, fold(name)), Column(source=source, name=name))
+        if column not in self.column_types:
+            label = name if source == self.items else f"{source}.{name}"
+            self.column_types[column] = TypeVariable(column=label)
+            self.places[column] = span_of(token)
+        return column
+
+    def past_column(self, source: str, token: Token) -> Column:
+        """A column of a history, which follows a declaration for the items' column of its name."""
+        column = self.column(source, token)
+        twin = self._columns.get((self.items, fold(column.name)))
+        if twin in self.declared_types and column not in self.declared_types:
+            self.declare_type(column, self.declared_types[twin], self.places[twin])
+        return column
+
+    def declare_type(self, column: Column, declared: ValueType, at: Span) -> None:
+        if column in self.declared_types:
+            raise SourceError(at, f"the type of `{column.name}` is declared twice")
+        self.declared_types[column] = declared
+        variable = typed(declared, at)
+        variable.column = self.column_types[column].column
+        self.column_types[column] = variable
+
+    def type_of(self, column: Column) -> ValueType:
+        return self.declared_types.get(column) or self.column_types[column].settled

@@ -1,0 +1,130 @@
+"""Text to a syntax tree, within the limits on size and nesting."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark.lark import PostLex
+from platformdirs import user_cache_path
+
+from threeway_dsl.diagnostics import SourceError, Span, Syntax
+from threeway_dsl.parsing.errors import bad_character, bad_token
+
+MAX_BYTES = 1_000_000
+MAX_NESTING = 100
+
+_NESTING = {"group", "call", "case", "not_", "negative", "list", "dict", "is_in"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = f"this is nested more than {MAX_NESTING} deep", "name its parts with `let`"
+
+
+class _Lines(PostLex):
+    """Joins lines inside brackets, drops empty ones, and holds names to Unicode's rules."""
+
+    # Were NAME not always accepted, `letter` could be split into `let` and `ter`.
+    always_accept = ("NAME", "_NL")
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        opened: list[Token] = []
+        at_line_start = True
+        for token in stream:
+            if token.type == "NAME" and not token.isidentifier():
+                raise _bad_name(token)
+            if token.type in ("LPAR", "LSQB"):
+                opened.append(token)
+                if len(opened) > MAX_NESTING:
+                    raise SourceError(token, *_TOO_DEEP)
+            elif token.type in ("RPAR", "RSQB") and opened:
+                opened.pop()
+            if token.type != "_NL" or not (opened or at_line_start):
+                yield token
+                at_line_start = token.type == "_NL"
+        if opened:
+            raise SourceError(opened[-1], f"this `{opened[-1]}` is never closed")
+
+
+def _bad_name(token: Token) -> SourceError:
+    offset = next(i for i, c in enumerate(token) if not ("_" + c if i else c).isidentifier())
+    return bad_character(token[offset], Span(token.line or 1, (token.column or 1) + offset))
+
+
+@cache
+def _parser() -> Lark:
+    stored: str | bool = False
+    with suppress(OSError):  # without a writable cache, each start builds the tables again
+        folder = user_cache_path("threeway", ensure_exists=True)
+        stored = str(folder / f"grammar-{sys.implementation.cache_tag}")
+    return Lark.open(
+        "grammar.lark",
+        rel_to=__file__,
+        parser="lalr",
+        start=["start", "expr"],
+        postlex=_Lines(),
+        propagate_positions=True,
+        cache=stored,
+    )
+
+
+def parse_tree(text: str, start: str = "start") -> Syntax:
+    """Raises `SourceError` at the first thing that is not the language."""
+    with _reading(text):
+        tree = _parser().parse(text + "\n" if start == "start" else text, start=start)
+    _check_nesting(tree)
+    # Each level of nesting takes some tens of frames to check and to compile.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 50 * MAX_NESTING))
+    return tree
+
+
+def tokens_of(text: str) -> list[Token]:
+    """All but line ends and comments, each typed as the parser took it. Raises `SourceError`."""
+    with _reading(text):
+        parser = _parser().parse_interactive(text + "\n", start="start")
+        tokens = parser.exhaust_lexer()
+        _check_nesting(parser.feed_token(Token("$END", "")))
+    return [token for token in tokens if token.type != "_NL"]
+
+
+def is_too_large(text: str) -> bool:
+    return len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES
+
+
+@contextmanager
+def _reading(text: str) -> Iterator[None]:
+    if is_too_large(text):
+        raise SourceError(Span(1, 1), "a spec may be at most 1 MB", "move data to a source")
+    if half := _SURROGATE.search(text):  # only a caller in Python can pass one
+        rows = text[: half.start()].split("\n")
+        raise bad_character(half[0], Span(len(rows), len(rows[-1]) + 1))
+    try:
+        yield
+    except UnexpectedCharacters as error:
+        raise bad_character(error.char, Span(error.line, error.column)) from None
+    except UnexpectedToken as error:
+        raise bad_token(error, text, _parser()) from None
+
+
+def _check_nesting(tree: Syntax) -> None:
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        depth += node.data in _NESTING
+        if depth > MAX_NESTING:
+            raise SourceError(node, *_TOO_DEEP)
+        pending += [(child, depth) for child in node.children if isinstance(child, Tree)]
+
+
+def parts(node: Syntax) -> list[Any]:
+    """A node's children. The grammar, not the type checker, says what each one is."""
+    return node.children
+
+
+def unquoted(token: Token) -> str:
+    """The text of a string or a name. A doubled quote stands for itself; `\\` is not special."""
+    if token.startswith('"""') and token.endswith('"""') and len(token) >= 6:
+        return token[3:-3]
+    quote = token[0]
+    return token[1:-1].replace(quote * 2, quote) if quote in "\"'`" else str(token)

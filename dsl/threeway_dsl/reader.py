@@ -1,0 +1,59 @@
+"""Reads a spec's text: parses, lowers and checks it."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from threeway_core.model.dialect import LANGUAGE
+from threeway_core.model.expressions import Value
+from threeway_dsl.checks.errors import errors_in
+from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError
+from threeway_dsl.formatting.unparse import unparse_value
+from threeway_dsl.lowering.statements import Statements, read_decision
+from threeway_dsl.parsing.parser import parse_tree, parts
+from threeway_dsl.parsing.recovery import parse_around_errors
+from threeway_dsl.spec import Spec
+
+
+def parse(
+    text: str,
+    path: str = "<spec>",
+    settings: Mapping[str, Value | int] | None = None,
+    *,
+    language: int = LANGUAGE,
+) -> Spec:
+    """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
+    spec, errors = parse_draft(text, path, settings, language=language)
+    if errors or spec is None:
+        raise SpecError(path, text, errors)
+    return spec
+
+
+def parse_draft(
+    text: str,
+    path: str = "<spec>",
+    settings: Mapping[str, Value | int] | None = None,
+    *,
+    language: int = LANGUAGE,
+) -> tuple[Spec | None, list[Diagnostic]]:
+    """The errors, and the spec without its wrong parts: to look for more in, never to run."""
+    findings = Findings()
+    spelt = {n: v if isinstance(v, str) else unparse_value(v) for n, v in (settings or {}).items()}
+    tree = parse_around_errors(text, findings)
+    if tree is None:
+        return None, findings.errors
+    statements = Statements(tree, findings, language)
+    policy = statements.policy({} if findings.skipped_lines else spelt)
+    if policy is None:
+        return None, findings.errors
+    names = statements.names
+    findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
+    return Spec(path, text, spelt, policy, names.places, frozenset(names.used)), findings.errors
+
+
+def decision_name(text: str) -> str | None:
+    """The name in the `decision` line, whatever may be wrong with the other lines."""
+    for line in re.findall(r"(?im)^[ \t]*decision\b.*", text):
+        with suppress(SourceError):
+            return read_decision(parts(parse_tree(line))[0])
+    return None

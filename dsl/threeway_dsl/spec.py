@@ -1,0 +1,23 @@
+"""A spec: its text, the policy that it means, and where each part of that was written."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+from threeway_core.policy import Policy
+from threeway_dsl.diagnostics import Diagnostic, Span, SpecError
+
+
+@dataclass(frozen=True)
+class Spec:
+    path: str
+    text: str
+    settings: Mapping[str, str]
+    policy: Policy
+    # By `Column`, by (statement, name or number from 1), or by ("rule", stage, number).
+    places: Mapping[Hashable, Span]
+    used: frozenset[tuple[str, str]] = frozenset()  # the (statement, name) that others refer to
+
+    def error(self, about: Hashable, message: str, hint: str | None = None) -> SpecError:
+        """An error that shows the line where `about` was written."""
+        place = self.places.get(about, Span(1, 1))
+        return SpecError(self.path, self.text, [Diagnostic(place, message, hint)])

@@ -1,5 +1,0 @@
-"""A spec's outputs: their rows, whose they are, and their delivery."""
-
-from pipelines.outputs.delivery import Delivery, claim, commit, publish, seal
-
-__all__ = ["Delivery", "claim", "commit", "publish", "seal"]

@@ -1,9 +1,0 @@
-"""The service's log, which goes to standard error."""
-
-import sys
-
-from pipelines.options import clock
-
-
-def tell(news: str) -> None:
-    print(f"{clock(None):%Y-%m-%d %H:%M:%S}Z {news}", file=sys.stderr, flush=True)

@@ -1,0 +1,126 @@
+"""Follows one item through a plan, keeping every step on the way."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.compiler.stages import ERROR
+from threeway_core.model import subjects
+from threeway_core.policy import Policy, Resolution
+from threeway_core.sql.database import Database
+from threeway_core.sql.pipeline import over
+from threeway_dsl.formatting.unparse import unparse, unparse_value
+
+_OUTCOMES = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "defer": "held",
+    "withdrawn": "withdrawn",
+    ERROR: "failed",
+    None: "passed",
+}
+
+
+@dataclass(frozen=True)
+class StageTrace:
+    stage: str
+    outcome: str  # accepted, rejected, withdrawn, held, passed or skipped
+    reason: str | None
+    score: float | str | None
+    notes: dict[str, Any]  # thresholds, expected losses, the rule or granule that fired
+
+
+@dataclass(frozen=True)
+class StrategyTrace:
+    strategy: str
+    line: str
+    deadline: datetime | None
+    guard: bool | None
+    applies: bool
+    decision: str | None
+    notes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trace:
+    values: dict[str, Any]  # the columns that the ledger had stored, then the lets that were used
+    stages: list[StageTrace]  # those that the item reached
+    strategies: list[StrategyTrace]  # the lines of `resolve` that were tried
+    waiting_for: str | None
+    decision: str
+
+
+def trace(database: Database, plan: Plan, subject: str) -> Trace:
+    """`subject` selects the item's one row of `subjects`."""
+    policy, null_causes = plan.policy, plan.scope.null_causes
+    values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
+    doubted = [column for column in policy.columns if column in null_causes.unseen]
+    unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in doubted}
+    values |= plan.scope.used_lets()
+    wanted = [
+        *values.values(),
+        *unseen.values(),
+        plan.outcome["waiting_for"],
+        plan.staged["decision"],
+    ]
+    wanted.append(plan.outcome["decision"])
+    for stage in plan.stages:
+        wanted += [stage.reached, stage.guard, stage.decision, stage.reason, *stage.notes.values()]
+        wanted += [stage.score.sql] if stage.score else []
+    for line in plan.resolutions:
+        wanted += [line.deadline or "NULL", line.guard, line.applies, line.decision]
+        wanted += line.notes.values()
+    query = plan.select({f":{place}": value for place, value in enumerate(wanted)})
+    [row] = database.rows(over(subject, query))
+    found = dict(zip(wanted, row, strict=True))
+
+    def known(notes: dict[str, str]) -> dict[str, Any]:
+        return {label: found[note] for label, note in notes.items() if found[note] is not None}
+
+    stages = [
+        StageTrace(
+            stage.name,
+            "skipped" if found[stage.guard] is False else _OUTCOMES[found[stage.decision]],
+            found[stage.reason],
+            found[stage.score.sql] if stage.score else None,
+            known(stage.notes) if found[stage.guard] else {},
+        )
+        for stage in plan.stages
+        if found[stage.reached]
+    ]
+    strategies: list[StrategyTrace] = []
+    for written, line in zip(policy.resolve, plan.resolutions, strict=True):
+        if found[plan.staged["decision"]] == "defer" and not any(s.decision for s in strategies):
+            applies = bool(found[line.applies])
+            strategies.append(
+                StrategyTrace(
+                    written.strategy.keyword,
+                    line_text(policy, written),
+                    found[line.deadline or "NULL"],
+                    found[line.guard],
+                    applies,
+                    found[line.decision],
+                    known(line.notes) if applies else {},
+                )
+            )
+    seen = {name: found[v] for name, v in values.items() if not found.get(unseen.get(name, ""))}
+    return Trace(
+        seen,
+        stages,
+        strategies,
+        found[plan.outcome["waiting_for"]],
+        found[plan.outcome["decision"]],
+    )
+
+
+def line_text(policy: Policy, line: Resolution) -> str:
+    bare, guards = policy.items.name, []
+    if line.after is not None:
+        guards.append(f"after {unparse_value(line.after)}")
+    guards += [f"from {unparse(line.since, bare)}"] if line.since else []
+    guards += [f"when {unparse(line.when, bare)}"] if line.when else []
+    arguments = ", ".join(str(getattr(line.strategy, name)) for name in line.strategy.positional)
+    call = f"{line.strategy.keyword}({arguments})" if arguments else line.strategy.keyword
+    return f"{' '.join(guards)}: {call}" if guards else call

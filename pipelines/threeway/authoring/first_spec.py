@@ -1,0 +1,217 @@
+"""Writes a first spec, from a survey of past cases and a choice of attributes."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from threeway.authoring.choice import Choice, Grouping
+from threeway.authoring.data_profile import DataProfile
+from threeway.training.labels import is_one_of
+from threeway_core import sql
+from threeway_core.model.sources import File
+from threeway_core.values import fold
+from threeway_dsl import formatted
+from threeway_dsl.formatting.unparse import unparse_name, unparse_value
+from threeway_dsl.lowering.tables import TEST_WORDS
+
+_TEMPLATE = """\
+{about}
+decision {name}
+
+{about_items}
+items cases = {items}
+history past = {file} {label}
+
+# What each action costs when the case turns out good, and when it turns out bad. These numbers
+# are placeholders, and they set the thresholds: put in your own. A cell may read a column.
+losses costs {{
+    | good | bad
+    accept | 0 | {accept_bad}
+    defer | {defer} | {defer}
+    reject | {reject_good} | 0
+}}
+{unclear}
+{about_stage}
+stage screen {{
+    evaluate rough(past, on: [{attributes}], min_support: {min_support})
+    thresholds from costs because "LIKE_BAD_CASES"
+}}
+
+# A deferred item goes to a person. If nobody answers, a deadline settles it.
+resolve {{
+    review(show: [{columns}])
+    after 14 days: min_cost(screen, costs) because "NOT_WORTH_THE_RISK"
+    after 30 days: reject because "EXPIRED"
+}}
+
+output file({output}) with [{columns}]
+
+# What the spec decides today. If an edit changes one of these, `threeway test` says so.
+test "typical cases, and one with nothing known" {{
+{table}
+}}
+"""
+
+
+_UNCLEAR = """
+# These texts may mean "no value", so they hold an item. Remove a rule whose text is a real value.
+stage unclear {{
+{rules}
+}}
+"""
+
+
+@dataclass(frozen=True)
+class SpecWriter:
+    name: str
+    source: File  # with its path as the spec will have it
+    survey: DataProfile
+    choice: Choice
+
+    @property
+    def attributes(self) -> list[str]:
+        return list(map(_attribute, self.choice.attributes))
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        leak = "it gives the outcome away, so it was probably not known in time"
+        suspects = (name for name in self.choice.suspects if name not in self._columns)
+        return dict.fromkeys(suspects, leak) | self.survey.left_out
+
+    @property
+    def warnings(self) -> list[str]:
+        survey = self.survey
+        found = [
+            f"`{name}` tells most of the outcome by itself. Remove it, unless it is really known"
+            " when the decision is made."
+            for name in self.choice.strong
+            if name in self._columns
+        ]
+        if self.choice.is_weak:
+            found.append("These cases are too few, or no column tells the good from the bad.")
+        if survey.key is None:
+            found.append(
+                "No column identifies a case, so its row number does. Give real items a key of"
+                " their own: row 1 of the next file would be taken for the same item."
+            )
+        return found
+
+    @property
+    def test_rows(self) -> list[list[str]]:
+        columns = [grouping.column for grouping in self.choice.attributes]
+        rows = [[_cell(column.values[case]) for column in columns] for case in self.choice.examples]
+        return [*rows, ["null"] * len(columns)]
+
+    @property
+    def _columns(self) -> list[str]:
+        return [grouping.column.name for grouping in self.choice.attributes]
+
+    def text(self, expected: Sequence[str]) -> str:
+        """`expected` has a decision for each of `test_rows`."""
+        survey, columns = self.survey, list(map(_column, self._columns))
+        # With the two mistakes priced by how rare they are, the boundary lies around the average.
+        accept_bad = _rounded(100 * survey.good_cases / survey.cases)
+        reject_good = _rounded(100 - 100 * survey.good_cases / survey.cases)
+        rows = [[*row, one] for row, one in zip(self.test_rows, expected, strict=True)]
+        sides = {"good": survey.good_values, "bad": survey.bad_values}
+        label = " ".join(
+            f"{side} when {is_one_of(_column(survey.outcome), values)}"
+            for side, values in sides.items()
+            if values
+        )
+        text = _TEMPLATE.format(
+            about=_comment(
+                f"A first spec, from {survey.cases:,} cases, {survey.good_cases:,} of them good.",
+                *(f"Warning: {warning}" for warning in self.warnings),
+            ),
+            name=unparse_name(self.name),
+            about_items=_comment(
+                "For now the items are the past cases themselves. Point `items` at the cases that"
+                " are still to be decided."
+            ),
+            items=self._items(),
+            file=self._file(),
+            label=label,
+            accept_bad=unparse_value(accept_bad),
+            reject_good=unparse_value(reject_good),
+            defer=unparse_value(_rounded(0.6 * accept_bad * reject_good / 100)),
+            unclear=self._unclear(),
+            about_stage=_comment(
+                "An item's chance of being good is the good share of the past cases like it. Use"
+                " only what is known when the decision is made.",
+                *(f"Left out {_listed(names)}: {why}." for why, names in self._by_cause()),
+            ),
+            attributes=_list(self.attributes),
+            min_support=self.choice.min_support,
+            columns=", ".join(columns),
+            output=unparse_value(f"out/{self.name}-decisions.csv"),
+            table="\n".join(" | ".join(row) for row in [[*columns, "expect"], *rows]),
+        )
+        return formatted(text)
+
+    def _unclear(self) -> str:
+        rules = [
+            f'defer when {is_one_of(_column(name), texts)} because "UNCLEAR_VALUE"'
+            for name in self._columns
+            if (texts := self.survey.markers[name]) and self.source.nulls is None
+        ]
+        return _UNCLEAR.format(rules="\n".join(rules)) if rules else ""
+
+    def _by_cause(self) -> list[tuple[str, list[str]]]:
+        causes = defaultdict(list)
+        for name, why in self.left_out.items():
+            causes[why].append(name)
+        return list(causes.items())
+
+    def _file(self) -> str:
+        options = self.source.model_dump(exclude_defaults=True, exclude={"path", "nulls"})
+        options = {name: unparse_value(value) for name, value in options.items()}
+        read = filter(None, (self.survey.key, self.survey.outcome, *self._columns))
+        if self.survey.nulls or any(self.survey.markers[name] for name in read):
+            options["nulls"] = f"[{', '.join(map(unparse_value, self.survey.nulls))}]"
+        named = "".join(f", {name}: {value}" for name, value in options.items())
+        return f"file({unparse_value(self.source.path)}{named})"
+
+    def _items(self) -> str:
+        if self.survey.key:
+            return f"{self._file()} key {unparse_name(self.survey.key)}"
+        # A column with this name would look like an id, so it is not among those selected.
+        columns = ", ".join(map(sql.identifier, self._columns))
+        select = unparse_value(f"select row_number() over () as row_id, {columns} from data")
+        return f"query(\n{select},\ndata: {self._file()}\n) key row_id"
+
+
+def _column(name: str) -> str:
+    return f"`{name}`" if fold(name) in ("reason", *TEST_WORDS) else unparse_name(name)
+
+
+def _attribute(grouping: Grouping) -> str:
+    name, cuts = _column(grouping.column.name), ", ".join(map(unparse_value, grouping.cuts))
+    return f"band({name}, [{cuts}])" if cuts else name
+
+
+def _list(elements: list[str]) -> str:
+    short = ", ".join(elements)
+    return short if len(short) < 50 else "".join(f"\n{element}," for element in elements) + "\n"
+
+
+def _cell(value: str | float | None) -> str:
+    # Unquoted, a code stays right if the column is later used as a number.
+    is_code = isinstance(value, str) and re.fullmatch(r"[0-9]{1,15}", value)
+    return str(value) if is_code else unparse_value(value)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.2g}")
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(name[:60] for name in names[:10]) + (", …" if names[10:] else "")
+
+
+def _comment(*paragraphs: str) -> str:
+    plain = ("".join(c if c.isprintable() else " " for c in text) for text in paragraphs)
+    return "\n".join(f"# {line}" for text in plain for line in textwrap.wrap(text, 96))

@@ -1,0 +1,110 @@
+"""Checks the columns that a spec reads against the headers of the sources that exist."""
+
+import re
+from collections.abc import Iterator
+
+from threeway.sources.formats.files import open_file, unreadable
+from threeway.sources.parts import MissingColumnError, Part, completed, header_rank
+from threeway.sources.resolver import SourceResolver, matching_files, resolve_override
+from threeway.specs import ledger_path
+from threeway_core.compiler.fit_tasks import fit_tasks
+from threeway_core.errors import DataError, suggestion
+from threeway_core.learning.training_set import Learner
+from threeway_core.model.expressions import Column
+from threeway_core.model.sources import File
+from threeway_core.policy import Facts, Feed, History, Outcomes, Policy
+from threeway_core.values import TEXT, fold
+from threeway_dsl import Diagnostic, Spec
+from threeway_dsl.formatting.unparse import unparse_name, unparse_value
+
+_BEFORE_A_VALUE = re.compile(r"(?i)(=|<>|\b(because|then|else|in *\([^)]*))\s*$")
+_MOST_FILES = 50  # under one glob, the last by name
+
+
+class Headers:
+    def __init__(self, spec: Spec, resolver: SourceResolver) -> None:
+        self.errors: list[Diagnostic] = []
+        self.absent: list[str] = []  # the sources that have nothing yet
+        self._spec, self._resolver = spec, resolver
+        self._has_run = ledger_path(spec, None).exists()
+        self._lines = spec.text.split("\n")
+        self._parts: dict[str, list[Part]] = {}
+        wanted = {feed.name: _columns_of(spec.policy, feed) for feed in spec.policy.feeds}
+        for feed in spec.policy.feeds:
+            try:
+                self._parts[feed.name] = self._open(feed, wanted[feed.name])
+            except (DataError, OSError) as found:
+                error = found if isinstance(found, DataError) else unreadable(found.filename, found)
+                place = spec.places[_statement(spec.policy, feed), feed.name]
+                self.errors.append(Diagnostic(place, error.message, error.hint))
+        for name, parts in self._parts.items():
+            self.absent += [] if parts else [name]
+            self.errors += [e for column in wanted[name] for e in self._check(column, parts)]
+
+    def _open(self, feed: Feed, columns: list[Column]) -> list[Part]:
+        resolver, names = self._resolver, list(dict.fromkeys(column.name for column in columns))
+        folder, source = resolve_override(
+            resolver.folder, resolver.overrides, feed.name, feed.source
+        )
+        is_overridden = fold(feed.name) in map(fold, resolver.overrides)
+        if isinstance(source, File) and not is_overridden:  # no need to hash what may be gigabytes
+            paths = [folder / path for path in matching_files(folder, source.path)[-_MOST_FILES:]]
+            parts = [open_file(resolver.database, path, str(path), source, names) for path in paths]
+            if not paths:
+                resolver.find(feed.name, source, required=False)  # which stops at a near name
+        else:
+            known = self._spec.policy.types
+            types = {column.name: known[column] for column in columns if column in known}
+            parts = [o.open(names) for o in resolver.origins(feed.name, feed.source, False, types)]
+        return completed([part for part in parts if part])
+
+    def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
+        # An old file under a glob need not have a column that only later ones brought.
+        having = [p for p in parts if header_rank([h.name for h in p.headings], [column.name])]
+        is_stored = any(feed.name == column.source for feed in self._spec.policy.facts)
+        try:
+            for part in having if is_stored and having and self._has_run else parts:
+                part.heading(column.name)
+        except MissingColumnError as error:
+            yield Diagnostic(self._spec.places[column], error.message, self._hint(column, error))
+        except DataError as error:
+            yield Diagnostic(self._spec.places[column], error.message, error.hint)
+
+    def _hint(self, column: Column, error: MissingColumnError) -> str | None:
+        policy = self._spec.policy
+        if column.source == policy.items.name and fold(column.name) not in map(
+            fold, policy.items.key
+        ):
+            for evidence in policy.evidence:
+                names = [h.name for p in self._parts.get(evidence.name, []) for h in p.headings]
+                if fold(column.name) in map(fold, names):
+                    return (
+                        f"did you mean `{unparse_name(evidence.name)}.{unparse_name(column.name)}`?"
+                    )
+        near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
+        place = self._spec.places[column]
+        before = self._lines[place.line - 1][: place.column - 1][-200:]
+        if policy.types.get(column) == TEXT and _BEFORE_A_VALUE.search(before):
+            return f"if you mean the text, write {unparse_value(column.name)}; {near or error.hint}"
+        return near or error.hint
+
+
+def _statement(policy: Policy, feed: Feed) -> str:
+    if isinstance(feed, Facts):
+        return "items" if feed is policy.items else "evidence"
+    return "outcomes" if isinstance(feed, Outcomes) else "history"
+
+
+def _columns_of(policy: Policy, feed: Feed) -> list[Column]:
+    names = list(getattr(feed, "key", ()))
+    if feed is policy.items:
+        names += [name for evidence in policy.evidence for name in evidence.on]
+    columns = [Column(source=feed.name, name=name) for name in names]
+    if isinstance(feed, Facts):
+        columns += [feed.latest_by.column] if feed.latest_by else []
+        columns += [column for column in policy.columns if column.source == feed.name]
+    elif isinstance(feed, History):
+        taught = [task for task in fit_tasks(policy) if task.kind.history == feed.name]
+        parts = [one.kind if isinstance(one.kind, Learner) else one.reads for one in taught]
+        columns += policy.reader.columns([feed.good, *parts])
+    return list(dict.fromkeys(columns))

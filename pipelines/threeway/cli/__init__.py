@@ -1,0 +1,55 @@
+"""The `threeway` command. Each subcommand is the `command` of the module with its name."""
+
+import atexit
+import gc
+import os
+import sys
+from importlib import import_module
+
+import click
+
+import threeway
+from threeway.printing import print_json, printable
+from threeway.version import VERSION
+from threeway_core.errors import ThreewayError, suggestion
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(threeway.COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in threeway.COMMANDS:
+            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing and (hint := suggestion(cmd_name, threeway.COMMANDS)):
+            ctx.fail(f"there is no command `{cmd_name}`; {hint}")
+        return None
+
+    def invoke(self, ctx: click.Context) -> object:
+        wants_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except ThreewayError as error:
+            if wants_json:
+                print_json({"error": error.message, "hint": error.hint})
+            prefix = "" if isinstance(error, threeway.SpecError) else "error: "
+            click.echo(printable(f"{prefix}{error}"), err=True)
+            sys.exit(error.exit_status)
+        except click.UsageError as error:
+            if wants_json:
+                print_json({"error": error.format_message(), "hint": None})
+            raise
+
+
+@click.group("threeway", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION)
+def main() -> None:
+    """Accept, reject or defer: run a decision that is written as a text file."""
+    # A short command is mostly start-up: spare it needless collections, at exit too.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # α and β must not crash an old console

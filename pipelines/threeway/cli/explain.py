@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import threeway
+from threeway.cli import options
+from threeway.cli.traces import because, trace_lines
+from threeway.printing import cell_text, show
+
+if TYPE_CHECKING:
+    from threeway.commands.explain import Event, Explanation, Outlook
+
+
+@click.command("explain")
+@options.spec
+@click.argument("key", nargs=-1, required=True)
+@options.ledger
+@options.as_json
+def command(spec: str, key: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Show how one item was decided, and what would settle it."""
+    show(threeway.explain(spec, *key, **arguments), as_json, _lines)
+
+
+def _lines(explanation: "Explanation") -> Iterator[str]:
+    key = ", ".join(f"{name} {value}" for name, value in explanation.key.items())
+    yield f"{key}: {explanation.decision}"
+    for event in explanation.events:
+        yield ""
+        yield from _event_lines(event)
+    if explanation.outlook:
+        yield "\nWhat would settle it"
+        yield from (f"  {line}" for line in _outlook_lines(explanation.outlook))
+
+
+def _event_lines(event: "Event") -> Iterator[str]:
+    decider = event.decided_by if event.kind == "run" else f"{event.kind} ({event.by or 'unnamed'})"
+    outcome = f"{event.decision} by {decider}{because(event.reason)}"
+    yield f"{cell_text(event.decided_at)} UTC, run {event.run}, event {event.event}: {outcome}"
+    settings = "".join(f" --set {name}={value}" for name, value in event.settings.items())
+    yield f"  spec {event.spec_sha256[:12]}{settings}"
+    for name, value in event.values.items():
+        exact = repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)
+        yield f"  {name} = {'null' if value is None else exact}"
+    yield from (f"  {line}" for line in trace_lines(event.stages, event.strategies))
+
+
+def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
+    if outlook.next_run_would:
+        yield f"The next run: on the values that it has now, it would {outlook.next_run_would}."
+        return
+    yield from (f"Stage {stage} holds it: {reason}." for stage, reason in outlook.held_by.items())
+    if outlook.waiting_for:
+        yield f"No evidence has come from: {outlook.waiting_for}."
+    for stage, gaps in outlook.distances.items():
+        distances = " and ".join(f"{cell_text(gap)} from {region}" for region, gap in gaps.items())
+        yield f"Its score in {stage}, {cell_text(outlook.scores[stage])}, is {distances}."
+    if outlook.in_review_queue:
+        yield "It is in the review queue."
+    is_settled = False
+    for line in outlook.deadlines:
+        idle = "" if is_settled or line.strategy == "review" else ", which would not settle it"
+        is_settled |= bool(line.decision)
+        result = f", which would {line.decision}" if line.decision else idle
+        is_plain = line.decision == line.strategy
+        yield f"At {cell_text(line.deadline)} UTC, {line.line}{'' if is_plain else result}."
+    if not outlook.deadlines:
+        yield "No deadline is ahead of it."

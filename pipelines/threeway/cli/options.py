@@ -1,0 +1,101 @@
+"""The arguments that commands share. Each has the name of the Python function's parameter."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def named_values(
+    _: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = {}
+    for pair in given:
+        name, equals, value = pair.partition("=")
+        if not (name and equals) or name in pairs:
+            raise click.BadParameter(f"expected {option.metavar}, once for each name, not `{pair}`")
+        pairs[name] = value
+    return pairs
+
+
+spec = click.argument("spec", type=click.Path())
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
+force = click.option(
+    "--force", is_flag=True, help="Go on past a time far ahead, or a snapshot mostly dropped."
+)
+sources = click.option(
+    "--source",
+    "sources",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=named_values,
+    help="Read a source from another file.",
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=named_values,
+    help="Give a constant `let` another value.",
+)
+
+
+def ledger(command: Command) -> Command:
+    """Adds `ledger` and `resources`."""
+
+    @click.option(
+        "--ledger", type=click.Path(), help="Default: DECISION.ledger.duckdb by the spec."
+    )
+    @click.option(
+        "--wait", metavar="SECONDS", default=30.0, help="How long to wait for a busy ledger."
+    )
+    @click.option("--threads", type=int, help="Default: one for each core.")
+    @click.option(
+        "--memory-limit", metavar="SIZE", help="Such as 4GB. Past it, work spills to disk."
+    )
+    @functools.wraps(command)
+    def with_resources(
+        wait: float, threads: int | None, memory_limit: str | None, **rest: Any
+    ) -> Any:
+        from threeway.options import Resources
+
+        return command(resources=Resources(wait, threads, memory_limit), **rest)
+
+    return with_resources
+
+
+FILE_OPTIONS = {
+    "nulls": click.option(
+        "--null", "--nulls", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value."
+    ),
+    "encoding": click.option("--encoding", help="The file's encoding. Default: UTF-8."),
+    "delimiter": click.option("--delimiter", help="The character between a file's cells."),
+    "decimal": click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."
+    ),
+    "header_row": click.option(
+        "--header-row", type=click.IntRange(1), help="The row that names the columns."
+    ),
+    "footer_rows": click.option(
+        "--footer-rows", type=click.IntRange(0), help="Rows to drop from the end."
+    ),
+    "sheet": click.option("--sheet", help="The sheet of a workbook."),
+}
+
+
+def data_file(command: Command) -> Command:
+    """Adds `file_options`: those of `file(…)`, for a command that has no spec to give them."""
+
+    @functools.wraps(command)
+    def with_file_options(**arguments: Any) -> Any:
+        chosen = {name: arguments.pop(name) for name in FILE_OPTIONS}
+        return command(file_options=chosen, **arguments)
+
+    for option in reversed(FILE_OPTIONS.values()):
+        option(with_file_options)
+    return with_file_options

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import threeway
+from threeway.cli import options
+from threeway.printing import committed_lines, counted, show
+
+if TYPE_CHECKING:
+    from threeway.commands.reopen import Reopened
+
+
+@click.command("reopen")
+@options.spec
+@click.argument("keys", metavar="KEY...", nargs=-1, required=True)
+@click.option("--reason", required=True, help="Why.")
+@click.option("--by", metavar="NAME", help="Who asks.")
+@options.as_of
+@options.force
+@options.settings
+@options.ledger
+@options.as_json
+def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """Make committed items open again."""
+    show(threeway.reopen(spec, *keys, **arguments), as_json, _lines)
+
+
+def _lines(result: "Reopened") -> Iterator[str]:
+    return committed_lines(f"reopened {counted(result.reopened, 'item')}", result)

@@ -1,0 +1,102 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import threeway
+from threeway.cli import options
+from threeway.cli.progress import progress
+from threeway.cli.status import waiting_lines
+from threeway.printing import cell_text, counted, show, table, totals_text
+
+if TYPE_CHECKING:
+    from threeway.engine.summary import RunSummary, SourceSummary
+
+
+@click.command("run")
+@options.spec
+@options.as_of
+@options.sources
+@click.option(
+    "--patch",
+    "patches",
+    metavar="NAME=PATH",
+    multiple=True,
+    callback=options.named_values,
+    help="Correct some rows of a source, and remove none.",
+)
+@options.settings
+@options.force
+@click.option("--adopt-outputs", is_flag=True, help="Take over outputs after a restore or a move.")
+@click.option(
+    "--rename-key", is_flag=True, help="The key's columns have new names, but the same values."
+)
+@click.option(
+    "--prefect/--no-prefect",
+    default=None,
+    help="Run as a flow. Default: if PREFECT_API_URL is set.",
+)
+@click.option("--cluster", metavar="ADDRESS", help="Decide on a Dask cluster, or a `local` one.")
+@click.option("--shared", type=click.Path(), help="A folder that the cluster's workers all see.")
+@options.ledger
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Decide the new and the deferred items, and commit."""
+    with progress() as on_step:
+        summary = threeway.run(**arguments, on_step=on_step)
+    show(summary, as_json, summary_lines)
+
+
+def summary_lines(summary: "RunSummary") -> Iterator[str]:
+    yield f"{summary.decision}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
+    yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
+    for model in summary.models:
+        used = f"{counted(model.cases, 'case')} of {model.history}"
+        yield f"Model {model.name}: {used} used, {model.left_out:,} left out."
+    yield ""
+    again = counted(summary.events - summary.new_items, "change")
+    yield f"{counted(summary.new_items, 'new item')}, and {again} to earlier ones."
+    if summary.events:
+        rows = [
+            (s.name, s.accept, s.reject, s.defer, s.withdrawn or None, s.thresholds)
+            for s in summary.stages
+        ]
+        yield from table(
+            ("decided by", "accept", "reject", "defer", "withdrawn", "thresholds"), rows
+        )
+    if summary.left_as_they_are:
+        changed = summary.left_despite_changes
+        despite = f" ({changed:,} with new data)" if changed else ""
+        yield f"Left as they are: {counted(summary.left_as_they_are, 'committed item')}{despite}."
+    if summary.left_undetermined:
+        lacking = counted(summary.left_undetermined, "item")
+        yield f"Not reconsidered: {lacking} that never had a value which the spec now reads."
+    yield ""
+    yield f"In all: {totals_text(summary.totals, summary.withdrawn)}."
+    yield from waiting_lines(summary.waiting[:8], summary.totals["defer"])
+    yield ""
+    yield f"Ledger  {summary.ledger}"
+    yield from (f"Output  {output}" for output in summary.outputs)
+    yield f"Seal    {summary.seal}"
+
+
+def _source_text(source: "SourceSummary") -> str:
+    if not source.found:
+        return f"{source.name}: not found, so unknown"
+    text = counted(source.rows, "row") if source.files else "no file today"
+    text += f" in {source.files:,} files" if source.files > 1 else ""
+    counts = {
+        "left out": source.left_out,
+        "patched": source.patched,
+        "gone": source.removed,
+        "ignored as older": source.older,
+        "left out as erased": source.erased,
+    }
+    notes = ["unchanged"] if source.unchanged else []
+    notes += [f"{count:,} {what}" for what, count in counts.items() if count]
+    if source.identical:
+        more = f" and {len(source.identical) - 1:,} more" if source.identical[1:] else ""
+        notes.append(f"{source.identical[0]}{more} identical to another file, counted once")
+    text += f" ({', '.join(notes)})" if notes else ""
+    matched = "" if source.matched is None else f", matching {counted(source.matched, 'item')}"
+    return f"{source.name}: {text}{matched}"

@@ -1,0 +1,40 @@
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import threeway
+from threeway.cli import options
+from threeway.printing import cell_text, show, table, totals_text
+
+if TYPE_CHECKING:
+    from threeway.commands.status import Status
+    from threeway.metrics.backlog import Waiting
+
+
+@click.command("status")
+@options.spec
+@options.ledger
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Show the totals, and what the deferred wait for."""
+    show(threeway.status(**arguments), as_json, _lines)
+
+
+def _lines(status: "Status") -> Iterator[str]:
+    yield f"{status.decision}: after run {status.run}, as of {cell_text(status.as_of)} UTC"
+    yield f"In all: {totals_text(status.totals, status.withdrawn)}."
+    if status.waiting:
+        yield ""
+        yield from waiting_lines(status.waiting[:20], status.totals["defer"])
+        yield ""
+        yield from table(("deferred", "for"), [(n, age) for age, n in status.ages.items() if n])
+
+
+def waiting_lines(groups: "Sequence[Waiting]", deferred: int) -> list[str]:
+    rows: list[Sequence[object]] = [
+        (g.count, g.decided_by, g.reason, g.waiting_for, g.oldest) for g in groups
+    ]
+    if others := deferred - sum(group.count for group in groups):
+        rows.append((others, None, "other reasons", None, None))
+    return table(("deferred", "by", "reason", "waiting for", "oldest since"), rows)

@@ -1,0 +1,67 @@
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import threeway
+from threeway.cli import options
+from threeway.cli.traces import because, trace_lines
+from threeway.printing import cell_text, counted, show
+
+if TYPE_CHECKING:
+    from threeway.audit.trace import Trace
+    from threeway.commands.test import Failure, TestResult
+
+_MOST_SHOWN = 50
+
+
+@click.command("test")
+@options.spec
+@options.as_of
+@options.sources
+@options.settings
+@options.as_json
+def command(as_json: bool, **arguments: Any) -> None:
+    """Run the spec's tests, and list the rules that none of them reached."""
+    result = threeway.test(**arguments)
+    show(result, as_json, partial(_lines, arguments["spec"]))
+    if not result.ok:
+        sys.exit(1)
+
+
+def _lines(path: str, result: "TestResult") -> Iterator[str]:
+    if not result.tests:
+        yield f"{path} has no tests, which counts as a failure."
+        yield '  hint: add `test "NAME" { … }`, with a row for each item and a column `expect`'
+        return
+    yield from (f"{warning.text}\n" for warning in result.warnings)
+    for failure in result.failures[:_MOST_SHOWN]:
+        yield from _failure_lines(path, failure)
+        yield ""
+    if result.unreached:
+        yield "No test reached:"
+        yield from (f"  line {part.line}: {part.text}" for part in result.unreached)
+        yield ""
+    rows = counted(result.passed + result.failed, "row")
+    outcome = f"{result.passed:,} passed, {result.failed:,} failed"
+    yield f"{counted(result.tests, 'test')}, {rows}: {outcome}."
+
+
+def _failure_lines(path: str, failure: "Failure") -> Iterator[str]:
+    yield f'{path}:{failure.line}: failed: "{failure.test}"'
+    yield f"  row       {', '.join(f'{name} = {cell}' for name, cell in failure.row.items())}"
+    is_only_reason = failure.expected == failure.decision and not failure.expected_reason
+    reason = " with no reason" if is_only_reason else because(failure.expected_reason)
+    yield f"  expected  {failure.expected}{reason}"
+    yield f"  got       {failure.decision} by {failure.decided_by}{because(failure.reason)}"
+    for place, line in enumerate(_why_lines(failure.why, failure.row) if failure.why else ()):
+        yield f"  {'' if place else 'why':<10}{line}"
+
+
+def _why_lines(why: "Trace", row: dict[str, str]) -> Iterator[str]:
+    for name, value in why.values.items():
+        if name not in row and value is not None:
+            yield f"{name} = {cell_text(value)}"
+    yield from trace_lines(why.stages, why.strategies)

@@ -1,0 +1,32 @@
+"""An item's way through the stages and `resolve`, as `explain` and a failed test show it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from threeway.printing import cell_text
+
+if TYPE_CHECKING:
+    from threeway.audit.trace import StageTrace, StrategyTrace
+
+
+def trace_lines(
+    stages: "Sequence[StageTrace]", strategies: "Sequence[StrategyTrace]"
+) -> Iterator[str]:
+    for stage in stages:
+        score = "" if stage.score is None else f", score {cell_text(stage.score)}"
+        yield f"stage {stage.stage}{score}: {stage.outcome}{because(stage.reason)}"
+        yield from _notes(stage.notes)
+    for line in strategies:
+        idle = "queued" if line.strategy == "review" else "abstained"
+        yield f"{line.line} → {line.decision or (idle if line.applies else 'does not apply')}"
+        yield from _notes(line.notes)
+
+
+def because(reason: str | None) -> str:
+    return f" ({cell_text(reason)})" if reason else ""
+
+
+def _notes(notes: dict[str, Any]) -> Iterator[str]:
+    for label, value in notes.items():
+        if not label.startswith("distance to"):
+            yield f"    {label}{'' if label[-1] in '<=>' else ':'} {cell_text(value)}"

@@ -1,0 +1,59 @@
+"""`check`."""
+
+from dataclasses import dataclass
+
+from threeway.authoring.headers import Headers
+from threeway.sources.feeds import resolver_for
+from threeway.sources.resolver import Overrides
+from threeway.specs import AnyPath, Settings, read_spec_text
+from threeway_core.expression_sql.constants import constant_values
+from threeway_core.model.losses import Cuts, cuts_of
+from threeway_core.sql.database import Database
+from threeway_dsl import Diagnostic, parse_draft
+from threeway_dsl.checks.lints import warnings_in
+
+
+@dataclass(frozen=True)
+class Finding:
+    line: int
+    column: int
+    message: str
+    hint: str | None
+    text: str  # all of the above, with the line of the spec
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    errors: list[Finding]
+    warnings: list[Finding]
+    losses: dict[str, Cuts]  # of each constant loss table
+    not_checked: list[str]  # the sources that have no data yet to check columns against
+
+
+def check(
+    spec: AnyPath, *, sources: Overrides | None = None, settings: Settings | None = None
+) -> CheckResult:
+    """Find what is wrong or doubtful in a spec. Its errors are returned, not raised."""
+    text = read_spec_text(spec)
+    draft, errors = parse_draft(text, str(spec), settings)
+    warnings, losses, absent = [], {}, []
+    if draft and not errors:
+        policy, warnings = draft.policy, warnings_in(draft)
+        losses = {
+            name: cuts_of(cells)
+            for name, table in policy.losses.items()
+            if (cells := constant_values(table.cells(), policy.lets, policy.dialect))
+        }
+    # A source that is overridden may be the very one whose line is wrong.
+    if draft and not (errors and sources):
+        with Database() as database:
+            headers = Headers(draft, resolver_for(draft, database, sources))
+        errors, absent = errors + headers.errors, headers.absent
+    return CheckResult(findings(errors, spec, text), findings(warnings, spec, text), losses, absent)
+
+
+def findings(diagnostics: list[Diagnostic], spec: AnyPath, text: str) -> list[Finding]:
+    return [
+        Finding(d.place.line, d.place.column, d.message, d.hint, d.render(str(spec), text))
+        for d in sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
+    ]

@@ -1,0 +1,52 @@
+"""`erase`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from threeway.audit.chain import Chain
+from threeway.ledger.erasure import erase_keys
+from threeway.ledger.keys import KeyPart, keys_from
+from threeway.options import DEFAULT_RESOURCES, Resources
+from threeway.reviews.manual_runs import Committed, commit, manual_run
+from threeway.specs import AnyPath, Settings
+from threeway_core.errors import ThreewayError
+
+
+class BrokenChainError(ThreewayError):
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Erased(Committed):
+    erased: int
+    restated: list[int]  # the runs that lost rows
+    evidence_kept: int  # rows that only these items had used, but that later ones may need
+
+
+def erase(
+    spec: AnyPath,
+    *keys: KeyPart,
+    by: str | None = None,
+    all_evidence: bool = False,
+    as_of: str | datetime | None = None,
+    force: bool = False,
+    ledger: AnyPath | None = None,
+    settings: Settings | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Erased:
+    """Remove items from the ledger's file: their keys, values, events and private evidence.
+
+    They stay out, whatever their source holds, until they are readmitted.
+    """
+    with manual_run("erase", spec, ledger, settings, as_of, by, resources, force) as draft:
+        # New digests over a ledger that was tampered with would hide the tampering.
+        if breaches := Chain(draft.ledger).breaches:
+            raise BrokenChainError(
+                f"nothing was erased, as the ledger does not verify: {breaches[0]}"
+            )
+        wanted = keys_from(keys, draft.record.key_names)
+        kept = erase_keys(draft, wanted, all_evidence)
+        restated = sorted(map(int, draft.record.restated))
+        return Erased(
+            **vars(commit(draft)), erased=len(wanted), restated=restated, evidence_kept=kept
+        )

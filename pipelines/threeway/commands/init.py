@@ -1,0 +1,95 @@
+"""`init`."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from threeway.authoring.choice import choose
+from threeway.authoring.data_profile import DataProfile
+from threeway.authoring.first_spec import SpecWriter
+from threeway.commands.test import try_tests
+from threeway.mining.classes import labels
+from threeway.mining.data_file import data_file
+from threeway.specs import AnyPath
+from threeway_core.errors import DataError, ThreewayError
+from threeway_core.sql.database import Database
+from threeway_dsl import parse
+
+
+@dataclass(frozen=True)
+class FirstSpec:
+    path: str
+    cases: int
+    good: int
+    key: str | None  # None where the rows are numbered instead
+    attributes: list[str]
+    left_out: dict[str, str]  # the columns that were not considered, and why
+    warnings: list[str]
+
+
+def init(
+    data: AnyPath,
+    *,
+    decision: str,
+    good: str,
+    bad: str | Sequence[str] = (),
+    out: AnyPath | None = None,
+    file_options: Mapping[str, Any] | None = None,
+) -> FirstSpec:
+    """Write a first spec from a file of past cases. It never replaces a file.
+
+    `bad` is needed where there are more than two outcomes; a case with neither is left out.
+    `out` is by default the data's name with `.3wd`, in the working directory. `file_options` are
+    those of `file(…)`, such as `encoding`.
+    """
+    target = Path(out or f"{_plain_name(data)}.3wd")
+    if os.path.lexists(target):
+        raise ThreewayError(f"{target} already exists", "remove it, or choose another with --out")
+    source = data_file(os.fspath(data), file_options)
+    with Database() as database:
+        survey = DataProfile(database, source, decision, str(good), labels(bad))
+        choice = choose(survey.candidates, survey.is_good)
+        if not choice.attributes:
+            causes = [f"`{name}`: {why}" for name, why in survey.left_out.items()]
+            raise DataError(f"{data} has no column to learn from", "; ".join(causes[:5]) or None)
+        # The test records what the plan itself decides, which also shows that the spec runs.
+        trial = SpecWriter(_plain_name(target), source, survey, choice)
+        spec = parse(trial.text(["defer"] * len(trial.test_rows)), target.name)
+        expected = [row.decision for row in try_tests(spec, database).all]
+    moved = source.model_copy(update={"path": _seen_from(target, source.path)})
+    draft = SpecWriter(trial.name, moved, survey, choice)
+    _create(target, draft.text(expected))
+    return FirstSpec(
+        str(target),
+        survey.cases,
+        survey.good_cases,
+        survey.key,
+        draft.attributes,
+        draft.left_out,
+        draft.warnings,
+    )
+
+
+def _plain_name(path: AnyPath) -> str:
+    stem = Path(path).name.partition(".")[0]
+    return re.sub(r"\W+", "_", stem)[:35].strip("_") or "decision"
+
+
+def _seen_from(spec: Path, data: str) -> str:
+    absolute = Path(data).parent.resolve() / Path(data).name
+    folder = spec.parent.resolve()
+    is_far = Path(data).is_absolute() and not absolute.is_relative_to(folder.parent)
+    is_far |= absolute.anchor != folder.anchor  # on another drive
+    return (absolute if is_far else Path(os.path.relpath(absolute, folder))).as_posix()
+
+
+def _create(target: Path, text: str) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ThreewayError(f"{target}: cannot write the spec: {error.strerror}") from None

@@ -1,0 +1,82 @@
+"""`run` and `compile_flow`."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threeway.engine.steps import Run, RunRequest, steps
+from threeway.engine.summary import RunSummary
+from threeway.options import DEFAULT_RESOURCES, Cluster, Resources, clock
+from threeway.sources.resolver import Overrides
+from threeway.specs import AnyPath, Settings, ledger_path, load_spec
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+
+def run(
+    spec: AnyPath,
+    *,
+    as_of: str | datetime | None = None,
+    ledger: AnyPath | None = None,
+    sources: Overrides | None = None,
+    patches: Overrides | None = None,
+    settings: Settings | None = None,
+    force: bool = False,
+    adopt_outputs: bool = False,
+    rename_key: bool = False,
+    prefect: bool | None = None,
+    cluster: str | None = None,
+    shared: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+    on_step: Callable[[str], None] | None = None,
+) -> RunSummary:
+    """Decide the new and the deferred items, and commit.
+
+    `sources` replaces sources, by name, with paths, DataFrames or Arrow tables. `prefect` defaults
+    to whether PREFECT_API_URL is set. `cluster` is a Dask scheduler's address, or "local", and
+    `shared` a folder that its workers see. `on_step` is told the name of each step as it starts.
+    """
+    clock(as_of)  # a misspelt time should not have to wait for the lock
+    loaded = load_spec(spec, settings)
+    workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
+    request = RunRequest(
+        loaded,
+        ledger_path(loaded, ledger),
+        as_of,
+        sources or {},
+        resources,
+        workers,
+        patches or {},
+        force,
+        adopt_outputs,
+        rename_key,
+    )
+    if bool(os.environ.get("PREFECT_API_URL")) if prefect is None else prefect:
+        from threeway.flows.tasks import run_flow
+
+        return run_flow(request)
+    with Run(request) as state:
+        for step in steps(loaded.policy):
+            if on_step:
+                on_step(step.name)
+            state.take(step)
+        return state.summary()
+
+
+def compile_flow(
+    spec: AnyPath,
+    *,
+    ledger: AnyPath | None = None,
+    sources: Overrides | None = None,
+    settings: Settings | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> "Flow[..., RunSummary]":
+    """A Prefect flow with a task for each step of a run. Its one parameter is `as_of`."""
+    from threeway.flows.tasks import build_flow
+
+    loaded = load_spec(Path(spec).absolute(), settings)
+    path = ledger_path(loaded, ledger).absolute()
+    return build_flow(RunRequest(loaded, path, None, sources or {}, resources))

@@ -1,0 +1,1 @@
+"""A run: its steps, from taking in the sources to its summary."""

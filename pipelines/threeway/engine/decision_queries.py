@@ -1,0 +1,173 @@
+"""The events that a run must write, from what the ledger holds. A replay asks the same question."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+
+from threeway.ledger import schema
+from threeway.ledger.inputs import Inputs
+from threeway.ledger.past_runs import PastRuns
+from threeway.ledger.records import RunRecord
+from threeway.ledger.source_states import absent_sources
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.compiler.verdicts import Verdicts
+from threeway_core.model.causes import Cause
+from threeway_core.model.expressions import Context
+from threeway_core.model.kinds import Model
+from threeway_core.model.subjects import GONE
+from threeway_core.policy import Policy
+from threeway_core.sql import zones
+from threeway_core.sql.pipeline import only, over
+
+_AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
+
+# From the subjects' query and the plan's, to a query for the decisions. A cluster has its own.
+Apply = Callable[[str, str], str]
+
+
+def earlier_decisions(run: int, where: str = "true") -> str:
+    """What stood before a run, under names that leave the plan its own."""
+    return f"""(SELECT item, decision AS previous, decided_by AS previous_by,
+        reason AS previous_reason, deferred_since
+        FROM {schema.current_decisions(run - 1)} WHERE {where})"""
+
+
+def is_open(policy: Policy) -> str:
+    """The condition that a run may change a standing decision."""
+    may_change = "true" if policy.reconsider else "decision = 'withdrawn'"
+    return f"(decision = 'defer' OR (decided_by != 'review' AND {may_change}))"
+
+
+def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
+    """An item that waiting settled, and that has no news, is taken to have waited that long.
+
+    So a refit or an edit that says nothing new of it settles it again, and starts no new wait.
+    `subjects` has `previous` and `previous_by`.
+    """
+    stages_end_waits = _WAITED in policy.reader.leaves(policy.stages)
+    if not (stages_end_waits or (policy.reconsider and policy.resolve)):
+        return subjects
+    ended = "previous != 'defer'" if stages_end_waits else "previous_by = 'resolve'"
+    waits = f"""SELECT item, min(decided_at) FILTER (event > deferral) - max(deferred_since) AS wait
+        FROM (SELECT *, max(event) FILTER (decision = 'defer') OVER (PARTITION BY item) AS deferral
+            FROM {schema.log()} WHERE run < {run} AND item IN (
+                SELECT item FROM {schema.LATER_EVENTS} WHERE previous = 'defer' AND run < {run}))
+        GROUP BY item"""
+    since = sql.case([(f"{ended} AND NOT has_news", "as_of - wait")], "deferred_since")
+    return f"""SELECT * EXCLUDE wait REPLACE ({since} AS deferred_since)
+        FROM ({subjects}) LEFT JOIN ({waits}) USING (item)"""
+
+
+class DecisionQueries:
+    """Its queries have the columns that a `Draft` takes for its events."""
+
+    def __init__(
+        self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]
+    ) -> None:
+        self._policy, self._record = policy, record
+        self.inputs = Inputs(past.ledger, policy, record.run)
+        self.plan = Plan(policy, models, self.inputs.null_causes)
+        self.sql = self.plan.select(self.plan.outcome)
+        self.verdicts = Verdicts(self.plan)
+        self._outcome = self.plan.outcome | self.verdicts.columns
+        reads = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
+        self._clock_reopens = policy.reconsider and _AS_OF in reads
+        self.last = last = past.ledger.last_run("run", before=record.run)
+        self.rules_changed = last is not None and (
+            _rules_differ(past, last, record, policy)
+            or absent_sources(past.ledger, last.run) != absent_sources(past.ledger, record.run)
+        )
+
+    def new_items(self, apply: Apply = over) -> str:
+        nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
+        decided = self.plan.select(self._outcome | nothing, keep=["item"])
+        return apply(self.inputs.of_new_items(self._record.as_of), decided)
+
+    def older_items(self, among: str = "true", apply: Apply = over) -> str:
+        """`among` narrows the standing decisions to look at; see `may_change`."""
+        outcome = self._outcome
+        defers = f"{outcome['decision']} = 'defer'"
+        is_news = f"""touched OR {outcome["decision"]} != previous
+            OR {outcome["decided_by"]} != previous_by
+            OR {outcome["reason"]} IS DISTINCT FROM previous_reason"""
+        is_news = f"({is_news}) AND NOT {self._is_undetermined()}"
+        if self.inputs.null_causes.gone:  # an item that a rule withdrew keeps its reason
+            is_news += f" AND NOT (previous = 'withdrawn' AND {GONE})"
+        if self._clock_reopens and not self.rules_changed:
+            # Time alone must not start again a wait that has been ended.
+            restarts = f"{defers} AND {self._wait_was_ended()}"
+            is_news += f" AND (previous = 'defer' OR touched OR NOT ({restarts}))"
+        # Where a wait was resumed, an event that settles the item keeps it, for `explain`.
+        keeps_wait = f"({defers}) = (previous = 'defer')"
+        columns = outcome | {
+            "deferred_earlier": sql.case([(keeps_wait, "deferred_since")]),
+            "is_news": is_news,
+        }
+        plan = self.plan.select(columns, keep=["item", "previous"])
+        return only(apply(self._subjects(among), plan), "is_news")
+
+    def undetermined_items(self, among: str) -> str | None:
+        """Committed items that stay as they are, since the spec needs a value that they lack."""
+        if not self._policy.reconsider or self._is_undetermined() == "false":
+            return None
+        plan = self.plan.select({"is_kept": self._is_undetermined()}, keep=["item"])
+        return only(over(self._subjects(among), plan), "is_kept")
+
+    def _subjects(self, among: str) -> str:
+        policy, record = self._policy, self._record
+        standing = earlier_decisions(record.run, sql.all_of([is_open(policy), among]))
+        subjects = f"FROM ({self.inputs.of(standing, record.as_of)})"
+        if not self.rules_changed:
+            is_stale = "previous != 'withdrawn'" if self._clock_reopens else "previous = 'defer'"
+            subjects += f" WHERE {is_stale} OR touched"
+        if policy.dialect.language == 1:
+            return subjects
+        return with_waits_resumed(subjects, policy, record.run)
+
+    def _is_undetermined(self) -> str:
+        """An edit that reads what a settled item never had says nothing about that item."""
+        null_causes = self.inputs.null_causes
+        causes = [Cause.NOT_SEEN] * bool(null_causes.unseen) + [Cause.MISSING] * bool(
+            null_causes.absent
+        )
+        if self._policy.dialect.language == 1 or not causes:
+            return "false"
+        return f"(previous != 'defer' AND NOT has_news AND {self.plan.has_cause(*causes)})"
+
+    def _wait_was_ended(self) -> str:
+        stages_end_waits = _WAITED in self._policy.reader.leaves(self._policy.stages)
+        return "true" if stages_end_waits else "previous_by = 'resolve'"
+
+    def may_change(self, touched: str) -> str:
+        """A condition that every standing decision which this run changes must meet."""
+        policy, as_of = self._policy, self._record.as_of
+        is_upgraded = self.last and self.last.program_version != self._record.program_version
+        if self.rules_changed or self._clock_reopens or is_upgraded:
+            return "true"
+        reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
+        deferred = ["decided_by = 'review'"]  # reopened
+        if _AS_OF in reads or _WAITED in reads or any(line.since for line in policy.resolve):
+            deferred = ["true"]
+        elif self.last:
+            deferred += [
+                f"({self._due(line.after, as_of)} AND NOT {self._due(line.after, self.last.as_of)})"
+                for line in policy.resolve
+                if line.after is not None
+            ]
+        return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
+
+    def _due(self, after: timedelta, time: datetime) -> str:
+        zone = self._policy.dialect.timezone
+        deadline = zones.moved("deferred_since", "+", sql.literal(after), zone)
+        return f"({deadline} <= {sql.literal(time)})"
+
+
+def _rules_differ(past: PastRuns, last: RunRecord, record: RunRecord, policy: Policy) -> bool:
+    def models(run: RunRecord) -> dict[str, str]:
+        return {slot: model["sha256"] for slot, model in run.models.items()}
+
+    if models(last) != models(record):
+        return True
+    if (last.spec_sha256, last.settings) == (record.spec_sha256, record.settings):
+        return False
+    return not past.policy(last).decides_like(policy)

@@ -1,0 +1,169 @@
+"""A run as a Prefect flow, with a task for each step.
+
+No item's data may reach the server. So the tasks share the run through a closure and take no
+arguments, the artifact has only counts, and an error's own words stay in this process.
+"""
+
+import logging
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, cast
+from uuid import UUID
+
+from prefect import Flow, flow, get_client, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.flow_engine import run_flow_sync
+
+from threeway.engine.steps import Run, RunRequest, steps
+from threeway.engine.summary import RunSummary
+from threeway.flows.server import configured_server, reporting_outages, slug
+from threeway.options import LedgerBusyError
+from threeway.printing import printable
+from threeway_core.errors import ThreewayError
+
+T = TypeVar("T")
+
+_BUSY_RETRIES = 2
+_NOT_PLAIN = re.compile(r"[^\w ]")
+
+
+class StepError(Exception):
+    """Stands in for `original`, whose message may quote a cell."""
+
+    def __init__(self, step: str, original: BaseException) -> None:
+        is_busy = isinstance(original, LedgerBusyError)
+        cause = "the ledger is busy" if is_busy else type(original).__name__
+        super().__init__(f"`{step}` failed: {cause}. The details are on the run's standard error.")
+        self.original = original
+
+
+def build_flow(request: RunRequest, prints_errors: bool = True) -> Flow[..., RunSummary]:
+    @flow(name=slug(request.spec.policy.name), persist_result=False, log_prints=False)
+    def decide(as_of: str | None = None) -> RunSummary:
+        return run_as_tasks(replace(request, as_of=as_of or request.as_of), prints_errors)
+
+    return decide
+
+
+def run_flow(request: RunRequest) -> RunSummary:
+    """Run under Prefect, and fail as a direct run would."""
+    try:
+        with reporting_outages("check PREFECT_API_URL, or run with --no-prefect"), _no_tracebacks():
+            return build_flow(request, prints_errors=False)()
+    except StepError as error:
+        raise error.original from None
+
+
+def take_flow_run(flow_run: str, decision: str, load: Callable[[], RunRequest]) -> RunSummary:
+    """Carry out a deployment's run. The spec is read inside it, so a broken one fails it."""
+
+    @flow(name=slug(decision), persist_result=False, log_prints=False)
+    def decide() -> RunSummary:
+        return run_as_tasks(_task("read spec", load, prints_errors=True)(), prints_errors=True)
+
+    with get_client(sync_client=True) as client, _no_tracebacks():
+        claimed = client.read_flow_run(UUID(flow_run))
+        return cast(RunSummary, run_flow_sync(decide, claimed, parameters={}))
+
+
+@contextmanager
+def _no_tracebacks() -> Iterator[None]:
+    """Keeps Prefect from printing one for a mistake that is reported in its own words."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "StepError" not in record.getMessage()
+
+    consoles = [handler for handler in logging.root.handlers if handler.name == "console"]
+    for console in consoles:
+        console.addFilter(is_news)
+    try:
+        yield
+    finally:
+        for console in consoles:
+            console.removeFilter(is_news)
+
+
+def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
+    """The body of a flow."""
+    with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
+        for step in steps(request.spec.policy):
+            _task(step.name, partial(run.take, step), prints_errors)()
+        summary = run.summary()
+    key = f"{slug(summary.decision)}-summary"
+    create_markdown_artifact(_markdown(summary), key, f"Run {summary.run}")
+    return summary
+
+
+def _dask_client() -> type:
+    """One that makes a task of this flow run out of each function that it is given."""
+    from prefect_dask.client import PrefectDaskClient
+
+    # The workers get the flow's context. A step's would bring its open ledger along.
+    in_flow = copy_context()
+
+    class Client(PrefectDaskClient):  # type: ignore[misc]
+        def submit(self, function: Callable[..., Any], *arguments: str) -> Any:
+            share = task(name="decide share", cache_policy=NO_CACHE, persist_result=False)(function)
+            return in_flow.run(super().submit, share, *arguments)
+
+    return Client
+
+
+def _task(name: str, action: Callable[[], T], prints_errors: bool) -> Callable[[], T]:
+    @task(
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=_BUSY_RETRIES,
+        retry_delay_seconds=1,
+        retry_condition_fn=_is_busy,
+    )
+    def step() -> T:
+        try:
+            return action()
+        except Exception as error:
+            original = error
+        if prints_errors:
+            is_expected = isinstance(original, ThreewayError)
+            details = (
+                [f"{printable(str(original))}\n"]
+                if is_expected
+                else traceback.format_exception(original)
+            )
+            sys.stderr.writelines(details)
+        # Raised out here so that it has no context for Prefect to log.
+        raise StepError(name, original)
+
+    return step
+
+
+def _is_busy(task: Any, task_run: Any, state: Any) -> bool:
+    return isinstance(getattr(state.data, "original", None), LedgerBusyError)
+
+
+def _markdown(summary: RunSummary) -> str:
+    """Reasons are left out, because `because` can put an item's values in them."""
+    rows = [(stage.name, stage.accept, stage.reject, stage.defer) for stage in summary.stages]
+    rows.append(
+        ("all items", summary.totals["accept"], summary.totals["reject"], summary.totals["defer"])
+    )
+    table = [
+        f"| {_NOT_PLAIN.sub(' ', name)} | {accept:,} | {reject:,} | {defer:,} |"
+        for name, accept, reject, defer in rows
+    ]
+    return "\n".join(
+        [
+            f"Run {summary.run}, as of {summary.as_of} UTC, wrote {summary.events:,} events.\n",
+            "| | accept | reject | defer |\n|---|--:|--:|--:|",
+            *table,
+            *([f"\nWithdrawn: {summary.withdrawn:,}"] if summary.withdrawn else []),
+            f"\nSeal: `{summary.seal}`",
+        ]
+    )

@@ -1,0 +1,54 @@
+"""The keys that must stay erased. The ledger keeps only their salted hashes."""
+
+from collections.abc import Sequence
+
+from threeway.ledger.file import Ledger
+from threeway.ledger.keys import Key
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+
+_ERASED = "SELECT digest FROM ledger_erased GROUP BY digest HAVING arg_max(erased, run)"
+
+
+def has_erased_keys(ledger: Ledger) -> bool:
+    """Whether any key is erased and not readmitted."""
+    return bool(ledger.database.rows(f"{_ERASED} LIMIT 1"))
+
+
+def is_erased(key: Sequence[str]) -> str:
+    """The condition that a key, given as SQL for its parts, is erased."""
+    return f"({_digest(key)} IN ({_ERASED}))"
+
+
+def mark_erased(ledger: Ledger, run: int, keys: Sequence[Key], erased: bool) -> None:
+    """Record that keys are erased, or readmitted."""
+    rows, parts = _as_rows(keys)
+    ledger.database.run(
+        f"""INSERT INTO ledger_erased
+        SELECT {run}, {_digest(parts)} AS digest, {sql.literal(erased)}
+        FROM {rows} ORDER BY digest"""
+    )
+
+
+def erased_among(ledger: Ledger, keys: Sequence[Key]) -> set[Key]:
+    """Those of the keys that are erased."""
+    rows, parts = _as_rows(keys)
+    return set(ledger.database.rows(f"FROM {rows} WHERE {is_erased(parts)}"))
+
+
+def readmit_keys(ledger: Ledger, run: int, keys: Sequence[Key]) -> None:
+    """Record that erased keys may come again."""
+    if others := set(keys) - erased_among(ledger, keys):
+        hint = "a key is exact text, so `0042` is not `42`"
+        raise ThreewayError(f"`{', '.join(min(others))}` is not erased", hint)
+    mark_erased(ledger, run, keys, erased=False)
+
+
+def _as_rows(keys: Sequence[Key]) -> tuple[str, list[str]]:
+    values = ", ".join(f"({', '.join(map(sql.literal, key))})" for key in keys)
+    return f"(VALUES {values})", [f"col{place}" for place in range(len(keys[0]))]
+
+
+def _digest(key: Sequence[str]) -> str:
+    salt = "(SELECT seal FROM ledger_runs ORDER BY run LIMIT 1)"
+    return f"sha256(concat_ws(chr(31), {salt}, {', '.join(key)}))"

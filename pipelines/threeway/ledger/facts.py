@@ -1,0 +1,175 @@
+"""The stored rows of the items and the evidence: every version of each, by run."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from threeway.ledger import schema
+from threeway.ledger.file import Ledger
+from threeway.sources.fields import field_for
+from threeway.sources.rows import Field
+from threeway_core import sql
+from threeway_core.model.expressions import Column
+from threeway_core.policy import Facts, Policy
+from threeway_core.values import KEY, NUMBER, SEQUENCE, fold
+
+ITEMS = "items"
+
+
+@dataclass(frozen=True)
+class InputSchema:
+    """What a spec stores of one source."""
+
+    # Renaming evidence, or keying it by other columns, makes it another source.
+    source: str
+    key: tuple[Field, ...]
+    latest: Field | None
+    values: tuple[Field, ...]
+    holds: bool  # a row with a wrong cell is kept, and its `invalid` names the columns
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The SQL types of what is stored beside `schema.FACT_COLUMNS`."""
+        types = {field.alias: field.sql_type for field in self.fields}
+        return types | ({"invalid": "VARCHAR"} if self.holds else {})
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.key, *([self.latest] if self.latest else []), *self.values]
+
+
+def input_schema(policy: Policy, feed: Facts) -> InputSchema:
+    key = tuple(
+        Field(name, KEY, alias, name, required=True)
+        for name, alias in zip(feed.key, schema.key_columns(len(feed.key)), strict=True)
+    )
+    latest = None
+    if feed.latest_by:
+        field = field_for(policy, feed.latest_by.column, feed.latest_by.type)
+        # Declaring a number's or a time's type must not hide the stored one.
+        is_moment = field.type.is_time or field.type in (NUMBER, SEQUENCE)
+        alias = f"{fold(field.name)}:moment" if is_moment else field.alias
+        latest = replace(field, alias=f"{alias}:latest", required=True, is_moment=is_moment)
+    values = [field_for(policy, column) for column in policy.columns if column.source == feed.name]
+    source = f"{fold(feed.name)} by {json.dumps([fold(name) for name in feed.key])}"
+    if feed is policy.items:
+        source = ITEMS
+        values += [link for evidence in policy.evidence for link in links_to(policy, evidence)]
+    by_alias = {field.alias: field for field in values}
+    ordered = tuple(by_alias[alias] for alias in sorted(by_alias))
+    return InputSchema(source, key, latest, ordered, holds=feed.source.on_error == "hold")
+
+
+def has_item_keys(policy: Policy, feed: Facts) -> bool:
+    """Whether each row is about one item alone, as its key is that item's."""
+    return list(map(fold, feed.on)) in ([], list(map(fold, policy.items.key)))
+
+
+def links_to(policy: Policy, evidence: Facts) -> list[Field]:
+    """The item's columns after `on`."""
+    return [field_for(policy, Column(source=policy.items.name, name=n), KEY) for n in evidence.on]
+
+
+@dataclass(frozen=True)
+class InputTable:
+    number: int
+    source: str
+    fields: tuple[str, ...]  # their aliases
+    has_removals: bool = False  # its source has lost rows
+
+    @property
+    def table(self) -> str:
+        return schema.facts_table(self.number)
+
+
+def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
+    """Those that there are now, or that there were after `run`."""
+    until = "true" if run is None else f"run <= {run}"
+    query = f"""SELECT number, source, fields,
+            source IN (SELECT DISTINCT source FROM ledger_removals WHERE {until})
+        FROM ledger_layouts WHERE {until} ORDER BY number"""
+    with ledger.reporting_damage():
+        return [
+            InputTable(n, of, tuple(json.loads(fields)), has_removals)
+            for n, of, fields, has_removals in ledger.database.rows(query)
+        ]
+
+
+def item_keys(ledger: Ledger, key_count: int) -> str:
+    """A relation of each `item` and its key."""
+    keys = ", ".join(schema.key_columns(key_count))
+    tables = [layout.table for layout in layouts(ledger) if layout.source == ITEMS]
+    firsts = [f"SELECT entry AS item, {keys} FROM {table} WHERE NOT revised" for table in tables]
+    return f"({' UNION ALL '.join(firsts)})"
+
+
+def unseen_flag(field: Field) -> str:
+    return sql.identifier(f"{field.alias}:unseen")
+
+
+class VersionedInput:
+    """The rows of one source up to a run, whichever tables hold them, in today's shape."""
+
+    def __init__(self, known: Sequence[InputTable], shape: InputSchema, run: int) -> None:
+        self.shape, self._run = shape, run
+        self.layouts = [layout for layout in known if layout.source == shape.source]
+        self.has_removals = any(layout.has_removals for layout in self.layouts)
+
+    def may_be_unseen(self, field: Field) -> bool:
+        return any(field.alias not in layout.fields for layout in self.layouts)
+
+    def all(self) -> str:
+        selects = [
+            f"SELECT run, revised, changed, entry, {layout.number} AS layout,"
+            f" {self._fields(layout.fields)} FROM {layout.table} WHERE run <= {self._run}"
+            for layout in self.layouts
+        ]
+        nothing = (
+            "SELECT 0 AS run, false AS revised, false AS changed, 0::BIGINT AS entry,"
+            f" 0 AS layout, {self._fields(())} WHERE false"
+        )
+        return f"({' UNION ALL '.join(selects) or nothing})"
+
+    def last_seen(self) -> str:
+        """The last row of each key, with the run in which it was `removed`, if it was."""
+        return self._with_removals(
+            f"""(SELECT * FROM {self.all()} earlier
+            ANTI JOIN (SELECT entry, run FROM {self.all()} WHERE revised) later
+            ON earlier.entry = later.entry AND earlier.run < later.run)"""
+        )
+
+    def current(self) -> str:
+        """The last row of each key that the source still has."""
+        return f"(FROM {self.last_seen()} WHERE removed IS NULL)"
+
+    def spans(self) -> str:
+        """Every row, with `removed`, and the run in which the next one replaced it as `until`."""
+        return self._with_removals(
+            f"""(SELECT * FROM {self.all()} LEFT JOIN (
+                SELECT entry, run, lead(run) OVER (PARTITION BY entry ORDER BY run) AS until
+                FROM {self.all()} WHERE entry IN (SELECT entry FROM {self.all()} WHERE revised)
+            ) USING (entry, run))"""
+        )
+
+    def just_removed(self) -> str:
+        """The rows that the run removed."""
+        return f"(FROM {self._with_removals(self.all())} WHERE removed = {self._run})"
+
+    def _with_removals(self, rows: str) -> str:
+        if not self.has_removals:
+            return f"(SELECT *, NULL::INTEGER AS removed FROM {rows})"
+        return f"""(SELECT * FROM {rows} LEFT JOIN (
+            SELECT entry, version AS run, run AS removed FROM ledger_removals removal
+            WHERE source = {sql.literal(self.shape.source)} AND removal.run <= {self._run}
+        ) USING (entry, run))"""
+
+    def _fields(self, stored: Sequence[str]) -> str:
+        columns = ["invalid" if "invalid" in stored else "NULL::VARCHAR AS invalid"]
+        has_rank = schema.RANK in stored
+        columns.append(schema.RANK if has_rank else f"NULL::DOUBLE AS {schema.RANK}")
+        for field in self.shape.fields:
+            is_stored = field.alias in stored
+            columns.append(field.sql if is_stored else f"NULL::{field.sql_type} AS {field.sql}")
+            if self.may_be_unseen(field):
+                columns.append(f"{sql.literal(not is_stored)} AS {unseen_flag(field)}")
+        return ", ".join(columns)

@@ -1,0 +1,221 @@
+"""Opens a ledger, waits its turn for it, and commits to it whole or not at all."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from threeway.atomic import copy_permissions, replace_durably
+from threeway.ledger import companions, migrations, schema
+from threeway.ledger.records import RunKind, RunRecord
+from threeway.options import LedgerBusyError, Resources
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
+from threeway_core.policy import Policy
+from threeway_core.sql.database import Database
+from threeway_core.values import fold
+
+
+class Ledger:
+    def __init__(self, path: Path, database: Database) -> None:
+        self.path = path
+        self.database = database
+        self.version = schema.FORMAT_VERSION
+        # A first run, and an erase, build a file that takes the ledger's place when it is whole.
+        self._replacement: Path | None = None
+
+    def attach(self, deadline: float, read_only: bool) -> None:
+        # Never `open()` the file here: closing that handle would drop DuckDB's lock on it.
+        options = "TYPE duckdb" + (", READ_ONLY" if read_only else "")
+        statement = f"ATTACH {sql.literal(str(self.path.resolve()))} AS ledger ({options})"
+        while True:
+            try:
+                self.database.run(f"{statement}; USE ledger")
+                return self._check_format()
+            except duckdb.Error as error:
+                if not re.search(
+                    "Could not set lock|file handle conflict|already open", str(error)
+                ):
+                    raise ThreewayError(
+                        f"{self.path} cannot be opened as a ledger: {error}"
+                    ) from None
+                if time.monotonic() >= deadline:
+                    holder = re.search(r"held in (.+?\(PID \d+\))", str(error))
+                    raise LedgerBusyError(self.path, holder[1] if holder else None) from None
+            time.sleep(0.1)
+
+    def _check_format(self) -> None:
+        if "ledger_format" not in self.tables():
+            raise ThreewayError(f"{self.path} is a database, but not a ledger")
+        version = self.database.value("SELECT max(version) FROM ledger_format") or 0
+        if version > schema.FORMAT_VERSION:
+            raise ThreewayError(
+                f"{self.path} has ledger format {version}, which is newer than"
+                f" format {schema.FORMAT_VERSION} of this program",
+                "upgrade threeway",
+            )
+        self.version = version
+        if version < schema.FORMAT_VERSION:
+            migrations.stand_in_for_new_tables(self.database)
+
+    def start_replacement(self) -> None:
+        """From here on, tables without a catalog are those of a new, empty file."""
+        self._replacement = self.database.scratch_file(".duckdb")
+        self.database.run(
+            f"""ATTACH {sql.literal(str(self._replacement))} AS replacement
+            (STORAGE_VERSION '{schema.STORAGE_VERSION}'); USE replacement"""
+        )
+
+    def create(self, policy: Policy) -> None:
+        self.start_replacement()
+        tables = schema.create_tables(schema.TABLES)
+        self.database.run(f"BEGIN; {tables}; {migrations.ADD_FORMAT_2}; COMMIT")
+        self.append(
+            "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
+        )
+
+    def check_belongs_to(
+        self, decision: str | None, key: Sequence[str] = (), rename_key: bool = False
+    ) -> None:
+        if decision is not None and fold(decision) != fold(name := self.decision):
+            raise ThreewayError(
+                f"{self.path} is the ledger of `{name}`, not of `{decision}`",
+                f"keep the name `{name}`, or give this spec a ledger of its own, with --ledger",
+            )
+        if key:
+            self._check_key(key, rename_key)
+
+    def _check_key(self, key: Sequence[str], is_renamed: bool) -> None:
+        """Keys are stored by place, so under another column each item would be another one."""
+        earlier = self.latest().key_names
+        old, new = ([fold(name) for name in names] for names in (earlier, key))
+        if old == new:
+            return
+        if len(old) != len(new):
+            message = f"{self.path} has {len(old)} key columns, but the spec has {len(new)}"
+            raise ThreewayError(message, "give this spec a ledger of its own, with --ledger")
+        message = f"{self.path} has the key {', '.join(earlier)}, not {', '.join(key)}"
+        if any(name in old and old[place] != name for place, name in enumerate(new)):
+            raise ThreewayError(message, "keep the key's columns in their order")
+        if not is_renamed:
+            raise ThreewayError(
+                message,
+                "if only the name has changed, and each item has the key that it had, add"
+                " --rename-key to `threeway run`; other keys need a ledger of their own",
+            )
+
+    def commit(self) -> None:
+        """Commit the open transaction and let go of the file."""
+        self.database.run("COMMIT")
+        if self._replacement is None:
+            # Closing checkpoints. Should that fail, the commit is still safe in the WAL.
+            self.database.connection.close()
+            return
+        self.database.run("CHECKPOINT replacement")
+        self.database.connection.close()
+        target = self.path.resolve()
+        if target.exists():
+            copy_permissions(target, self._replacement)
+        companions.wal_path(target).unlink(missing_ok=True)
+        replace_durably(self._replacement, target)
+
+    @property
+    def decision(self) -> str:
+        return str(self.database.value("SELECT decision FROM ledger_format"))
+
+    def tables(self) -> list[str]:
+        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = current_database()"
+        return sorted(name for (name,) in self.database.rows(query))
+
+    def append(self, table: str, rows: Sequence[Sequence[sql.Scalar]]) -> None:
+        if rows:
+            values = ", ".join(f"({', '.join(map(sql.literal, row))})" for row in rows)
+            self.database.run(f"INSERT INTO {table} VALUES {values}")
+
+    def runs(self, where: str = "true", last: int | None = None) -> list[RunRecord]:
+        """Oldest first."""
+        limit = f"LIMIT {last}" if last else ""
+        query = f"SELECT * FROM ledger_runs WHERE {where} ORDER BY run DESC {limit}"
+        with self.reporting_damage():
+            return [RunRecord.from_row(row) for row in reversed(self.database.records(query))]
+
+    def last_run(self, kind: RunKind | None = None, before: int | None = None) -> RunRecord | None:
+        conditions = [
+            f"kind = '{kind}'" if kind else "true",
+            f"run < {before}" if before else "true",
+        ]
+        return next(iter(self.runs(sql.all_of(conditions), last=1)), None)
+
+    def latest(self, kind: RunKind | None = None) -> RunRecord:
+        """The last run of a ledger that was on disk, which has at least one."""
+        with self.reporting_damage():
+            return self.runs(f"kind = '{kind}'" if kind else "true", last=1)[0]
+
+    def text(self, sha256: str) -> str:
+        query = f"SELECT content FROM ledger_texts WHERE sha256 = {sql.literal(sha256)}"
+        with self.reporting_damage():
+            return str(self.database.rows(query)[0][0])
+
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError):
+            raise ThreewayError(f"{self.path} is damaged", "`threeway verify` says where") from None
+
+
+@contextmanager
+def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[Ledger]:
+    if not path.exists():
+        raise _no_ledger(path)
+    with reporting_failures(path), Database(resources.duckdb_settings) as database:
+        ledger = Ledger(path, database)
+        ledger.attach(time.monotonic() + resources.wait, read_only=True)
+        ledger.check_belongs_to(decision)
+        yield ledger
+
+
+@contextmanager
+def writing(
+    path: Path, policy: Policy, resources: Resources, create: bool, rename_key: bool = False
+) -> Iterator[Ledger]:
+    """Holds the lock to the end. What `Ledger.commit` has not committed by then is undone."""
+    from filelock import FileLock, Timeout
+
+    if not (create or path.exists()):
+        raise _no_ledger(path)
+    deadline = time.monotonic() + resources.wait
+    with reporting_failures(path), ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(companions.lock_path(path), timeout=resources.wait))
+        except Timeout:
+            raise LedgerBusyError(path, "another run") from None
+        companions.refuse_foreign_wal(path)
+        scratch = stack.enter_context(companions.scratch_folder(path))
+        ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
+        if path.exists():
+            ledger.attach(deadline, read_only=False)
+            ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
+            companions.start_private_wal(path)
+            stack.callback(companions.remove_unused_wal, path)
+        else:
+            ledger.create(policy)
+        yield ledger
+
+
+def _no_ledger(path: Path) -> ThreewayError:
+    return ThreewayError(f"there is no ledger at {path} yet", "`threeway run` makes it")
+
+
+@contextmanager
+def reporting_failures(path: Path) -> Iterator[None]:
+    """A full disk, a lack of memory or a damaged file is not a bug, so it gets no traceback."""
+    try:
+        yield
+    except OSError as error:
+        raise ThreewayError(f"{error.filename or path}: {error.strerror or error}") from None
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.CatalogException) as error:
+        raise ThreewayError(f"{path}: {str(error).splitlines()[0]}") from None

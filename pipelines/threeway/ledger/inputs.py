@@ -1,0 +1,185 @@
+"""Joins each item to its evidence, as the ledger knew them after a run, for a plan to read."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from threeway.ledger import schema
+from threeway.ledger.facts import VersionedInput, input_schema, layouts, links_to, unseen_flag
+from threeway.ledger.file import Ledger
+from threeway.ledger.source_states import absences
+from threeway.sources.casts.cells import unless_miscased
+from threeway.sources.fields import field_for
+from threeway.sources.rows import Field
+from threeway_core import sql
+from threeway_core.model import subjects
+from threeway_core.model.expressions import Arrived, Column
+from threeway_core.model.subjects import NullCauses
+from threeway_core.policy import Facts, Policy
+
+
+class Inputs:
+    """Each method selects `item`, its key, `touched`, and the columns of `subjects`.
+
+    `touched` says that the run brought a change to the item or to its evidence. `has_news` says
+    so too, but not where the change only comes of reading the same data under an edited spec.
+    """
+
+    def __init__(
+        self, ledger: Ledger, policy: Policy, run: int, never_read: Collection[str] = ()
+    ) -> None:
+        """`never_read` names evidence that no run has looked for, which is not the same as none."""
+        self._policy, self._run, self._never_read = policy, run, never_read
+        known = layouts(ledger, run)
+        self._versions = {
+            f.name: VersionedInput(known, input_schema(policy, f), run) for f in policy.facts
+        }
+        self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
+        self._items = self._versions[policy.items.name]
+        by_source = absences(ledger, run)
+        self._absences = {
+            e.name: by_source[self._versions[e.name].shape.source] for e in policy.evidence
+        }
+        absent = frozenset(name for name, runs in self._absences.items() if run in runs)
+        flags: dict[Column | Arrived, str] = {}
+        for column in policy.columns:
+            source, field = column.source, field_for(policy, column)
+            outdated = self._outdated_flag(ledger, source, field)
+            flags[column] = sql.any_of([self._unseen_flag(source, field), outdated])
+        flags |= {Arrived(evidence=e.name): self._unlinked(e) for e in policy.evidence}
+        self._unseen = {leaf: flag for leaf, flag in flags.items() if flag != "false"}
+        invalid = sql.any_of(
+            f"EXISTS (FROM {versions.all()} WHERE invalid IS NOT NULL)"
+            for versions in self._versions.values()
+        )
+        self.null_causes = NullCauses(
+            frozenset(self._unseen),
+            ledger.database.value(f"SELECT {invalid}"),
+            absent,
+            self._items.has_removals,
+        )
+
+    @property
+    def first_seen(self) -> str:
+        """The rows of the items that the run brought."""
+        return f"(FROM {self._items.all()} WHERE run = {self._run} AND NOT revised)"
+
+    def of_new_items(self, as_of: datetime) -> str:
+        clock = f"{sql.literal(as_of)} AS as_of, NULL::TIMESTAMP AS deferred_since"
+        rows = f"(SELECT *, NULL::INTEGER AS removed FROM {self.first_seen}) source_0"
+        return self._select(f"source_0.entry AS item, {clock}", rows)
+
+    def of(self, events: str, as_of: datetime) -> str:
+        """For the items of `events`, whose columns come along."""
+        joined = (
+            f"{events} event JOIN {self._items.last_seen()} source_0 ON source_0.entry = event.item"
+        )
+        return self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined)
+
+    def decided_on(self, events: str) -> str:
+        """As `of`, but with the values and the clock that each event was decided on."""
+        joined = f"""{events} event JOIN {self._items.spans()} source_0
+            ON source_0.entry = event.item AND {_spans_event("source_0")}"""
+        return self._select("event.*, event.decided_at AS as_of", joined, at_event=True)
+
+    def touched_items(self) -> str:
+        """A relation of every older `item` that is touched, and perhaps of some new ones."""
+        fresh = f"run = {self._run} AND changed"
+        selects = [f"SELECT entry AS item FROM {self._items.all()} WHERE {fresh} AND revised"]
+        for evidence in self._policy.evidence:
+            rows = f"(FROM {self._versions[evidence.name].all()} WHERE {fresh})"
+            selects.append(self._linked_to(evidence, rows))
+        return f"({' UNION '.join(selects + self._bereft_items())})"
+
+    def _bereft_items(self) -> list[str]:
+        """Queries for the items whose own row, or whose evidence, the run removed."""
+        selects = [f"SELECT entry FROM {self._items.just_removed()}"] * self._items.has_removals
+        return selects + [
+            self._linked_to(evidence, self._versions[evidence.name].just_removed())
+            for evidence in self._policy.evidence
+            if self._versions[evidence.name].has_removals
+        ]
+
+    def _linked_to(self, evidence: Facts, rows: str) -> str:
+        return f"""SELECT source_0.entry FROM {self._items.current()} source_0
+            SEMI JOIN {rows} {self._aliases[evidence.name]} ON {self._matches(evidence)}"""
+
+    def _select(self, first: str, joined: str, at_event: bool = False) -> str:
+        policy, aliases = self._policy, self._aliases
+        columns = {field.alias: f"source_0.{field.sql}" for field in self._items.shape.key}
+        for column in policy.columns:
+            value = f"{aliases[column.source]}.{field_for(policy, column).sql}"
+            columns[subjects.value_of(column)] = value
+        columns |= {subjects.unseen(column): flag for column, flag in self._unseen.items()}
+        for evidence in policy.evidence:
+            alias, versions = aliases[evidence.name], self._versions[evidence.name]
+            # Without the columns after `on`, nobody knows whether a row came.
+            links = (f"source_0.{link.sql} IS NOT NULL" for link in links_to(policy, evidence))
+            was_found = self._was_found(evidence, "event.run" if at_event else str(self._run))
+            is_linked = sql.all_of([f"NOT {self._unlinked(evidence)}", was_found, *links])
+            columns[subjects.arrived(evidence.name)] = sql.case(
+                [(is_linked, f"{alias}.run IS NOT NULL")]
+            )
+            on = self._matches(evidence)
+            if (
+                not versions.layouts or evidence.name in self.null_causes.absent
+            ):  # so no key is read
+                joined += f" LEFT JOIN {versions.all()} {alias} ON false"
+            elif at_event:
+                joined += f" LEFT JOIN {versions.spans()} {alias} ON {on} AND {_spans_event(alias)}"
+                joined += f" AND coalesce(event.run < {alias}.removed, true)"
+            else:
+                joined += f" LEFT JOIN {versions.current()} {alias} ON {on}"
+        columns[subjects.INVALID] = sql.listed(f"{alias}.invalid" for alias in aliases.values())
+        seen_at = "event.run" if at_event else self._run
+        columns[subjects.GONE] = f"coalesce(source_0.removed <= {seen_at}, false)"
+        bereft = [f"source_0.entry IN ({items})" for items in self._bereft_items()]
+        touches = {a: f"({a}.run = {self._run} AND {a}.changed)" for a in aliases.values()}
+        news = [
+            f"({touch} AND coalesce({a}.{schema.RANK} > {self._run - 1}, true))"
+            for a, touch in touches.items()
+        ]
+        is_there = f"coalesce(source_0.removed = {self._run}, true)"  # or was until this run
+        for name, signs in {"touched": [*touches.values()], "has_news": news}.items():
+            columns[name] = f"coalesce({sql.any_of(signs + bereft)} AND {is_there}, false)"
+        return f"SELECT {first}, {sql.select_list(columns)} FROM {joined}"
+
+    def _was_found(self, evidence: Facts, run: str) -> str:
+        return f"NOT {self._absences[evidence.name].sql(run)}"
+
+    def _matches(self, evidence: Facts) -> str:
+        ours = links_to(self._policy, evidence) or self._items.shape.key
+        theirs = self._versions[evidence.name].shape.key
+        return sql.all_of(
+            f"source_0.{link.sql} = {self._aliases[evidence.name]}.{key.sql}"
+            for link, key in zip(ours, theirs, strict=True)
+        )
+
+    def _unlinked(self, evidence: Facts) -> str:
+        if evidence.name in self._never_read:
+            return "true"
+        items = self._policy.items.name
+        return sql.any_of(
+            self._unseen_flag(items, link) for link in links_to(self._policy, evidence)
+        )
+
+    def _unseen_flag(self, source: str, field: Field) -> str:
+        flags = [self._unlinked(e) for e in self._policy.evidence if e.name == source]
+        if self._versions[source].may_be_unseen(field):
+            flags.append(f"coalesce({self._aliases[source]}.{unseen_flag(field)}, false)")
+        return sql.any_of(flags)
+
+    def _outdated_flag(self, ledger: Ledger, source: str, field: Field) -> str:
+        """A value that an earlier spec stored, and that this one would refuse in a source."""
+        alias, levels = self._aliases[source], field.type.levels
+        if not (levels or field.spellings):
+            return "false"
+        value = f"{alias}.{field.sql}"
+        flag = f"{value} NOT IN {sql.literal(levels)}"
+        if not levels:
+            flag = f"{value} IS NOT NULL AND {unless_miscased(value, field.spellings)} IS NULL"
+        stored = f"FROM {self._versions[source].all()} {alias} WHERE {flag} LIMIT 1"
+        return f"coalesce({flag}, false)" if ledger.database.rows(f"SELECT 1 {stored}") else "false"
+
+
+def _spans_event(alias: str) -> str:
+    return f"event.run >= {alias}.run AND event.run < coalesce({alias}.until, {2**31 - 1})"

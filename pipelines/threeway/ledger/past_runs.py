@@ -1,0 +1,33 @@
+"""The spec and the models of each earlier run, rebuilt from the ledger."""
+
+import json
+from collections.abc import Mapping
+
+from threeway.ledger.file import Ledger
+from threeway.ledger.records import RunRecord
+from threeway_core.model.kinds import Model
+from threeway_core.policy import Policy
+from threeway_dsl import parse
+
+
+class PastRuns:
+    """Parses each version of the spec once, however many runs used it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self._policies: dict[tuple[str, str, int], Policy] = {}
+
+    def policy(self, record: RunRecord) -> Policy:
+        version = record.spec_sha256, json.dumps(record.settings), record.language
+        if version not in self._policies:
+            text, name = self.ledger.text(record.spec_sha256), f"<spec of run {record.run}>"
+            spec = parse(text, name, record.settings, language=record.language)
+            self._policies[version] = spec.policy
+        return self._policies[version]
+
+    def models(self, record: RunRecord) -> Mapping[str, Model]:
+        with self.ledger.reporting_damage():
+            return {
+                slot: json.loads(self.ledger.text(about["sha256"]))
+                for slot, about in record.models.items()
+            }

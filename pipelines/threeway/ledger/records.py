@@ -1,0 +1,74 @@
+"""The row that describes a run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from threeway.ledger.schema import NEW_RUN_COLUMNS
+
+RunKind = Literal["run", "review", "reopen", "withdraw", "erase", "readmit"]
+Digests = dict[str, str]  # by table
+
+_JSON_COLUMNS = ("settings", "key_names", "models", "deliveries", "digests", "restated", "details")
+
+
+@dataclass
+class RunRecord:
+    run: int
+    kind: RunKind
+    as_of: datetime
+    actor: str | None = None
+    spec_sha256: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    key_names: list[str] = field(default_factory=list)
+    # By slot: the model's `sha256`, the `fingerprint` of all that went into it, and its `cases`.
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)
+    sql_sha256: str | None = None
+    program_version: str = ""
+    duckdb_version: str = ""
+    events: int = 0
+    last_event: int = 0
+    accept: int = 0
+    reject: int = 0
+    defer: int = 0
+    # Where this run's `output changes` go, so that the next run can finish after a crash.
+    deliveries: list[dict[str, str]] = field(default_factory=list)
+    digests: Digests = field(default_factory=dict)
+    restated: dict[str, Digests] = field(default_factory=dict)  # by the run that an erase touched
+    seal: str = ""
+    withdrawn: int = 0
+    language: int = 1  # the version in which its spec is read
+    details: dict[str, Any] = field(default_factory=dict)  # by topic, such as `sources`
+
+    @property
+    def totals(self) -> dict[str, int]:
+        return {"accept": self.accept, "reject": self.reject, "defer": self.defer}
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "RunRecord":
+        row = _as_written(row)
+        return cls(
+            **{**row, **{name: json.loads(row[name]) for name in _JSON_COLUMNS if name in row}}
+        )
+
+    def to_row(self) -> dict[str, Any]:
+        row = asdict(self)
+        return row | {name: json.dumps(row[name], sort_keys=True) for name in _JSON_COLUMNS}
+
+
+def seal_of(row: Mapping[str, Any], previous_seal: str | None) -> str:
+    """Covers a run's row, and so its digests, and through `previous_seal` all earlier runs."""
+    sealed = {**_as_written(row), "seal": previous_seal}
+    return sha256_of(json.dumps(sealed, sort_keys=True, default=str))
+
+
+def _as_written(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the columns that a migration added to it."""
+    return {n: value for n, value in row.items() if value is not None or n not in NEW_RUN_COLUMNS}
+
+
+def sha256_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,115 @@
+"""The ledger's format. Every row of every table belongs to a run, whose seal covers it."""
+
+from collections.abc import Mapping, Sequence
+
+from threeway_core import sql
+from threeway_core.policy import DECISION_COLUMNS
+
+FORMAT_VERSION = 2
+STORAGE_VERSION = "v1.4.0"  # so that older DuckDB clients can read the views
+
+FIRST_EVENTS, LATER_EVENTS = "ledger_first_events", "ledger_later_events"
+_EVENT = "run INTEGER, event BIGINT, item BIGINT, verdict BIGINT, detail VARCHAR, score DOUBLE"
+
+TABLES = {
+    "ledger_format": "run INTEGER, version INTEGER, decision VARCHAR, key_columns INTEGER",
+    "ledger_runs": """run INTEGER, kind VARCHAR, as_of TIMESTAMP, actor VARCHAR,
+        spec_sha256 VARCHAR, settings VARCHAR, key_names VARCHAR, models VARCHAR,
+        sql_sha256 VARCHAR, program_version VARCHAR, duckdb_version VARCHAR,
+        events BIGINT, last_event BIGINT, accept BIGINT, reject BIGINT, defer BIGINT,
+        deliveries VARCHAR, digests VARCHAR, restated VARCHAR, seal VARCHAR""",
+    # Specs, models and SQL, each kept once however many runs use it.
+    "ledger_texts": "run INTEGER, sha256 VARCHAR, content VARCHAR",
+    "ledger_sources": """run INTEGER, source VARCHAR, path VARCHAR, bytes BIGINT, rows BIGINT,
+        sha256 VARCHAR, fingerprint VARCHAR""",
+    # A source gets a new table of facts whenever the spec reads other columns of it.
+    "ledger_layouts": "run INTEGER, number INTEGER, source VARCHAR, fields VARCHAR",
+    # Most events are an item's first, and every column that those can do without is time saved.
+    FIRST_EVENTS: _EVENT,
+    # `deferred_earlier` is null where the deferral starts with the event itself.
+    LATER_EVENTS: f"{_EVENT}, previous VARCHAR, deferred_earlier TIMESTAMP",
+    # The texts that a run's events share. An event's `detail` is a reason of its own.
+    "ledger_verdicts": """run INTEGER, verdict BIGINT, decision VARCHAR, decided_by VARCHAR,
+        reason VARCHAR, waiting_for VARCHAR""",
+}
+
+# What format 2 adds. The new columns are null in older runs, whose seals leave them out.
+NEW_RUN_COLUMNS = {"withdrawn": "BIGINT", "language": "INTEGER", "details": "VARCHAR"}
+NEW_TABLES = {
+    # The rows that a snapshot no longer had. `version` is the run that had stored the row.
+    "ledger_removals": "run INTEGER, source VARCHAR, entry BIGINT, version INTEGER",
+    # How each run found the items and the evidence: see `SourceState`.
+    "ledger_states": """run INTEGER, source VARCHAR, mode VARCHAR, found_at VARCHAR,
+        is_absent BOOLEAN, since DOUBLE, override VARCHAR, rows BIGINT, erased BIGINT,
+        matched BIGINT""",
+    # A file's latest row says how it was last read. Its `sha256` is null once it has gone.
+    "ledger_files": """run INTEGER, source VARCHAR, path VARCHAR, sha256 VARCHAR,
+        reading VARCHAR, rows BIGINT, rank DOUBLE""",
+    # Salted hashes of erased keys. `erased` is false where one was readmitted.
+    "ledger_erased": "run INTEGER, digest VARCHAR, erased BOOLEAN",
+}
+
+
+def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
+    return "; ".join(f"CREATE {kind} {name} ({columns})" for name, columns in tables.items())
+
+
+# Each table of facts starts with these. A key keeps its `entry` through all its rows, and an
+# item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
+FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT"
+RANK = "rank"  # a column of facts: that of the file which brought the values; null for `run`
+EVENTS = f"(FROM {FIRST_EVENTS} UNION ALL BY NAME FROM {LATER_EVENTS})"
+
+
+def facts_table(number: int) -> str:
+    return f"ledger_facts_{number}"
+
+
+def key_columns(count: int) -> list[str]:
+    return [f"key_{place}" for place in range(1, count + 1)]
+
+
+def events_with_text(events: str = EVENTS) -> str:
+    """Events with the texts of their verdicts."""
+    return f"""(SELECT run, event, item, decision, previous, decided_by,
+        coalesce(detail, reason) AS reason, score, waiting_for, deferred_earlier
+    FROM {events} JOIN ledger_verdicts USING (run, verdict))"""
+
+
+def log(events: str = EVENTS) -> str:
+    """Events with their times: `item`, then the columns of a decision."""
+    return f"""(SELECT item, decision, decided_by, reason, score, waiting_for,
+        previous, event, run, as_of AS decided_at,
+        CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since
+    FROM {events_with_text(events)} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
+
+
+def current_decisions(run: int | None = None) -> str:
+    """Each item's latest event, now or after `run`, with the columns of `log`."""
+    until = "true" if run is None else f"run <= {run}"
+    # Most items have one event, so the side that is hashed stays small.
+    return log(
+        f"""(SELECT * FROM (FROM {EVENTS} WHERE {until}) earlier
+        ANTI JOIN (FROM {LATER_EVENTS} WHERE {until}) later
+        ON earlier.item = later.item AND earlier.event < later.event)"""
+    )
+
+
+def public_keys(names: Sequence[str]) -> dict[str, str]:
+    """The key's columns by their public names, which give way to those of a decision."""
+    return {
+        f"item_{name}" if name.lower() in DECISION_COLUMNS else name: column
+        for name, column in zip(names, key_columns(len(names)), strict=True)
+    }
+
+
+def views(key_names: Sequence[str], keys: str, version: int) -> dict[str, str]:
+    """The public views, given the relation of each `item` and its key."""
+    columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
+    added = ", coalesce(withdrawn, 0) AS withdrawn" if version > 1 else ""
+    return {
+        "decision_log": f"SELECT {columns} FROM {log()} JOIN {keys} USING (item)",
+        "decisions": f"SELECT {columns} FROM {current_decisions()} JOIN {keys} USING (item)",
+        "runs": f"""SELECT run, kind, as_of, spec_sha256, seal, events, accept, reject, defer,
+            actor, settings, program_version, duckdb_version{added} FROM ledger_runs""",
+    }

@@ -1,0 +1,115 @@
+"""What the ledger remembers of each source between runs: how it was found, and its files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field
+
+from threeway.ledger.file import Ledger
+from threeway.sources.parts import SourceFile
+from threeway_core import sql
+
+SINGLE = ""  # the path under which a source that is not a glob is remembered, wherever it is
+
+
+@dataclass
+class SourceState:
+    """How a run found the items, or one source of evidence."""
+
+    mode: str | None = None  # snapshot or incremental; None until the spec has to say
+    found_at: str | None = None  # the spec's own path, once it has been there
+    is_absent: bool = True  # nothing is known of its rows, not even that there are none
+    since: float = 0  # the rank of what was last taken for the whole of it
+    override: str | None = None  # the fingerprint of what `--source` gave this run
+    rows: int = 0
+    erased: int = 0  # the rows that were left out for that reason when it was last read
+    matched: int | None = None  # the items that have a row of this evidence
+
+
+@dataclass(frozen=True)
+class FileState:
+    """How one file was last read."""
+
+    sha256: str
+    reading: str  # the fingerprint of the columns and options
+    rows: int
+    rank: float  # a file corrects those of a lower rank
+
+
+def last_states(ledger: Ledger) -> dict[str, SourceState]:
+    """By source, as the last run that had it left it."""
+    query = "FROM ledger_states QUALIFY run = max(run) OVER (PARTITION BY source)"
+    return {source: SourceState(*state) for _, source, *state in ledger.database.rows(query)}
+
+
+def known_files(ledger: Ledger, source: str) -> dict[str, FileState]:
+    """By path."""
+    rows = ledger.database.rows(
+        f"""SELECT path, sha256, reading, rows, rank FROM ledger_files
+        WHERE source = {sql.literal(source)} QUALIFY run = max(run) OVER (PARTITION BY path)"""
+    )
+    return {path: FileState(*state) for path, *state in rows if state[0]}
+
+
+def files_of_format_1(ledger: Ledger, name: str) -> dict[str, FileState]:
+    """Format 1 read all of a source's files at once, so they count as of the last such run."""
+    rows = ledger.database.rows(
+        f"""SELECT path, sha256, '', rows, run FROM ledger_sources
+        WHERE source = {sql.literal(name)} QUALIFY run = max(run) OVER ()"""
+    )
+    return {path: FileState(*state) for path, *state in rows}
+
+
+def record_state(
+    ledger: Ledger, run: int, source: str, state: SourceState, files: Mapping[str, FileState | None]
+) -> None:
+    """`files` has those that the run changed; None for one that has left a snapshot."""
+    ledger.append("ledger_states", [(run, source, *astuple(state))])
+    gone = (None,) * 4
+    ledger.append(
+        "ledger_files",
+        [(run, source, path, *(astuple(file) if file else gone)) for path, file in files.items()],
+    )
+
+
+def record_sources(
+    ledger: Ledger, run: int, name: str, files: Iterable[tuple[SourceFile, int]], fingerprint: str
+) -> None:
+    """Record each file that a run took from, with its count of rows."""
+    rows = [
+        (run, name, one.label, one.size, count, one.sha256, fingerprint) for one, count in files
+    ]
+    ledger.append("ledger_sources", rows)
+
+
+def absent_sources(ledger: Ledger, run: int) -> set[str]:
+    """Those that a deciding run had not found."""
+    query = f"SELECT source FROM ledger_states WHERE run = {run} AND is_absent"
+    return {source for (source,) in ledger.database.rows(query)}
+
+
+@dataclass
+class Absences:
+    """The stretches of runs during which a source of evidence had not been found."""
+
+    stretches: list[range] = field(default_factory=list)
+
+    def __contains__(self, run: int) -> bool:
+        return any(run in stretch for stretch in self.stretches)
+
+    def sql(self, run: str) -> str:
+        return sql.any_of(f"({run} BETWEEN {s.start} AND {s.stop - 1})" for s in self.stretches)
+
+
+def absences(ledger: Ledger, run: int) -> dict[str, Absences]:
+    """By source, up to `run`."""
+    found: dict[str, Absences] = defaultdict(Absences)
+    for source, start, stop in ledger.database.rows(
+        f"""WITH turns AS (
+            SELECT source, run, is_absent FROM ledger_states WHERE run <= {run}
+            QUALIFY is_absent
+                IS DISTINCT FROM lag(is_absent) OVER (PARTITION BY source ORDER BY run))
+        SELECT source, run, lead(run, 1, {run + 1}) OVER (PARTITION BY source ORDER BY run)
+        FROM turns QUALIFY is_absent ORDER BY ALL"""
+    ):
+        found[source].stretches.append(range(start, stop))
+    return found

@@ -1,0 +1,37 @@
+"""What the deferred are waiting for."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from threeway.ledger import schema
+from threeway_core import sql
+from threeway_core.sql.database import Database
+
+AGES = {"under 1 day": 0, "1 to 6 days": 1, "7 to 27 days": 7, "28 days or more": 28}
+
+
+@dataclass(frozen=True)
+class Waiting:
+    decided_by: str
+    reason: str
+    waiting_for: str | None
+    count: int
+    oldest: datetime
+
+
+def waiting(database: Database, most: int) -> list[Waiting]:
+    """The `most` largest groups. A reason may be an expression, so there can be any number."""
+    rows = database.rows(
+        f"""SELECT decided_by, reason, waiting_for, count(*) AS items, min(deferred_since)
+        FROM {schema.current_decisions()} WHERE decision = 'defer'
+        GROUP BY ALL ORDER BY items DESC, 1, 2, 3 LIMIT {most}"""
+    )
+    return [Waiting(*row) for row in rows]
+
+
+def age_at(as_of: datetime) -> str:
+    """SQL for which of `AGES` a deferred item has reached, in days."""
+    return sql.case(
+        (f"{sql.literal(as_of)} - deferred_since >= {sql.literal(timedelta(days))}", str(days))
+        for days in reversed(AGES.values())
+    )

@@ -1,0 +1,130 @@
+"""Writes a spec's outputs so that a crash loses none and repeats none.
+
+Each is first written under a hidden name, before the run commits, so an output that cannot be
+written undoes the run. After the commit it is marked as this run's, and then renamed. The hidden
+name holds the run's seal: if a file of that name is still there at the next run, it was never
+delivered; once it is gone, it was.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import duckdb
+
+from threeway.atomic import preparing
+from threeway.ledger.transaction import RunTransaction
+from threeway.outputs import ownership
+from threeway.outputs.destination import Destination
+from threeway.outputs.exports import export
+from threeway.outputs.ownership import Marker, OutputTakenError, Ownership, marker_paths
+from threeway.outputs.rows import output_rows
+from threeway.specs import folder_of
+from threeway_core.errors import ThreewayError
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """An output of a committed run, waiting under its hidden name."""
+
+    destination: Destination
+    owner: Marker
+    seal: str | None  # in that name
+
+    def publish(self) -> None:
+        # Format 1 recorded no pattern, and so nothing to name a marker after.
+        for path in marker_paths(self.destination, self.owner.ledger) if self.seal else ():
+            self.owner.write(path)
+        self.destination.put_in_place(self.seal)
+
+
+def claim(draft: RunTransaction, adopt: bool = False) -> list[str]:
+    """Stop unless the outputs are this ledger's, then deliver what the run before it still owes.
+
+    With `adopt`, they become this ledger's, and the draft may get a later number.
+    """
+    destinations = _destinations(draft)
+    for number, destination in enumerate([] if adopt else destinations, 1):
+        with _blaming_output(draft, number, destination):
+            Ownership(draft, destination).refuse_other_owner()
+    late = publish(list(_owed(draft, adopt)), draft.number - 1)
+    if adopt and destinations:
+        with _blaming(", ".join(map(str, destinations)), "nothing was committed"):
+            ownership.adopt(draft, destinations)
+    return late
+
+
+def _destinations(draft: RunTransaction) -> list[Destination]:
+    folder = folder_of(draft.spec)
+    return [Destination.of(folder, output, draft.number) for output in draft.spec.policy.outputs]
+
+
+def _owed(draft: RunTransaction, is_adopting: bool) -> Iterator[Delivery]:
+    if not (previous := draft.previous):
+        return
+    seal = previous.seal if previous.language > 1 else None
+    for owed in previous.deliveries:
+        place = Destination(folder_of(draft.spec), owed["path"], owed["table"], previous.run, True)
+        if place.pending(seal).exists():
+            marker = Ownership(draft, place).marker
+            if is_adopting or marker is None or marker.names(draft.ledger):
+                yield Delivery(place, Marker.of(draft.ledger, previous), seal)
+
+
+def seal(draft: RunTransaction) -> None:
+    """Record the changes that the run must deliver, then seal it."""
+    draft.record.deliveries = [
+        {"path": d.path_pattern, "table": d.table_pattern} for d in _destinations(draft) if d.once
+    ]
+    draft.seal()
+
+
+def commit(draft: RunTransaction) -> list[Delivery]:
+    """Prepare a sealed run's outputs and commit it. `publish` then puts them in place."""
+    outputs, destinations = draft.spec.policy.outputs, _destinations(draft)
+    seal, is_adopting = draft.record.seal, ownership.ADOPTED in draft.record.details
+    for number, destination in enumerate(destinations, 1):
+        with _blaming_output(draft, number, destination):
+            rights = Ownership(draft, destination)
+            if not is_adopting:
+                rights.refuse_other_owner()  # another ledger may have come since the claim
+            rights.refuse_other_data(is_adopting)
+    with ExitStack() as undo:
+        for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
+            with _blaming_output(draft, number, place):
+                with preparing(place.stem, seal, like=place.target) as pending:
+                    export(draft.ledger.database, output_rows(draft, output), pending, place.ending)
+                undo.callback(pending.unlink, missing_ok=True)
+                if not is_adopting:
+                    Ownership(draft, place).clear_abandoned()
+        undo.pop_all()
+    owner = Marker.of(draft.ledger, draft.record)
+    draft.ledger.commit()
+    return [Delivery(destination, owner, seal) for destination in destinations]
+
+
+def publish(deliveries: list[Delivery], run: int) -> list[str]:
+    """Put a committed run's outputs in place, and give their names."""
+    consequence = f"run {run} is committed, and the next run will write this"
+    for delivery in deliveries:
+        with _blaming(str(delivery.destination), consequence):
+            delivery.publish()
+    return [str(delivery.destination) for delivery in deliveries]
+
+
+@contextmanager
+def _blaming_output(draft: RunTransaction, number: int, destination: Destination) -> Iterator[None]:
+    try:
+        with _blaming(str(destination), "nothing was committed"):
+            yield
+    except OutputTakenError as error:
+        raise draft.spec.error(("output", number), error.message, error.hint) from None
+
+
+@contextmanager
+def _blaming(name: str, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, duckdb.OperationalError, duckdb.CatalogException) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise ThreewayError(f"{name} cannot be written: {cause}", consequence) from None

@@ -1,0 +1,63 @@
+"""The query for an output's rows."""
+
+from collections.abc import Iterable
+
+from threeway.ledger import schema
+from threeway.ledger.facts import item_keys
+from threeway.ledger.inputs import Inputs
+from threeway.ledger.transaction import RunTransaction
+from threeway.outputs.past_values import PastValues, decision_scope, is_wanted
+from threeway_core import sql
+from threeway_core.model.expressions import Attribute, Context
+from threeway_core.model.subjects import NO_NULL_CAUSES
+from threeway_core.policy import DECISION_COLUMNS, Output, Policy
+from threeway_core.sql.pipeline import only, over
+from threeway_core.values import fold
+
+
+def output_rows(draft: RunTransaction, output: Output) -> str:
+    """For a run that has been sealed."""
+    ledger, policy = draft.ledger, draft.spec.policy
+    events = schema.current_decisions()
+    if output.changes:
+        is_change = f"run = {draft.number} AND decision IS DISTINCT FROM previous"
+        events = f"(FROM {schema.log()} WHERE {is_change})"
+    subjects = f"FROM {events} JOIN {item_keys(ledger, len(policy.items.key))} USING (item)"
+    null_causes = NO_NULL_CAUSES
+    if any(not _is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
+        inputs = Inputs(ledger, policy, draft.number)
+        subjects, null_causes = inputs.decided_on(events), inputs.null_causes
+    scope, columns = decision_scope(policy, null_causes), _decision_columns(policy)
+    shown = named_beside(columns, output.extra)
+    columns |= {name: scope.shown(one.expr) for name, one in shown.items()}
+    columns |= {":item": "item", ":wanted": is_wanted(scope, policy, output.when)}
+    rows = over(subjects, scope.query.select(sql.select_list(columns)))
+    if not output.changes:
+        rows = PastValues(draft, null_causes).restore(rows, shown, output.when)
+    return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
+
+
+def column_names(policy: Policy, output: Output) -> list[str]:
+    """An output's headings, in order."""
+    columns = _decision_columns(policy)
+    return [*columns, *named_beside(columns, output.extra)]
+
+
+def named_beside(taken: Iterable[str], attributes: Iterable[Attribute]) -> dict[str, Attribute]:
+    """Each attribute under its label, or `input_LABEL` where that is taken."""
+    named, used = {}, set(map(fold, taken))
+    for attribute in attributes:
+        name = attribute.label.replace("`", "")
+        while fold(name) in used:
+            name = f"input_{name}"
+        named[name] = attribute
+        used.add(fold(name))
+    return named
+
+
+def _decision_columns(policy: Policy) -> dict[str, str]:
+    return schema.public_keys(policy.items.key) | {name: name for name in DECISION_COLUMNS}
+
+
+def _is_of_decision(leaf: object) -> bool:
+    return isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS

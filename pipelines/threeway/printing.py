@@ -1,0 +1,88 @@
+"""Results on a terminal, for people or as JSON."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime, timedelta
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from threeway.reviews.manual_runs import Committed
+
+T = TypeVar("T")
+
+
+def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(printable("\n".join(lines(result))))
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2, default=_plain))
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        # A field is spelt `from_` where its name is a keyword of Python.
+        return {f.name.removesuffix("_"): getattr(value, f.name) for f in dataclasses.fields(value)}
+    return value.isoformat() + "Z" if isinstance(value, datetime) else cell_text(value)
+
+
+def printable(text: str) -> str:
+    """Data must not be able to drive the terminal."""
+    return "".join(
+        c if c >= "\xa0" or " " <= c <= "~" or c == "\n" else repr(c)[1:-1] for c in text
+    )
+
+
+def cell_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+        case date() | timedelta():
+            return str(value).removesuffix(", 0:00:00")
+    return " ".join(str(value).splitlines())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def totals_text(totals: dict[str, int], withdrawn: int = 0) -> str:
+    text = "{accept:,} accepted, {reject:,} rejected, {defer:,} deferred".format(**totals)
+    return f"{text}, {withdrawn:,} withdrawn" if withdrawn else text
+
+
+def committed_lines(deed: str, result: "Committed") -> Iterator[str]:
+    yield f"Run {result.run} {deed}."
+    yield f"In all: {totals_text(result.totals, result.withdrawn)}."
+    yield from (f"Output  {output}" for output in result.outputs)
+    yield f"Seal    {result.seal}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Indented columns, with numbers to the right. A column with nothing in it is left out."""
+    from threeway_dsl.diagnostics import display_width
+
+    columns = []
+    for place, title in enumerate(header):
+        cells = [row[place] for row in rows]
+        texts = [title, *map(cell_text, cells)]
+        width = max(map(display_width, texts))
+        to_right = any(isinstance(cell, int | float) for cell in cells)
+        gaps = (" " * (width - display_width(text)) for text in texts)
+        if any(texts[1:]):
+            columns.append([g + t if to_right else t + g for g, t in zip(gaps, texts, strict=True)])
+    return [f"  {'  '.join(cells)}".rstrip() for cells in zip(*columns, strict=True)]

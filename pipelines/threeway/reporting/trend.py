@@ -1,0 +1,103 @@
+"""The shares of the three regions, from run to run."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from threeway.ledger import schema
+from threeway.ledger.file import Ledger
+from threeway.reporting.page import Figure, PageTable, Section
+from threeway.reporting.style import (
+    COLOURS,
+    DONE,
+    LEGEND,
+    OWN_COLOUR,
+    OWN_TIP,
+    layer,
+    layered,
+    number,
+    percent,
+)
+from threeway_core.values import ACTIONS
+
+_MOST_PERIODS = 60
+
+
+@dataclass(frozen=True)
+class Period:
+    """One run or, where the ledger has many, several in a row."""
+
+    first_run: int
+    last_run: int
+    as_of: datetime
+    totals: dict[str, int]  # after its last run
+    new: dict[str, int]  # the first decisions on the items that it brought
+
+    @property
+    def name(self) -> str:
+        return "–".join(map(str, dict.fromkeys([self.first_run, self.last_run])))
+
+
+def measure(ledger: Ledger) -> list[Period]:
+    period = f"(run - 1) // {math.ceil(ledger.latest().run / _MOST_PERIODS)} AS period"
+    new = {
+        (place, decision): count
+        for place, decision, count in ledger.database.rows(
+            f"""SELECT {period}, decision, count(*) FROM {schema.events_with_text()}
+            WHERE previous IS NULL GROUP BY ALL"""
+        )
+    }
+    rows = ledger.database.rows(
+        f"""SELECT {period}, min(run), max(run), max(as_of), arg_max([{", ".join(ACTIONS)}], run)
+        FROM ledger_runs GROUP BY ALL ORDER BY period"""
+    )
+    return [
+        Period(
+            first,
+            last,
+            as_of,
+            dict(zip(ACTIONS, totals, strict=True)),
+            {action: new.get((place, action), 0) for action in ACTIONS},
+        )
+        for place, first, last, as_of, totals in rows
+    ]
+
+
+def section(periods: list[Period]) -> Section:
+    everything = "The decisions that stood after each run."
+    arrivals = "The first decision on the items that each run brought. Drift shows here first."
+    figures = [
+        _figure("All items", everything, periods, lambda period: period.totals),
+        _figure("New items", arrivals, periods, lambda period: period.new),
+    ]
+    return Section("From run to run", "The share of the items in each region.", figures)
+
+
+def _figure(
+    title: str, caption: str, periods: list[Period], counts_of: Callable[[Period], dict[str, int]]
+) -> Figure:
+    rows, lines = [], []
+    for period in periods:
+        counts, day = counts_of(period), f"{period.as_of:%Y-%m-%d}"
+        total, below = sum(counts.values()), 0
+        if not total:
+            continue
+        texts = {DONE[a]: f"{counts[a]:,} ({percent(counts[a], total)})" for a in COLOURS}
+        lines.append([period.name, day, *texts.values()])
+        shared = {"run": period.name, "tip": {"title": f"Run {period.name}, {day}"} | texts}
+        for action, colour in COLOURS.items():
+            span = {"below": below / total, "top": (below + counts[action]) / total}
+            rows.append(shared | span | {"colour": colour})
+            below += counts[action]
+    runs = {"domain": [period.name for period in periods], "paddingInner": 0.15}
+    axis = {"labelAngle": 0, "ticks": False, "labelPadding": 6}
+    bars = {
+        "x": {"field": "run", "type": "ordinal", "title": "run", "scale": runs, "axis": axis},
+        "y": number("top", axis={"format": "%", "tickCount": 4}, scale={"domain": [0, 1]}),
+        "y2": {"field": "below"},
+        "color": OWN_COLOUR,
+        "tooltip": OWN_TIP,
+    }
+    table = PageTable(("Run", "As of", *map(str.capitalize, LEGEND)), lines, labels=2)
+    return Figure(title, caption, layered(rows, 190, layer("bar", bars)), LEGEND, table)

@@ -1,0 +1,1 @@
+"""People's answers, and the runs that record them."""

@@ -1,0 +1,47 @@
+"""The specs that a service was given, of which a broken one must not keep the others waiting."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from threeway.printing import printable
+from threeway.service.news import tell
+from threeway.service.watch import stamp_of
+from threeway.specs import Settings, load_spec
+from threeway_core.errors import ThreewayError
+from threeway_dsl import Spec, SpecError
+
+
+class Roster:
+    """Reads the specs, and each broken one again when it is edited. Raises if all are broken."""
+
+    def __init__(self, paths: Sequence[Path], settings: Settings | None) -> None:
+        self._settings = settings
+        self._stamps = {path: stamp_of(path) for path in paths}  # as they were last read
+        self._broken: set[Path] = set()
+        self.sound: list[Spec] = []
+        errors = {}
+        for path in paths:
+            try:
+                self.sound.append(load_spec(path, settings))
+            except SpecError as error:
+                errors[path] = error
+        if not self.sound:
+            raise errors[paths[0]]
+        for path, cause in errors.items():
+            self.set_aside(path, cause)
+
+    def set_aside(self, path: Path, cause: ThreewayError) -> None:
+        tell(f"{path} is not served until it is mended:\n{printable(str(cause))}")
+        self._broken.add(path)
+
+    def mended(self) -> Iterator[Spec]:
+        """Those that were broken and no longer are."""
+        for path in sorted(self._broken):
+            stamp = stamp_of(path)
+            if stamp != self._stamps[path]:
+                self._stamps[path] = stamp
+                self._broken.remove(path)
+                try:
+                    yield load_spec(path, self._settings)
+                except ThreewayError as error:
+                    self.set_aside(path, error)

@@ -1,0 +1,131 @@
+"""What makes a run due, apart from Prefect's scheduler: new data, a deadline, a missed time."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from threeway.ledger import schema
+from threeway.ledger.file import Ledger, reading
+from threeway.ledger.inputs import Inputs
+from threeway.ledger.past_runs import PastRuns
+from threeway.ledger.records import RunRecord
+from threeway.options import Resources
+from threeway.sources.connectors.file_readiness import stamp
+from threeway.sources.connectors.listing import matching_files, presence_of_unmatched
+from threeway.sources.resolver import Overrides, SourceResolver, resolve_override
+from threeway.specs import folder_of
+from threeway_core.compiler.plan import Plan
+from threeway_core.errors import ThreewayError
+from threeway_core.model.sources import File, Select, Source, Table
+from threeway_core.policy import Schedule
+from threeway_core.sql.database import Database
+from threeway_core.sql.pipeline import over
+from threeway_core.values import utc
+from threeway_dsl import Spec
+
+
+def stamp_of(path: Path) -> Hashable:
+    """None where there is no such file."""
+    with suppress(OSError):
+        return stamp(path)
+    return None
+
+
+class Watch:
+    """The files that a run of a spec reads."""
+
+    def __init__(self, spec: Spec, overrides: Overrides) -> None:
+        self._spec, self._overrides = spec, overrides
+        self._sources: list[tuple[Path, File | Table]] = []
+        self._digests: dict[Table, tuple[Hashable, Hashable]] = {}
+        for feed in (*spec.policy.facts, *spec.policy.histories):
+            self._add(feed.name, feed.source)
+
+    def _add(self, name: str, source: Source) -> None:
+        folder, source = resolve_override(folder_of(self._spec), self._overrides, name, source)
+        if isinstance(source, Select):
+            for inner in source.inputs.items():
+                self._add(*inner)
+        elif isinstance(source, File | Table):
+            self._sources.append((folder, source))
+
+    def look(self) -> dict[Path, Hashable]:
+        """For each file, something that changes when its data does."""
+        spec = Path(self._spec.path)
+        found = {spec: stamp_of(spec)}
+        for folder, source in self._sources:
+            path = folder / source.path
+            if isinstance(source, Table):
+                found[path] = found.get(path), self._table(folder, source)
+                continue
+            with suppress(ThreewayError, OSError):  # the run will say what is wrong
+                names = matching_files(folder, source.path)
+                found |= {folder / name: stamp_of(folder / name) for name in names}
+                if not names:  # an empty folder says that nothing has come, and no folder does not
+                    found[path] = presence_of_unmatched(folder, source.path)
+        return found
+
+    def _table(self, folder: Path, source: Table) -> Hashable:
+        path = (folder / source.path).resolve()
+        stamps = stamp_of(path), stamp_of(Path(f"{path}.wal"))
+        outputs = (folder_of(self._spec) / o.destination.path for o in self._spec.policy.outputs)
+        if path not in map(Path.resolve, outputs):
+            return stamps
+        # Each run writes to this database, so only the table's rows can tell what is new.
+        if source not in self._digests or self._digests[source][0] != stamps:
+            try:
+                with Database() as database:
+                    origins = SourceResolver(database, folder).origins(
+                        source.name, source, required=False
+                    )
+            except ThreewayError:
+                return stamps
+            self._digests[source] = stamps, tuple(origin.sha256 for origin in origins)
+        return self._digests[source][1]
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """What a ledger says about when to run."""
+
+    last_run: datetime | None = None
+    next_deadline: datetime | None = None
+
+    def has_missed(self, schedule: Schedule, now: datetime) -> bool:
+        """Whether one of a schedule's times has passed since the last run."""
+        if schedule.every:
+            return self.last_run is None or now - self.last_run >= schedule.every
+        if not (schedule.cron and self.last_run):
+            return False
+        since = self.last_run.replace(tzinfo=UTC).astimezone(ZoneInfo(schedule.timezone))
+        coming = next(CronSim(schedule.cron, since), None)
+        return coming is not None and utc(coming) <= now
+
+
+def read_calendar(path: Path, resources: Resources) -> Calendar:
+    """Raises `LedgerBusyError` rather than wait."""
+    if not path.exists():
+        return Calendar()
+    with reading(path, None, replace(resources, wait=0)) as ledger:
+        last = ledger.latest("run")
+        return Calendar(last.as_of, _next_deadline(ledger, last))
+
+
+def _next_deadline(ledger: Ledger, last: RunRecord) -> datetime | None:
+    past = PastRuns(ledger)
+    policy = past.policy(last)
+    if all(line.after is None for line in policy.resolve):
+        return None
+    inputs = Inputs(ledger, policy, last.run)
+    plan = Plan(policy, past.models(last), inputs.null_causes)
+    deferred = (
+        f"(SELECT item, deferred_since FROM {schema.current_decisions()} WHERE decision = 'defer')"
+    )
+    deadlines = over(inputs.of(deferred, last.as_of), plan.select({"due": plan.next_deadline()}))
+    due: datetime | None = ledger.database.value(f"SELECT min(due) FROM ({deadlines})")
+    return due

@@ -1,0 +1,61 @@
+"""What the service asks of each run, and the process that carries it out."""
+
+import json
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from threeway.engine.steps import RunRequest
+from threeway.options import LedgerBusyError, Resources
+from threeway.printing import counted
+from threeway.service.news import tell
+from threeway.sources.connectors.file_readiness import UnfinishedFileError
+from threeway.specs import load_spec
+from threeway_core.errors import ThreewayError
+
+BAD_INPUT = ThreewayError.exit_status  # the same files would fail again
+
+
+@dataclass(frozen=True)
+class ServedSpec:
+    """It goes straight to the run's process, so the server cannot change what is run."""
+
+    decision: str
+    spec: str
+    ledger: str
+    sources: dict[str, str]
+    settings: dict[str, str]
+    resources: Resources
+
+    def request(self) -> RunRequest:
+        """Reads the spec as it is now."""
+        spec = load_spec(self.spec, self.settings)
+        return RunRequest(spec, Path(self.ledger), None, self.sources, self.resources)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        return cls(**fields | {"resources": Resources(**fields["resources"])})
+
+
+def _carry_out(order: ServedSpec, flow_run: str) -> int:
+    from threeway.flows.tasks import StepError, take_flow_run
+
+    try:
+        summary = take_flow_run(flow_run, order.decision, order.request)
+    except StepError as error:
+        may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
+        return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
+    totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())
+    totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""
+    events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
+    tell(f"{order.decision}: {events}; seal {summary.seal}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_carry_out(ServedSpec.from_json(sys.argv[1]), sys.argv[2]))

@@ -1,0 +1,1 @@
+"""SQL that turns a cell into a value of the spec's type."""

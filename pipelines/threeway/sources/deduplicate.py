@@ -1,0 +1,154 @@
+"""One row for each key: repeats count once, the later wins, and any other conflict is an error."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from threeway.sources.rows import Field, Rows
+from threeway_core import sql
+from threeway_core.errors import DataError
+from threeway_core.expression_sql.terms import Term, rank
+from threeway_core.sql.database import Database
+
+_BATCH_ROWS = 65_536
+
+# Whether the origin at the first place corrects the one at the second, which comes before it.
+Corrects = Callable[[int, int], bool]
+
+
+def may_repeat(database: Database, table: str, key: Sequence[Field]) -> bool:
+    """Never false where a key repeats. Sorting hashes is five times faster than grouping keys."""
+    import numpy as np
+
+    query = f"SELECT hash({', '.join(field.sql for field in key)}) FROM {table}"
+    hashes, filled = np.empty(database.value(f"SELECT count(*) FROM {table}"), np.uint64), 0
+    for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):
+        [column], size = batch.columns, len(batch)
+        values = np.frombuffer(column.buffers()[1], np.uint64, size, 8 * column.offset)
+        hashes[filled : filled + size] = values
+        filled += size
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
+def order_of(latest: Field, relation: str) -> str:
+    """SQL for what a row's `latest by` column sorts by."""
+    return rank(Term(f"{relation}.{latest.sql}", latest.type))
+
+
+def by_origin(rows: Rows, values: Sequence[float]) -> str:
+    """SQL for the value of the origin that a row's `entry` is from: a binary search.
+
+    `values` never fall.
+    """
+    ends = list(accumulate(rows.counts))
+
+    def search(first: int, last: int) -> str:
+        if values[first] == values[last]:
+            return sql.literal(values[first])
+        middle = (first + last) // 2
+        return sql.case(
+            [(f"entry <= {ends[middle]}", search(first, middle))], search(middle + 1, last)
+        )
+
+    return search(0, len(values) - 1)
+
+
+def without_repeats(
+    database: Database,
+    table: str,
+    rows: Rows,
+    key: Sequence[Field],
+    latest: Field | None,
+    hint: str = "remove one, or add `latest by COLUMN` to say which counts",
+) -> str:
+    """A temporary table with the columns of `Rows.query`."""
+    return Deduplication(database, rows, key, latest, hint=hint).unique(table)
+
+
+@dataclass
+class Deduplication:
+    """Picks each key's row, and counts those that `latest by` shows to be older."""
+
+    database: Database
+    rows: Rows
+    key: Sequence[Field]
+    latest: Field | None
+    corrects: Corrects = lambda *_: False
+    hint: str = "remove one, or add `latest by COLUMN` to say which counts"
+    older: int = 0
+
+    def unique(self, table: str) -> str:
+        """A temporary table with the columns of `Rows.query`."""
+        database, keys = self.database, ", ".join(field.sql for field in self.key)
+        if self.latest:
+            table = self._newest(table, self.latest)
+            if not may_repeat(database, table, self.key):
+                return table
+        values = ", ".join(["invalid", *(field.sql for field in self.rows.fields)])
+        origin = by_origin(self.rows, range(len(self.rows.counts)))
+        versions = self._table(
+            f"""SELECT min(entry) AS entry, {origin} AS origin, {values}
+            FROM {table} GROUP BY ALL"""
+        )
+        if not may_repeat(database, versions, self.key):
+            return self._without_origin(versions)
+        rivals = self._table(
+            f"""SELECT entry, origin, {keys}, max(entry) OVER same_key AS winner,
+                max(origin) OVER same_key AS winning_origin,
+                row({values})
+                    IS DISTINCT FROM arg_max(row({values}), entry) OVER same_key AS differs
+            FROM {versions} SEMI JOIN (
+                SELECT {keys} FROM {versions} GROUP BY ALL HAVING count(*) > 1) USING ({keys})
+            WINDOW same_key AS (PARTITION BY {keys})"""
+        )
+        self._refuse_conflicts(rivals, keys)
+        losers = f"SELECT entry FROM {rivals} WHERE entry < winner"
+        database.run(f"DELETE FROM {versions} WHERE entry IN ({losers})")
+        return self._without_origin(versions)
+
+    def _newest(self, table: str, latest: Field) -> str:
+        keys = [field.sql for field in self.key]
+        is_best = [f"given.{name} = best.{name}" for name in keys]
+        is_best.append(f"{order_of(latest, 'given')} = best.latest")
+        newest = self._table(
+            f"""SELECT given.* FROM {table} given SEMI JOIN (
+                SELECT {", ".join(keys)}, max({order_of(latest, "given")}) AS latest
+                FROM {table} given GROUP BY ALL
+            ) best ON {sql.all_of(is_best)}"""
+        )
+        self.older = sum(self.rows.counts) - self.database.value(f"SELECT count(*) FROM {newest}")
+        return newest
+
+    def _refuse_conflicts(self, rivals: str, keys: str) -> None:
+        within_a_file = self.database.rows(
+            f"""SELECT min(entry, 2) AS entries, origin, {keys} FROM {rivals}
+            GROUP BY ALL HAVING count(*) > 1 ORDER BY entries LIMIT 1"""
+        )
+        for entries, _, *key in within_a_file:
+            raise self._conflict(key, entries, self.hint)
+        for later, earlier, entries, key in self.database.rows(
+            f"""SELECT winning_origin, origin, min([entry, winner]) AS entries,
+                arg_min([{keys}], entry)
+            FROM {rivals} WHERE differs GROUP BY ALL ORDER BY entries"""
+        ):
+            if not self.corrects(later, earlier):
+                order = (
+                    "put an ISO date or a number in the files' names, to say which is later; or "
+                )
+                raise self._conflict(key, entries, order + self.hint)
+
+    def _conflict(self, key: Sequence[str], entries: Sequence[int], hint: str) -> DataError:
+        places = " and at ".join(self.rows.place(entry) for entry in entries)
+        if self.latest:
+            hint = f"`latest by` cannot choose, as both have the same `{self.latest.name}`"
+        return DataError(f"the key `{', '.join(key)}` has different values at {places}", hint)
+
+    def _table(self, query: str) -> str:
+        name = self.database.new_name()
+        self.database.run(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
+
+    def _without_origin(self, table: str) -> str:
+        self.database.run(f"ALTER TABLE {table} DROP origin")
+        return table

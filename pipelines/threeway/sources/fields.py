@@ -1,0 +1,31 @@
+"""How a spec's column is read from a source, and the name under which it is stored."""
+
+from threeway.sources.casts import markers
+from threeway.sources.rows import Field
+from threeway_core.model.expressions import Column
+from threeway_core.policy import Policy
+from threeway_core.values import KEY, TEXT, ValueType, fold
+
+
+def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
+    """A column, under the name by which it is stored: another type or zone makes it another."""
+    kind = kind or policy.types[column]
+    stored_as: str = "text" if kind.levels else kind.name
+    if kind.is_time and policy.dialect.timezone != "UTC":
+        stored_as += f" in {policy.dialect.timezone}"
+    return Field(
+        column.name,
+        kind,
+        f"{fold(column.name)}:{stored_as}",
+        policy.label(column),
+        spellings=policy.spellings.get(column, ()) if kind == TEXT else (),
+        markers=_markers_in_doubt(policy, column, kind),
+    )
+
+
+def _markers_in_doubt(policy: Policy, column: Column, kind: ValueType) -> tuple[str, ...]:
+    """None for a column that only outputs show."""
+    is_only_shown = kind == TEXT and column in policy.columns[len(policy.deciding_columns) :]
+    if kind not in (KEY, TEXT) or is_only_shown:
+        return ()
+    return markers.refused(policy.mentions.get(column, ()))

@@ -1,0 +1,130 @@
+"""Opens one file as a part, by the ending of its name."""
+
+import gzip
+import re
+import shutil
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from threeway.sources.casts.cells import as_text
+from threeway.sources.formats.delimited import open_delimited
+from threeway.sources.parts import Heading, Part, encoding_of, path_literal, relation_part
+from threeway_core import sql
+from threeway_core.errors import DataError
+from threeway_core.model.sources import File
+from threeway_core.sql.database import Database
+from threeway_core.values import fold
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SELF_CHECKING = (*_PARQUET, *_WORKBOOKS, ".json", ".gz")  # they cannot be read when cut off
+
+
+def open_file(
+    database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
+) -> Part | None:
+    """None where the file holds nothing, not even a header."""
+    ending = path.suffix.lower()
+    try:
+        if ending == ".gz":
+            unpacked = database.scratch_file(Path(path.stem).suffix)
+            with gzip.open(path) as packed, unpacked.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+            return open_file(database, unpacked, label, source, wanted)
+        if ending in _PARQUET:
+            return replace(open_parquet(database, path, label), decimal=source.decimal)
+        if ending in (".json", ".jsonl", ".ndjson"):
+            return _open_json(database, path, label, source)
+        if ending in _WORKBOOKS and not _is_text_named_as_workbook(path, label):
+            from threeway.sources.formats.workbook import open_workbook
+
+            return open_workbook(database, path, label, source, wanted)
+        return open_delimited(database, path, label, source, wanted)
+    except (OSError, EOFError, UnicodeError, zlib.error, duckdb.Error) as error:
+        raise unreadable(label, error) from None
+
+
+def _is_text_named_as_workbook(path: Path, label: str) -> bool:
+    """Many programs "export to Excel" by giving text that ending."""
+    with path.open("rb") as file:
+        start = file.read(512)
+    if start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"<"):
+        hint = "open it in a spreadsheet, and save it as .xlsx or .csv"
+        raise DataError(f"{label} is HTML or XML text, not a workbook", hint)
+    return len(start) > 3 and not start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def unreadable(label: str, error: Exception) -> DataError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    # DuckDB names the file that it was given, which may be a private copy.
+    cause = re.sub(r"""^[\w ]+ Error: | (in )?file ["'].*?["']""", "", cause)
+    return DataError(f"{label} cannot be read: {cause}")
+
+
+def open_parquet(database: Database, path: Path, label: str) -> Part:
+    file = path_literal(path)
+    part = relation_part(database, label, f"read_parquet({file}, hive_partitioning = false)")
+    # DuckDB tells `Score` from `score` by a suffix, which would hide that there are two.
+    names = {name for (name,) in database.rows(f"SELECT name FROM parquet_schema({file})")}
+    headings = [
+        heading if heading.name in names else replace(heading, name=heading.name.rpartition("_")[0])
+        for heading in part.headings
+    ]
+    if "file_row_number" in map(fold, names):
+        return replace(part, headings=headings)
+    rows = database.value(f"SELECT num_rows FROM parquet_file_metadata({file})")
+    return replace(part, headings=headings, counted=("file_row_number + 1", rows))
+
+
+def _open_json(database: Database, path: Path, label: str, source: File) -> Part | None:
+    """A list of objects, or one object a line."""
+    plain, encoding = database.scratch_file(".json"), encoding_of(path, source.encoding)
+    try:
+        with (
+            path.open(encoding=encoding) as text,
+            plain.open("w", encoding="utf-8") as file,
+        ):
+            file.write(text.read(1).removeprefix("\ufeff"))
+            shutil.copyfileobj(text, file)
+            file.write("\n")  # or DuckDB may put the last record first
+    except UnicodeError:
+        hint = 'save it as UTF-8, or give its `encoding:`, such as "cp1252"'
+        raise DataError(f"{label} is not {encoding} text", hint) from None
+    records = (
+        f"read_json_objects({path_literal(plain)}, format = 'auto', hive_partitioning = false)"
+    )
+    spellings: dict[str, list[str]] = {}
+    shapes = f"SELECT DISTINCT json_type(json), json_keys(json) FROM {records} ORDER BY ALL"
+    for kind, keys in database.rows(shapes):
+        if kind != "OBJECT":
+            raise DataError(f'{label}: each record must be an object, such as {{"id": 1}}')
+        if len(set(map(fold, keys))) < len(keys):
+            raise DataError(f"{label}: a record has the same field twice: {', '.join(keys)}")
+        for key in keys:
+            spellings.setdefault(fold(key), []).append(key)
+    headings = [_json_heading(list(dict.fromkeys(keys)), source) for keys in spellings.values()]
+    if not headings:
+        return None
+    return Part(label, records, headings, "record {}".format, source.decimal, is_sparse=True)
+
+
+def _json_heading(spellings: Sequence[str], source: File) -> Heading:
+    texts, keys = [], []
+    for key in spellings:
+        pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
+        text = f"(json ->> {pointer})"
+        # A very long integer is also called a DOUBLE, but keeps its digits.
+        is_float = f"json_type(json, {pointer}) = 'DOUBLE' AND regexp_matches({text}, '[.eE]')"
+        number = f"{text}::DOUBLE"
+        is_whole = f"abs({number}) < {2**53}"
+        of_float = sql.case([(is_whole, as_text(number, "DOUBLE"))], f"printf('%.16E', {number})")
+        keys.append(sql.case([(is_float, of_float)], text))
+        if source.decimal == ",":  # JSON's own numbers have a point
+            text = sql.case([(is_float, f"replace({text}, '.', ',')")], text)
+        texts.append(text)
+    cell, as_key = (f"coalesce({', '.join(each)})" for each in (texts, keys))
+    return Heading(spellings[0], cell, readings={"key": as_key})

@@ -1,0 +1,191 @@
+"""The typed rows of a source, with the way back from any of them to its file and line."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import duckdb
+
+from threeway.sources import notation
+from threeway.sources.casts import markers
+from threeway.sources.casts.cells import unless_miscased
+from threeway.sources.casts.errors import complaint, in_doubt, may_be_missing, miscased
+from threeway.sources.connectors.file_readiness import UnfinishedFileError
+from threeway.sources.formats.files import unreadable
+from threeway.sources.parts import Conventions, Part, SourceFile, completed
+from threeway.sources.totals import refuse_totals
+from threeway.sources.typed_part import Field as Field
+from threeway.sources.typed_part import TypedPart
+from threeway_core import sql
+from threeway_core.errors import DataError
+from threeway_core.model.sources import Source
+from threeway_core.sql.database import Database
+from threeway_core.values import KEY, TEXT, fold
+
+_MOST_STREAMED_PARTS = 64
+_OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
+
+
+class Rows:
+    """`query` selects `entry` (1, 2, … through all the parts), `invalid`, and then each field.
+
+    Parquet is not read until that query runs, so that it can go straight to its final table.
+    Whoever stores the rows calls `check` on the table; `to_table` does both.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        origins: Sequence[SourceFile],
+        source: Source,
+        fields: Sequence[Field],
+    ) -> None:
+        self.fields = fields
+        self._database, self._source, self._origins = database, source, origins
+        wanted = list(
+            {fold(field.name): field.name for field in fields if not field.optional}.values()
+        )
+        opened = [origin.open(wanted) for origin in origins]
+        self._conventions = origins[0].conventions if origins else Conventions()
+        zone = self._conventions.timezone
+        self._parts = completed([replace(part, timezone=zone) for part in opened if part])
+        self._staged: str | None = None
+        counted = [part.counted[1] for part in self._parts if part.counted]
+        if 0 < len(counted) == len(self._parts) <= _MOST_STREAMED_PARTS:
+            self._ends = list(accumulate(counted))
+            self._settle_notation(fields)
+            self.query = " UNION ALL ".join(
+                self._typed(part).rows(f"{start} + {part.counted[0]} AS entry,")
+                for part, start in zip(self._parts, [0, *self._ends], strict=False)
+                if part.counted
+            )
+        else:
+            counted = self._stage()
+            self._ends = list(accumulate(counted))
+            self.query = f"SELECT row_number() OVER () AS entry, * FROM {self._staged}"
+        sizes = iter(counted)
+        self.counts = [next(sizes) if part else 0 for part in opened]  # by origin
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self._parts)
+
+    def store(self, statement: str) -> None:
+        """Run the one statement that reads `query`."""
+        try:
+            self._database.run(statement)
+        except (duckdb.Error, UnicodeError) as error:
+            # A damaged Parquet file can raise nearly anything, but not these.
+            is_full_disk = isinstance(error, duckdb.IOException) and "writ" in str(error).lower()
+            if self._staged or is_full_disk or isinstance(error, _OURS):
+                raise
+            raise unreadable(", ".join(part.label for part in self._parts[:3]), error) from None
+        if self._staged:
+            self._database.run(f"DROP TABLE {self._staged}")
+
+    def to_table(self) -> str:
+        """A checked temporary table of the rows."""
+        table = self._database.new_name()
+        self.store(f"CREATE TEMP TABLE {table} AS {self.query}")
+        self.check(table)
+        return table
+
+    def check(self, table: str) -> None:
+        for origin in self._origins:
+            if not origin.is_unchanged():
+                raise UnfinishedFileError(origin.label, "changed while it was being read")
+        spans = list(zip(self._parts, [0, *self._ends], self._ends, strict=False))
+        refuse_totals(self._database, table, self.fields, spans, self.place)
+        holds = self._source.on_error == "hold"
+        wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
+        wrongs += [] if holds else ["invalid IS NOT NULL"]
+        firsts = [f"(SELECT min(entry) FROM {table} WHERE {wrong})" for wrong in wrongs]
+        entry = self._database.value(f"SELECT least({', '.join(firsts)})") if firsts else None
+        if entry is not None:
+            raise self._error_at(
+                entry, [f for f in self.fields if f.required or not (holds or f.lenient)]
+            )
+
+    def place(self, entry: int) -> str:
+        part, row = self._row(entry)
+        return part.place(row)
+
+    def _row(self, entry: int) -> tuple[Part, int]:
+        index = bisect_left(self._ends, entry)
+        return self._parts[index], entry - (self._ends[index - 1] if index else 0)
+
+    def _typed(self, part: Part) -> TypedPart:
+        return TypedPart(part, self.fields, self._source.nulls, self._conventions.date_orders)
+
+    def _settle_notation(self, fields: Sequence[Field]) -> None:
+        parts = list(map(self._typed, self._parts))
+        notation.settle(self._database, parts, fields, self._conventions.date_orders)
+
+    def _stage(self) -> list[int]:
+        """Most files are read in one pass. A cell that it cannot read calls for a closer look."""
+        counts = self._fill(is_plain=True)
+        query = f"SELECT DISTINCT invalid FROM {self._staged} WHERE invalid IS NOT NULL"
+        labels = "\n".join(invalid for (invalid,) in self._database.rows(query))
+        suspects = [f for f in self.fields if f.label in labels and notation.may_matter(f)]
+        if not suspects:
+            return counts
+        self._database.run(f"DROP TABLE {self._staged}")
+        self._settle_notation(suspects)
+        return self._fill(is_plain=False)
+
+    def _fill(self, is_plain: bool) -> list[int]:
+        self._staged = self._database.new_name()
+        columns = ", ".join(f"{field.sql} {field.sql_type}" for field in self.fields)
+        self._database.run(f"CREATE TEMP TABLE {self._staged} (invalid VARCHAR, {columns})")
+        return [self._append(index, is_plain) for index in range(len(self._parts))]
+
+    def _append(self, index: int, is_plain: bool) -> int:
+        part = self._parts[index]
+        rows = self._typed(replace(part, is_plain=is_plain)).rows()
+        try:
+            return int(self._database.value(f"INSERT INTO {self._staged} {rows}"))
+        except (duckdb.Error, UnicodeError) as error:
+            if part.mended is None:
+                raise unreadable(part.label, error) from None
+        self._parts[index] = replace(part.mended(), timezone=part.timezone)
+        return self._append(index, is_plain)
+
+    def _error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
+        part, row = self._row(entry)
+        typed = self._typed(part)
+        for field in suspects:
+            [(cell, is_wrong)] = self._database.rows(typed.verdict(field, row))
+            if is_wrong:
+                cause, hint = self._complaint(typed, field, cell)
+                return DataError(f"{part.place(row)}, column `{field.name}`: {cause}", hint)
+        return DataError(f"{part.place(row)} changed while it was being read")
+
+    def _complaint(
+        self, typed: TypedPart, field: Field, cell: str | None
+    ) -> tuple[str, str | None]:
+        if cell is None or field.type not in (KEY, TEXT):
+            formats = notation.fitting_formats(self._database, typed, field, cell)
+            return complaint(cell, field.type, field.spelling, field.in_query, formats)
+        is_misspelt = field.spellings and not self._database.value(
+            f"SELECT {unless_miscased(sql.literal(cell), field.spellings, True)} IS NOT NULL"
+        )
+        if is_misspelt:
+            return miscased(cell, field.spellings, field.spelling)
+        if cell in markers.IN_TEXT:
+            return may_be_missing(cell, self._markers() or [cell], field.required)
+        return in_doubt(cell)
+
+    def _markers(self) -> list[str]:
+        """Those in doubt that the source has."""
+        fields, found = [field for field in self.fields if field.markers], set()
+        for part in self._parts if fields else ():
+            cells = (
+                sql.case([(markers.is_one_of(f"text{n}", field.markers), f"text{n}")])
+                for n, field in enumerate(fields)
+            )
+            texts = self._typed(part).texts(fields)
+            found |= set(
+                self._database.rows(f"SELECT DISTINCT unnest([{', '.join(cells)}]) FROM {texts}")
+            )
+        return [marker for marker in markers.IN_TEXT if (marker,) in found]

@@ -1,0 +1,162 @@
+"""The SQL that reads some fields from one part, and says which of its cells are wrong."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from threeway.sources.casts import cells, markers, numbers
+from threeway.sources.casts.moments import MOMENT_SQL, moment
+from threeway.sources.parts import Heading, Part, header_rank
+from threeway_core import sql
+from threeway_core.values import KEY, ValueType, fold
+from threeway_dsl.formatting.unparse import unparse_name
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a source, read as one type."""
+
+    name: str
+    type: ValueType
+    alias: str  # its name in the rows
+    label: str  # its name in the spec
+    required: bool = False  # an empty cell is an error
+    optional: bool = False  # the source need not have the column
+    lenient: bool = False  # a cell of another type is just empty
+    in_query: bool = False  # it is typed by a query's SQL, not by the spec
+    spellings: tuple[str, ...] = ()  # a cell that is one of these in another letter case is wrong
+    is_moment: bool = False  # it only orders rows, so numbers and times go on one scale
+    markers: tuple[str, ...] = ()  # for a text that decides: those of NA, NULL, … that are in doubt
+
+    @property
+    def sql(self) -> str:
+        return sql.identifier(self.alias)
+
+    @property
+    def sql_type(self) -> str:
+        return MOMENT_SQL if self.is_moment else self.type.sql
+
+    @property
+    def spelling(self) -> str:
+        """Its name as it must be typed in a spec, or in a query."""
+        if self.in_query:
+            return self.name if self.name.isidentifier() else sql.identifier(self.name)
+        return self.label.removesuffix(self.name) + unparse_name(self.name)
+
+    def finished(self, value: str) -> str:
+        return value if self.is_moment else cells.finished(value, self.type)
+
+    def heading(self, part: Part) -> Heading:
+        if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
+            return Heading(self.name, "NULL::VARCHAR")
+        return part.heading(self.name)
+
+
+@dataclass(frozen=True)
+class TypedPart:
+    """Queries over a part. Within them, a field's cell is `rawN` and its value is `valueN`."""
+
+    part: Part
+    fields: Sequence[Field]
+    nulls: Sequence[str] | None
+    date_orders: Mapping[str, str]
+
+    def rows(self, entry: str = "") -> str:
+        """Selects `entry` if there is SQL for it, `invalid`, and each field."""
+        values = {f.alias: f.finished(f"value{place}") for place, f in enumerate(self.fields)}
+        invalid = [
+            sql.case(
+                [(self._is_read(place), "NULL"), (self._is_meant(place), sql.literal(f.label))]
+            )
+            for place, f in enumerate(self.fields)
+            if self._may_fail(place) and not f.lenient
+        ]
+        return (
+            f"SELECT {'entry,' if entry else ''} {sql.listed(invalid)} AS invalid,"
+            f" {sql.select_list(values)} FROM ({self._values(entry)})"
+        )
+
+    def verdict(self, field: Field, row: int) -> str:
+        """Selects one cell's text, null if it means no value, and whether it is wrong."""
+        place = self.fields.index(field)
+        is_meant = self._is_meant(place)
+        is_wrong = f"NOT {self._is_read(place)} AND ({is_meant} OR {sql.literal(field.required)})"
+        cell = sql.case([(is_meant, self._text(place))])
+        return f"SELECT {cell}, {is_wrong} FROM ({self._values()}) LIMIT 1 OFFSET {row - 1}"
+
+    def texts(self, fields: Sequence[Field]) -> str:
+        """A relation of the cells of some fields as text: `text0`, `text1`, …"""
+        texts = {f"text{n}": self._text(self.fields.index(f)) for n, f in enumerate(fields)}
+        return f"(SELECT {sql.select_list(texts)} FROM ({self._raws()}))"
+
+    def _raws(self, first: str = "") -> str:
+        raws = {}
+        for place, field in enumerate(self.fields):
+            heading = field.heading(self.part)
+            cell = heading.readings.get(field.type.name, heading.sql)
+            raws[f"raw{place}"] = cells.raw_cell(cell, heading.type, self.nulls)
+        return f"SELECT {first} {sql.select_list(raws)} FROM {self.part.relation}"
+
+    def _values(self, first: str = "") -> str:
+        values, checked = {}, {}
+        for place, field in enumerate(self.fields):
+            read = f"read{place}"
+            values[read] = self._converted(place)
+            null_causes = [(doubt, "NULL") for doubt in self._doubts(place)]
+            clear = cells.unless_miscased(read, field.spellings, as_levels=True)
+            checked[f"value{place}"] = sql.case(null_causes, clear)
+        converted = f"SELECT *, {sql.select_list(values)} FROM ({self._raws(first)})"
+        return f"SELECT *, {sql.select_list(checked)} FROM ({converted})"
+
+    def _converted(self, place: int) -> str:
+        field = self.fields[place]
+        part = replace(
+            self.part,
+            date_order=self.date_orders.get(fold(field.name)),
+            is_plain=self.part.is_plain and not field.lenient,
+        )
+        convert = moment if field.is_moment else cells.converted
+        value = convert(f"raw{place}", field.heading(part).type, field.type, part)
+        is_text = field.heading(part).type == "VARCHAR"
+        if not (field.is_moment and is_text) or field.type.is_time:
+            return value
+        raw = f"raw{place}"  # a moment has room for a whole number that a float has not
+        is_long = rf"strlen({raw}) > 15 AND {raw}[5] != '-' AND regexp_full_match({raw}, ' *\d+ *')"
+        return sql.case([(is_long, f"TRY_CAST({raw} AS {MOMENT_SQL})")], value)
+
+    def _doubts(self, place: int) -> list[str]:
+        """The conditions under which a value that could be read is not what it seems."""
+        field, text = self.fields[place], f"read{place}"
+        heading, null_causes = field.heading(self.part), []
+        if field.sql_type == "DOUBLE":
+            may_be_long = heading.type == "VARCHAR" or numbers.may_lose_digits(heading.type)
+            return [numbers.is_inexact(f"read{place}", self._text(place))] if may_be_long else []
+        if heading.type != "VARCHAR":
+            return []
+        in_doubt = field.markers or (
+            markers.IN_TEXT if field.required and field.type == KEY else ()
+        )
+        if in_doubt and self.part.is_by_hand and self.nulls is None:
+            null_causes.append(markers.is_one_of(text, in_doubt))
+        if field.type == KEY or (field.markers and self.part.is_by_hand):
+            null_causes.append(cells.is_rounded(text))
+        if field.markers and field.type != KEY and heading.is_binary:
+            null_causes.append(rf"regexp_matches({text}, '\\x[89A-F][0-9A-F]')")
+        return null_causes
+
+    def _may_fail(self, place: int) -> bool:
+        field = self.fields[place]
+        kind = field.heading(self.part).type
+        return bool(field.spellings or self._doubts(place)) or cells.may_fail(kind, field.type)
+
+    def _is_read(self, place: int) -> str:
+        if self.fields[place].sql_type == "DOUBLE":
+            return f"(isfinite(value{place}) IS TRUE)"
+        return f"(value{place} IS NOT NULL)"
+
+    def _is_meant(self, place: int) -> str:
+        """Whether the cell holds something, other than a marker for no value."""
+        text = self._text(place)
+        return f"({text} IS NOT NULL AND NOT {markers.is_missing(text, self.fields[place].type)})"
+
+    def _text(self, place: int) -> str:
+        return cells.as_text(f"raw{place}", self.fields[place].heading(self.part).type)

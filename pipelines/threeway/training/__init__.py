@@ -1,0 +1,1 @@
+"""Histories, and the fitting of models on them."""

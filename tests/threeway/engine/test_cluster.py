@@ -1,0 +1,114 @@
+"""Runs on a Dask cluster on loopback, beside the same runs in one process."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+from tests.support import HEAD, Project, day
+from threeway.engine.cluster import ON_LOOPBACK
+
+SPEC = """
+evidence bureau = file("bureau.csv") key id
+history past = file("past.csv") good when ok
+stage screen {
+    evaluate rough(past, on: [kind], min_support: 1)
+    accept >= 0.8
+    reject <= 0.2 because concat("KIND_", kind)
+}
+stage rating { accept when bureau.rating > 5 }
+resolve { after 2 days: reject }
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        **ON_LOOPBACK,
+        local_directory=tmp_path_factory.mktemp("dask"),
+    ) as cluster:
+        yield cluster
+
+
+def prepared(folder):
+    project = Project(folder)
+    project.write("past.csv", "kind,ok\n0,1\n1,1\n1,0\n2,0\n")
+    return project.define(SPEC, "id,kind\n" + "".join(f"k{n},{n % 4}\n" for n in range(3000)), HEAD)
+
+
+def three_days(folder, **options):
+    project = prepared(folder)
+    project.run(1, **options)
+    project.write("bureau.csv", "id,rating\n" + "".join(f"k{n},{n % 9}\n" for n in range(2000)))
+    assert [project.run(on, **options).events > 0 for on in (2, 2, 3)] == [True, False, True]
+    project.assert_sound()
+    return project.contents()
+
+
+def test_a_cluster_writes_the_very_ledger_that_one_process_does(tmp_path, cluster):
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    options = {"cluster": cluster.scheduler_address, "shared": shared}
+    assert three_days(tmp_path / "many", **options) == three_days(tmp_path / "one")
+    assert list(shared.iterdir()) == []
+
+
+def test_a_killed_worker_loses_nothing(tmp_path, cluster):
+    victim = tmp_path / "victim"
+
+    class DieOnce(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            # The share is written by now, but the scheduler will never hear of it.
+            if finish == "memory" and not victim.exists():
+                Path(victim).write_text(str(os.getpid()))
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    with Client(cluster, set_as_default=False) as client:
+        client.register_plugin(DieOnce())
+    survived = three_days(tmp_path / "many", cluster=cluster.scheduler_address)
+    assert not psutil.pid_exists(int(victim.read_text()))
+    assert survived == three_days(tmp_path / "one")
+
+
+def test_a_local_cluster_listens_only_on_loopback_and_its_shares_are_tasks(
+    tmp_path, prefect_server
+):
+    project = prepared(tmp_path / "many")
+    process = project.start(
+        "run", "--cluster", "local", "--as-of", day(1), env=prefect_server.environment
+    )
+    listening, family = set(), set()
+    while process.poll() is None:
+        try:
+            family |= {psutil.Process(process.pid), *psutil.Process(process.pid).children(True)}
+            sockets = [
+                socket for one in family if one.is_running() for socket in one.net_connections()
+            ]
+            listening |= {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"}
+            time.sleep(0.1)
+        except psutil.Error:
+            continue
+    assert process.returncode == 0, process.stderr.read()
+    assert listening == {"127.0.0.1"}
+    alone = prepared(tmp_path / "one")
+    alone.run(1)
+    assert project.contents() == alone.contents()
+    for _ in range(100):  # the server records tasks a moment after they end
+        if prefect_server.find("task_runs", task_runs={"name": {"like_": "decide share"}}):
+            return
+        time.sleep(0.2)
+    pytest.fail("no share was recorded as a task")
+
+
+def test_a_cluster_with_no_workers_changes_nothing(tmp_path):
+    project = prepared(tmp_path)
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as empty:
+        result = project.cli("run", "--cluster", empty.scheduler_address, "--wait", 1)
+    assert (result.exit_code, project.contents()) == (2, None)
+    assert "cannot be used" in result.stderr

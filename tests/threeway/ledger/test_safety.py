@@ -1,0 +1,86 @@
+"""Crashes, full disks, other programs and other versions."""
+
+import json
+import resource
+import signal
+import subprocess
+import sys
+
+import duckdb
+import pytest
+
+import threeway
+from tests import crashes
+from tests.support import day
+
+
+@pytest.mark.parametrize("command", crashes.COMMANDS)
+def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, command):
+    scene = crashes.Scene(tmp_path, command)
+    assert {scene.kill(share) for share in (0, 0.55, 0.8)} >= {"before"}
+
+
+@pytest.mark.parametrize("command", ["first run", "run", "erase"])
+def test_a_full_disk_loses_nothing(tmp_path, command):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    scene = crashes.Scene(tmp_path, command)
+    process = scene.start.start(*scene.words, "--as-of", day(2), preexec_fn=fill_disk)
+    _, errors = process.communicate()
+    assert (process.returncode, "Traceback" in errors) == (2, False), errors
+    assert scene.start.contents() == scene.before
+    assert scene.start.cli(*scene.words, "--as-of", day(2)).exit_code == 0
+    assert scene.start.contents() == scene.after
+
+
+def test_four_runs_started_together_take_turns(project):
+    project.define(items=crashes.items(0))
+    processes = [project.start("run", "--json", "--wait", 120) for _ in range(4)]
+    results = [json.loads(process.communicate()[0]) for process in processes]
+    assert sorted((r["run"], r["events"]) for r in results) == [(1, 20_000), (2, 0), (3, 0), (4, 0)]
+    project.assert_sound()
+
+
+@pytest.mark.parametrize(
+    ("read_only", "command"), [(True, "run"), (False, "run"), (False, "status")]
+)
+def test_a_ledger_that_another_program_holds_gives_status_3(project, read_only, command):
+    project.define(items="id,score\na,1\n").run()
+    hold = (
+        f"import duckdb; c = duckdb.connect({str(project.ledger)!r}, {read_only}); print(); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", hold], **pipes) as holder:
+        holder.stdout.readline()
+        result = project.cli(command, "--wait", 0.3)
+        holder.communicate(b"\n")
+    assert result.exit_code == 3
+    assert f"PID {holder.pid}" in result.stderr
+    assert project.cli(command).exit_code == 0
+
+
+def test_a_ledger_that_the_caller_holds_is_busy_too(project):
+    project.define(items="id,score\na,1\n").run(1)
+    with duckdb.connect(project.ledger), pytest.raises(threeway.LedgerBusyError):
+        project.run(2, resources=threeway.Resources(wait=0))
+
+
+@pytest.mark.parametrize("command", ["run", "status", "verify", "replay"])
+def test_a_newer_format_is_refused_by_name(project, command):
+    project.define(items="id,score\na,1\n").run()
+    project.tamper("UPDATE ledger_format SET version = 99")
+    result = project.cli(command)
+    assert result.exit_code == 2
+    assert "ledger format 99" in result.stderr
+
+
+def test_a_file_that_is_no_ledger_is_left_alone(project):
+    project.define(items="id,score\na,1\n")
+    with duckdb.connect(project.folder / "mine.duckdb") as mine:
+        mine.execute("CREATE TABLE t AS SELECT 1")
+    for name in ("mine.duckdb", "items.csv", "d.3wd"):
+        before = (project.folder / name).read_bytes()
+        assert project.cli("run", "--ledger", project.folder / name).exit_code == 2
+        assert (project.folder / name).read_bytes() == before

@@ -1,0 +1,222 @@
+"""Compiles one stage: what it does with an item that reaches it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from threeway_core import sql
+from threeway_core.compiler.exits import Exit, Exits
+from threeway_core.compiler.reasons import looks_built_in
+from threeway_core.evaluators.base import Evaluation, Evaluator
+from threeway_core.expression_sql.compiler import ExpressionCompiler, constant
+from threeway_core.expression_sql.missing import Need, holds
+from threeway_core.expression_sql.terms import Term, compare
+from threeway_core.learning.levels import as_known_levels, unknown_levels
+from threeway_core.model.causes import Cause
+from threeway_core.model.expressions import Attribute, Score
+from threeway_core.model.kinds import Model
+from threeway_core.policy import Policy, RuleStage, ScoredStage, Stage, StageRule
+from threeway_core.thresholds.base import Scored
+from threeway_core.values import NUMBER
+
+# The decision of an item for which the spec itself is wrong. Its reason says how.
+ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: str
+    ends: list[Exit]  # none where the item passes
+    choice: str = ""  # SQL for which of several, from 0
+
+
+@dataclass(frozen=True)
+class _Body:
+    needs: list[Need]
+    branches: list[Branch]
+    notes: dict[str, str] = field(default_factory=dict)
+    errors: list[Branch] = field(default_factory=list)
+    score: Term | None = None
+    chance: Term | None = None
+    unknown_levels: str | None = None
+
+
+@dataclass(frozen=True)
+class StageSql:
+    """The SQL for all that a stage did. Each is null for an item that did not reach it."""
+
+    name: str
+    reached: str
+    guard: str
+    decision: str  # null where the item passes
+    reason: str
+    exit: str  # its number among `exits`
+    exits: Exits
+    score: Term | None
+    chance: Term | None
+    notes: dict[str, str]
+    unknown_levels: str | None  # the attributes whose value its model never saw
+
+
+def thresholds_slot(stage: Stage) -> str:
+    """Where a stage's learned thresholds are among the models; its evaluator is at its name."""
+    return f"{stage.name}.thresholds"
+
+
+def compile_stage(
+    scope: ExpressionCompiler,
+    policy: Policy,
+    stage: Stage,
+    reached: str,
+    models: Mapping[str, Model],
+) -> StageSql:
+    scope.query.topic = stage.name
+    guard = scope.condition(stage.guard, "guard")
+    applies = sql.all_of([reached, guard])
+    if isinstance(stage, RuleStage):
+        body = _rules(scope, stage)
+    else:
+        body = _scored(scope, policy, stage, applies, models)
+
+    def held(needs: list[Need]) -> list[Branch]:
+        return [
+            Branch(hold.condition, [Exit("defer", stage.name, hold.reason, hold.cause)])
+            for hold in holds(scope, needs, policy.label)
+        ]
+
+    branches = body.errors + (held(body.needs) if body.needs else []) + body.branches
+    if stage.guard:
+        unknown = held([Need(stage.guard, f"{guard} IS NULL")])
+        branches = [*unknown, Branch(f"NOT {guard}", []), *branches]
+    if reached != "true":
+        branches.insert(0, Branch(f"NOT {reached}", []))
+    exits, numbered = Exits(), []
+    for branch in branches:
+        first = exits.add(*branch.ends)
+        number = f"{first} + {branch.choice}" if branch.choice else str(first)
+        numbered.append((branch.condition, number if branch.ends else "NULL"))
+    [taken] = scope.query.step("exit", {"exit": sql.case(numbered)})
+    texts = exits.texts(taken)
+    return StageSql(
+        stage.name,
+        reached,
+        guard,
+        texts["decision"],
+        texts["reason"],
+        taken,
+        exits,
+        body.score,
+        body.chance,
+        body.notes,
+        body.unknown_levels and sql.case([(applies, body.unknown_levels)]),
+    )
+
+
+def _rules(scope: ExpressionCompiler, stage: RuleStage) -> _Body:
+    rules = list(enumerate(stage.rules, 1))
+    truths = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
+    ends = [_rule_exit(scope, stage.name, rule) for rule in stage.rules]
+    none = str(len(rules) + 1)
+    first_true = sql.case(((truths[n - 1], str(n)) for n, _ in rules), none)
+    [winner] = scope.query.step("first true rule", {"rule": first_true})
+    actions = sql.literal([rule.action for rule in stage.rules])
+    [action] = scope.query.step("action", {"action": f"{actions}[{winner}]"})
+    needs = [
+        Need(
+            rule.when.expr,
+            f"({truths[n - 1]} IS NULL AND {n} < {winner}"
+            f" AND {action} IS DISTINCT FROM {sql.literal(rule.action)})",
+        )
+        for n, rule in rules
+    ]
+    texts = sql.literal([f"{n}: {rule.keyword} when {rule.when.label}" for n, rule in rules])
+    return _Body(
+        needs,
+        [Branch(f"{winner} < {none}", ends, f"{winner} - 1")],
+        {"first true rule": f"{texts}[{winner}]"},
+    )
+
+
+def _rule_exit(scope: ExpressionCompiler, stage: str, rule: StageRule) -> Exit:
+    because = scope.text(rule.because)
+    if rule.action != "defer":
+        return Exit(rule.action, stage, because)
+    if not rule.because:
+        return Exit("defer", stage, Cause.HELD.text(), Cause.HELD)
+    # Text that looks built in counts as computed, so the ledger keeps it apart: see `Verdicts`.
+    is_fixed = (text := sql.fixed_text(because)) is not None and not looks_built_in(text)
+    reason = because if is_fixed else f"coalesce({because}, {Cause.HELD.text()})"
+    return Exit("defer", stage, reason, Cause.HELD, because)
+
+
+def _scored(
+    scope: ExpressionCompiler,
+    policy: Policy,
+    stage: ScoredStage,
+    applies: str,
+    models: Mapping[str, Model],
+) -> _Body:
+    if isinstance(stage.evaluate, Attribute):
+        evaluation = Evaluation(scope.term(stage.evaluate.expr, "value", NUMBER))
+        needs = [Need(stage.evaluate.expr, f"{evaluation.chance} IS NULL")]
+    else:
+        evaluation, needs = _learned(scope, stage.evaluate, models.get(stage.name))
+    value = evaluation.chance
+    known = sql.all_of([applies, *(f"NOT {need.lacking}" for need in needs)])
+    [named] = scope.numbers("score", {"score": sql.case([(known, value.sql)])})
+    is_sum = value.is_sum and scope.dialect.language >= 2
+    score = replace(
+        named, type=value.type, computed=value.computed, noise=value.noise, is_sum=is_sum
+    )
+    scope.provide(Score(stage=stage.name), score)
+
+    chance, errors = None, []
+    if stage.chance_of:
+        chance = score if stage.chance_of == "good" else replace(named, sql=f"(1e0 - {score})")
+    if stage.chance_of and isinstance(stage.evaluate, Attribute):
+        outside = sql.any_of(
+            [compare(score, "<", constant(0.0)), compare(score, ">", constant(1.0))]
+        )
+        message = sql.literal(f"`{stage.evaluate.label}` is a chance, from 0 to 1, but it is ")
+        errors.append(Branch(outside, [Exit(ERROR, stage.name, f"{message} || {score}")]))
+
+    scored = Scored(scope, score, chance, policy.losses, models.get(thresholds_slot(stage)))
+    regions = stage.thresholds.regions(scored)
+    if regions.overlap != "false":
+        overlap = "'the accept and reject regions overlap'"
+        errors.append(Branch(regions.overlap, [Exit(ERROR, stage.name, overlap)]))
+    if isinstance(stage.evaluate, Attribute):
+        needs += regions.needs
+    else:
+        # An item that the model knows nothing of passes, so it needs no thresholds.
+        wanted = sql.any_of([f"{score} IS NOT NULL", *(need.lacking for need in needs)])
+        needs += [Need(need.expr, f"({need.lacking} AND {wanted})") for need in regions.needs]
+    why_not = scope.text(stage.reject_because)
+    if evaluation.reason and not stage.reject_because:
+        why_not = evaluation.reason(regions.reject)
+    branches = [
+        Branch(regions.accept, [Exit("accept", stage.name, scope.text(stage.accept_because))]),
+        Branch(regions.reject, [Exit("reject", stage.name, why_not)]),
+    ]
+    notes = evaluation.notes | regions.notes
+    return _Body(needs, branches, notes, errors, score, chance, evaluation.unknown_levels)
+
+
+def _learned(
+    scope: ExpressionCompiler, evaluator: Evaluator, model: Model | None
+) -> tuple[Evaluation, list[Need]]:
+    exprs = [attribute.expr for attribute in evaluator.attributes]
+    values = [scope.term(expr, "attribute") for expr in exprs]
+    needs = []
+    for expr, value in zip(exprs, values, strict=True):
+        must_be_known = evaluator.holds_on_missing or scope.absent_in(expr)
+        lacking = f"{value} IS NULL" if must_be_known else scope.doubt(expr)
+        if lacking != "false":
+            needs.append(Need(expr, lacking))
+    if model is None:
+        return Evaluation(Term("NULL::DOUBLE /* not fitted */", NUMBER, cheap=True)), needs
+    values = as_known_levels(scope, model, values)
+    evaluation = evaluator.evaluate(scope, model, values)
+    if unknown := unknown_levels(evaluator, model, values):
+        notes = evaluation.notes | {"no past case has this": unknown}
+        evaluation = replace(evaluation, notes=notes, unknown_levels=unknown)
+    return evaluation, needs

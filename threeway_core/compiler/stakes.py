@@ -1,0 +1,58 @@
+"""What is at stake for an item, by the spec's loss tables: for ranking reviews and for `diff`."""
+
+from dataclasses import dataclass
+
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.expression_sql.expected_loss import risks
+from threeway_core.policy import Policy, ScoredStage
+from threeway_core.strategies.min_cost import MinCost
+from threeway_core.thresholds.least_loss import LeastLoss
+from threeway_core.values import ACTIONS, Action
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """SQL at the last chance that the item got; null where it got none."""
+
+    expected_loss: dict[Action, str]
+    avoidable: str  # what a right answer would save, against the cheaper of accept and reject
+
+    def of(self, decision: str) -> str:
+        return sql.case((f"{decision} = '{a}'", loss) for a, loss in self.expected_loss.items())
+
+
+def stakes(plan: Plan) -> Stakes | None:
+    """None where the spec has no loss table, or no stage that gives a chance."""
+    if not (plan.policy.losses and plan.chances):
+        return None
+    plan.scope.query.topic = "stakes"
+    by_stage = [
+        (
+            f"{chance} IS NOT NULL",
+            risks(plan.scope, plan.policy.losses[losses_for(plan.policy, stage)], chance),
+        )
+        for stage, chance in reversed(plan.chances.items())
+    ]
+    return Stakes(
+        {
+            action: sql.case((has, risk.of[action].sql) for has, risk in by_stage)
+            for action in ACTIONS
+        },
+        sql.case(
+            (has, f"least({risk.of['accept']}, {risk.of['reject']}) - {risk.if_right}")
+            for has, risk in by_stage
+        ),
+    )
+
+
+def losses_for(policy: Policy, stage_name: str) -> str:
+    """The table that the spec uses with a stage's chance, or else its first table."""
+    for stage in policy.stages:
+        uses_table = isinstance(stage, ScoredStage) and stage.thresholds
+        if stage.name == stage_name and isinstance(uses_table, LeastLoss):
+            return uses_table.losses
+    for line in policy.resolve:
+        if isinstance(line.strategy, MinCost) and line.strategy.stage == stage_name:
+            return line.strategy.losses
+    return next(iter(policy.losses))

@@ -1,0 +1,1 @@
+"""Expressions to SQL, with the rules for unknown values and for rounding."""

@@ -1,0 +1,1 @@
+"""What learned kinds share: their training sets, and how those are encoded."""

@@ -1,0 +1,137 @@
+"""The expression tree. Operators and functions are both `Apply`; `functions` defines them."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import BaseModel, SerializeAsAny
+
+from threeway_core.values import Frozen
+
+Value = None | bool | float | str | timedelta
+
+
+class Node(Frozen):
+    pass
+
+
+Expr = SerializeAsAny[Node]
+
+
+class Constant(Node):
+    value: Value
+
+    def __eq__(self, other: object) -> bool:
+        """Unlike in Python, 1 is not `true`."""
+        is_alike = isinstance(other, Constant) and type(other.value) is type(self.value)
+        return is_alike and super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
+class Column(Node):
+    source: str
+    name: str
+
+
+class Let(Node):
+    name: str
+
+
+class Score(Node):
+    stage: str
+
+
+class Arrived(Node):
+    evidence: str
+
+
+class Context(Node):
+    """A value that the run supplies: `as_of`, `waited`, `reason`, or a column of a decision."""
+
+    name: str
+
+
+class Apply(Node):
+    function: str
+    operands: tuple[Expr, ...]
+
+
+class Arithmetic(Node):
+    """`a + b - c` as one flat node, so that a long sum is not a deep tree."""
+
+    operands: tuple[Expr, ...]
+    operators: tuple[Literal["+", "-", "*", "/"], ...]
+
+
+class Attribute(Frozen):
+    """An expression with the text under which people see it."""
+
+    label: str
+    expr: Expr
+
+
+Nullable = Column | Score | Arrived
+Leaf = Nullable | Context
+
+
+def expressions_in(part: object) -> Iterator[Node]:
+    """The outermost expressions anywhere in a part of a policy."""
+    if isinstance(part, Node):
+        yield part
+    elif isinstance(part, BaseModel):
+        yield from expressions_in(tuple(value for _, value in part))
+    elif isinstance(part, tuple | list):
+        for element in part:
+            yield from expressions_in(element)
+
+
+class DependencyAnalyzer:
+    """Finds what expressions read, looking through each `let` only once."""
+
+    def __init__(self, lets: Mapping[str, Node]) -> None:
+        """Each of `lets` comes after those that it uses."""
+        self._reads: dict[str, dict[Leaf, bool]] = {}
+        for name, expr in lets.items():
+            self.add(name, expr)
+
+    def add(self, let: str, expr: Node) -> None:
+        self._reads[let] = self._read(expr)
+
+    def leaves(self, part: object) -> list[Leaf]:
+        """Everything read, in the order written."""
+        return list({leaf: None for expr in expressions_in(part) for leaf in self._read(expr)})
+
+    def columns(self, part: object) -> list[Column]:
+        return [leaf for leaf in self.leaves(part) if isinstance(leaf, Column)]
+
+    def needs(self, expr: Node) -> tuple[Nullable, ...]:
+        """What can make `expr` unknown by being null."""
+        return tuple(
+            leaf
+            for leaf, spreads in self._read(expr).items()
+            if spreads and isinstance(leaf, Nullable)
+        )
+
+    def _read(self, expr: Node) -> dict[Leaf, bool]:
+        if isinstance(expr, Leaf):
+            return {expr: True}
+        if isinstance(expr, Let):
+            return self._reads[expr.name]
+        reads: dict[Leaf, bool] = {}
+        if isinstance(expr, Apply | Arithmetic):
+            may_spread = not _is_never_null(expr)
+            for operand in expr.operands:
+                for leaf, spreads in self._read(operand).items():
+                    reads[leaf] = reads.get(leaf, False) or (spreads and may_spread)
+        return reads
+
+
+def _is_never_null(expr: Node) -> bool:
+    match expr:
+        case Apply(function="is null"):
+            return True
+        case Apply(function="coalesce", operands=(*_, Constant(value=fallback))):
+            return fallback is not None
+    return False

@@ -1,0 +1,46 @@
+"""What every kind shares: the call `kind(argument, name: value)`, checked by a pydantic model.
+
+A field's annotation tells the language how to read its argument. A field without one of the
+marks below takes a constant.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from threeway_core.model.expressions import Attribute
+from threeway_core.values import NUMBER, Frozen, ValueType
+
+# What a learned kind's `fit` returns. It is stored as JSON, and a replay never fits again.
+Model = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reads:
+    """Marks a field of expressions: one `Attribute`, a list of them, or `{attribute: constant}`."""
+
+    type: ValueType | None = None  # None leaves the type to the attribute's other uses
+    sortable: bool = False
+
+
+@dataclass(frozen=True)
+class Names:
+    """Marks a field that names another part of the spec."""
+
+    what: Literal["history", "losses", "stage"]
+    also: tuple[str, ...] = ()  # words that the field takes as they are
+
+
+Attributes = Annotated[tuple[Attribute, ...], Reads()]
+Numbers = Annotated[tuple[Attribute, ...], Reads(NUMBER)]
+HistoryName = Annotated[str, Names("history")]
+LossesName = Annotated[str, Names("losses")]
+StageName = Annotated[str, Names("stage")]
+
+
+class Kind(Frozen):
+    keyword: ClassVar[str]
+    positional: ClassVar[tuple[str, ...]] = ()
+
+
+def table_of(*kinds: type[Kind]) -> dict[str, Any]:
+    return {kind.keyword: kind for kind in kinds}

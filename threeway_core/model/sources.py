@@ -1,0 +1,88 @@
+"""Where rows come from and go to, as a spec states it. Reading them is not this package's job."""
+
+import codecs
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
+
+from threeway_core.model.kinds import Kind, table_of
+from threeway_core.sql.selects import parse_select
+
+_Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+class Source(Kind):
+    nulls: tuple[str, ...] | None = None  # unlike None, `[]` says that NA and NULL are text
+    on_error: Literal["fail", "hold"] = "fail"
+
+
+class File(Source):
+    keyword = "file"
+    positional = ("path",)
+
+    path: _Name
+    encoding: str | None = None
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    decimal: Literal[".", ","] | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    footer_rows: Annotated[int, Field(ge=0)] | None = None
+    sheet: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(codecs.lookup(encoding or "utf-8").name)
+        except LookupError:
+            raise ValueError('it should name an encoding, such as "cp1252" or "gbk"') from None
+        return encoding
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spell_tab(cls, delimiter: object) -> object:
+        return "\t" if delimiter in (r"\t", "tab") else delimiter
+
+
+class Table(Source):
+    keyword = "table"
+    positional = ("path", "name")
+
+    path: _Name
+    name: _Name
+
+
+class Select(Source):
+    """One SELECT. Every argument beyond the options names a source that it may read."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, SerializeAsAny[Source]] = Field(init=False)
+
+    keyword = "query"
+    positional = ("sql",)
+
+    sql: _Name
+
+    @property
+    def inputs(self) -> dict[str, Source]:
+        return self.__pydantic_extra__
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if any(source.on_error == "hold" for source in self.inputs.values()):
+            raise ValueError("its sources cannot have `on_error`, as their rows are not items")
+        parse_select(self.sql, self.inputs)
+        return self
+
+
+def within(name: str, source: Source) -> Iterator[tuple[str, Source]]:
+    """A source under its name, then every source that it reads."""
+    yield name, source
+    if isinstance(source, Select):
+        for inner in source.inputs.items():
+            yield from within(*inner)
+
+
+SOURCES = table_of(File, Table, Select)
+DESTINATIONS = table_of(File, Table)
+OUTPUT_ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
