@@ -48,8 +48,8 @@ class ScoreSample:
         }
         chosen = f"hash(item) % {self.one_in} = 0"
         if standing.last.withdrawn:
-            chosen += f" AND item NOT IN (SELECT item
-        FROM {schema.current_decisions()} WHERE NOT {IS_COUNTED})"
+            others = f"SELECT item FROM {schema.current_decisions()} WHERE NOT {IS_COUNTED}"
+            chosen += f" AND item NOT IN ({others})"
         events = standing.automatic_events(chosen)
         query = over(standing.inputs.decided_on(events), plan.select(self._columns))
         self.database.run(f"CREATE TEMP TABLE {self.table} AS {query}")
