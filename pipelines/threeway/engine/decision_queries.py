@@ -51,7 +51,7 @@ def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
     waits = f"""SELECT item, min(decided_at) FILTER (event > deferral) - max(deferred_since) AS wait
         FROM (SELECT *, max(event) FILTER (decision = 'defer') OVER (PARTITION BY item) AS deferral
             FROM {schema.log()} WHERE run < {run} AND item IN (
-                SELECT item FROM {schema.LATER_EVENTS} WHERE previous = 'defer' AND run < {run}))
+                SELECT item FROM {schema.later_events()} WHERE previous = 'defer' AND run < {run}))
         GROUP BY item"""
     since = sql.case([(f"{ended} AND NOT has_news", "as_of - wait")], "deferred_since")
     return f"""SELECT * EXCLUDE wait REPLACE ({since} AS deferred_since)

@@ -1,5 +1,6 @@
 """A run, as one ordered list of steps. They are called directly, or each as a Prefect task."""
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -61,6 +62,8 @@ class Run(ExitStack):
         self._written: list[str] = []
 
     def take(self, step: "Step") -> None:
+        """Take one step, after logging its name as progress."""
+        logging.getLogger("threeway.progress").info(step.name)
         with reporting_failures(self._request.ledger):
             step.action(self)
 
@@ -166,7 +169,7 @@ class Run(ExitStack):
                 f"""SELECT count(*) FROM touched SEMI JOIN {schema.current_decisions()} standing
                 ON standing.item = touched.item AND decision IN ('accept', 'reject')
                     AND run < {draft.number}
-                ANTI JOIN (FROM {schema.LATER_EVENTS} WHERE run = {draft.number}) USING (item)"""
+                ANTI JOIN (FROM {schema.later_events()} WHERE run = {draft.number}) USING (item)"""
             )
         if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
             draft.add_first_events(deciding.new_items(apply), first)

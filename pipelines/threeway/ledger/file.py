@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import duckdb
 
@@ -17,6 +18,9 @@ from threeway_core.errors import ThreewayError
 from threeway_core.policy import Policy
 from threeway_core.sql.database import Database
 from threeway_core.values import fold
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Ledger:
@@ -153,6 +157,10 @@ class Ledger:
         """The last run of a ledger that was on disk, which has at least one."""
         with self.reporting_damage():
             return self.runs(f"kind = '{kind}'" if kind else "true", last=1)[0]
+
+    def view(self, name: Literal["decisions", "decision_log"]) -> "pa.Table":
+        """The rows of a public view, in the order of their events."""
+        return self.database.connection.execute(f"FROM {name} ORDER BY event").to_arrow_table()
 
     def text(self, sha256: str) -> str:
         query = f"SELECT content FROM ledger_texts WHERE sha256 = {sql.literal(sha256)}"

@@ -69,6 +69,16 @@ def key_columns(count: int) -> list[str]:
     return [f"key_{place}" for place in range(1, count + 1)]
 
 
+def all_events() -> str:
+    """A relation of every event: its `run`, `event`, `item` and `score`, without its texts."""
+    return EVENTS
+
+
+def later_events() -> str:
+    """The events that follow another of their item, with `previous` and `deferred_earlier`."""
+    return LATER_EVENTS
+
+
 def events_with_text(events: str = EVENTS) -> str:
     """Events with the texts of their verdicts."""
     return f"""(SELECT run, event, item, decision, previous, decided_by,
