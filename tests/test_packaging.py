@@ -1,9 +1,8 @@
-"""The product as others install it: from a wheel and from a git URL, outside the checkout."""
+"""The product as others install it: from a wheel, a git URL or a clone, outside the checkout."""
 
 import json
 import os
 import shutil
-import site
 import subprocess
 import sys
 import venv
@@ -12,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
+from tests.waiting import eventually
 
 SHIPPED = ("threeway_core", "dsl", "pipelines", "pyproject.toml", "README.md")
+RESULTS = shutil.ignore_patterns("*.duckdb*", "out")
 
 
 def run(*words, **options):
@@ -30,34 +31,72 @@ def requirement(how, folder):
     if how == "wheel":
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=source)
         return next(source.glob("dist/*.whl"))
+    if how == "editable":
+        return f"--editable={source}"
     git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.org")
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *words, cwd=source)
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_install_runs_the_example_beside_another_pipelines_package(how, tmp_path):
-    # The dependencies are borrowed from this environment, but not its link to the checkout.
-    venv.create(tmp_path / "env")
-    [packages] = tmp_path.glob("env/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    pip = (tmp_path / "env/bin/python", "-m", "pip", "install", "--ignore-installed")
-    run(*pip, "--no-deps", "--no-build-isolation", requirement(how, tmp_path), cwd=tmp_path)
-    assert (packages / "dsl/grammar.lark").exists()
+def install(how, folder):
+    """Its folder of programs. It borrows the dependencies, but not the link to this checkout."""
+    venv.create(folder / "env")
+    [packages] = folder.glob("env/lib/*/site-packages")
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (packages / "borrowed.pth").write_text("\n".join(borrowed))
+    pip = (folder / "env/bin/python", "-m", "pip", "install", "--ignore-installed")
+    wanted = requirement(how, folder)
+    run(*pip, "--no-deps", "--no-build-isolation", wanted, cwd=folder, env=without_this_checkout())
+    return folder / "env/bin"
 
-    work = Path(shutil.copytree(ROOT / "examples/credit", tmp_path / "work"))
-    (work / "pipelines").mkdir()
-    (work / "pipelines/__init__.py").write_text("raise SystemExit('not the product')")
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    command = (
-        tmp_path / "env/bin/threeway",
-        "run",
-        "credit.3wd",
-        "--ledger",
-        "new.duckdb",
-        "--json",
-    )
-    totals = json.loads(run(*command, cwd=work, env=environment))["totals"]
+
+def without_this_checkout(environment=os.environ):
+    return {name: value for name, value in environment.items() if name != "PYTHONPATH"}
+
+
+def team_folder(folder):
+    """The credit example, beside packages of a team's own."""
+    work = Path(shutil.copytree(ROOT / "examples/credit", folder / "work", ignore=RESULTS))
+    for name in ("pipelines", "dsl"):
+        (work / name).mkdir()
+        (work / name / "__init__.py").write_text("OWNER = 'the team'")
+    return work
+
+
+@pytest.mark.parametrize("how", ["wheel", "git", "editable"])
+def test_an_install_runs_the_example_and_takes_no_other_name(how, tmp_path):
+    programs, work = install(how, tmp_path), team_folder(tmp_path)
+    options = {"env": without_this_checkout()}
+    command = (programs / "threeway", "run", "credit.3wd", "--json")
+    totals = json.loads(run(*command, cwd=work, **options))["totals"]
     assert sum(totals.values()) == 300
     assert min(totals.values()) > 30
+
+    names = ("pipelines", "dsl", "tests", "threeway")
+    code = f"import importlib.util as u; print([bool(u.find_spec(name)) for name in {names}])"
+    found = run(programs / "python", "-c", code, cwd=work / "day2", **options)
+    assert found.strip() == "[False, False, False, True]"
+
+
+API = """
+import dsl, pipelines, threeway, pathlib
+assert dsl.OWNER == pipelines.OWNER == "the team"
+assert pathlib.Path(threeway.__file__).with_name("py.typed").exists()
+assert threeway.parse(open("credit.3wd").read()).policy.name == "credit"
+print(threeway.decisions("credit.3wd").num_rows)
+"""
+
+
+def test_the_wheel_serves_beside_a_teams_own_packages(tmp_path, prefect_server):
+    programs, work = install("wheel", tmp_path), team_folder(tmp_path)
+    spec, log = work / "credit.3wd", tmp_path / "serve.log"
+    spec.write_text(f"{spec.read_text()}\nschedule on new data\n")
+    options = {"cwd": work, "env": without_this_checkout(prefect_server.environment)}
+    command = [programs / "threeway", "serve", "--settle", "0", spec.name]
+    with log.open("w") as file, subprocess.Popen(command, stderr=file, **options) as service:
+        try:
+            eventually(lambda: "credit: run 1 " in log.read_text(), context=log.read_text)
+        finally:
+            service.terminate()
+    assert run(programs / "python", "-c", API, **options).strip() == "300"

@@ -1,4 +1,7 @@
-"""Runs three-way decisions. Each command of `threeway` is the function of the same name here."""
+"""Three-way decisions: accept, reject or defer. This module is the whole public API.
+
+Each command of `threeway` is the function of the same name.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,12 +28,16 @@ if TYPE_CHECKING:
     from threeway.commands.status import status as status
     from threeway.commands.test import test as test
     from threeway.commands.verify import verify as verify
+    from threeway.commands.views import decision_log as decision_log
+    from threeway.commands.views import decisions as decisions
     from threeway.commands.withdraw import withdraw as withdraw
     from threeway.options import LedgerBusyError as LedgerBusyError
     from threeway.options import Resources as Resources
     from threeway_core.errors import DataError as DataError
     from threeway_core.errors import ThreewayError as ThreewayError
+    from threeway_core.roughsets import *  # noqa: F403
     from threeway_dsl import SpecError as SpecError
+    from threeway_dsl import parse as parse
 
 COMMANDS = (
     "run",
@@ -56,8 +63,38 @@ COMMANDS = (
     "backtest",
 )
 
+_ROUGH_SETS = (
+    "Approximations",
+    "Concept",
+    "Condition",
+    "DecisionTable",
+    "OrderedTable",
+    "Rule",
+    "all_minimal_rules",
+    "all_reducts",
+    "approximate",
+    "approximate_dominance",
+    "approximate_intervals",
+    "approximate_tolerance",
+    "consistent_blocks",
+    "core",
+    "cut_points",
+    "dominance_rules",
+    "interval_granule",
+    "interval_rules",
+    "minimal_rules",
+    "reduct",
+    "significance",
+    "tolerance_class",
+)
+
 # Imported on first use, so that each command starts with only what it needs.
-_HOMES = {name: f"threeway.commands.{name}" for name in COMMANDS} | {
+_HOMES = {
+    **{name: f"threeway.commands.{name}" for name in COMMANDS},
+    **dict.fromkeys(_ROUGH_SETS, "threeway_core.roughsets"),
+    "decisions": "threeway.commands.views",
+    "decision_log": "threeway.commands.views",
+    "parse": "threeway_dsl",
     "compile_flow": "threeway.commands.run",
     "Resources": "threeway.options",
     "LedgerBusyError": "threeway.options",
@@ -67,10 +104,14 @@ _HOMES = {name: f"threeway.commands.{name}" for name in COMMANDS} | {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'threeway' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name for valid
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'threeway' has no attribute '{name}'")
+        return getattr(import_module(_HOMES[name]), name)
+
+    __all__ = sorted(_HOMES)
 
 
 def __dir__() -> list[str]:

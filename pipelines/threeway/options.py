@@ -28,6 +28,7 @@ class Resources:
 
     @property
     def duckdb_settings(self) -> dict[str, str]:
+        """The limits, as DuckDB names them."""
         chosen = {"threads": self.threads, "memory_limit": self.memory_limit}
         return {name: str(value) for name, value in chosen.items() if value}
 
@@ -37,6 +38,8 @@ DEFAULT_RESOURCES = Resources()
 
 @dataclass(frozen=True)
 class Cluster:
+    """The Dask cluster that a run decides on."""
+
     address: str  # of a Dask scheduler, or "local"
     shared: Path | None = None  # a folder that every worker sees at this path; else by the ledger
 
@@ -49,6 +52,8 @@ class Cluster:
 
 
 class LedgerBusyError(ThreewayError):
+    """The ledger was still in use after the wait."""
+
     exit_status = 3
 
     def __init__(self, path: Path, holder: str | None) -> None:

@@ -18,6 +18,7 @@ LEDGER_ENDING = ".ledger.duckdb"
 
 
 def read_spec_text(path: AnyPath) -> str:
+    """A spec file's text."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             return file.read(MAX_BYTES + 1)  # enough for the parser to refuse it
@@ -28,6 +29,7 @@ def read_spec_text(path: AnyPath) -> str:
 
 
 def load_spec(path: AnyPath, settings: Settings | None = None) -> Spec:
+    """Read, parse and check a spec file."""
     return parse(read_spec_text(path), str(path), settings)
 
 
@@ -37,6 +39,7 @@ def folder_of(spec: Spec) -> Path:
 
 
 def ledger_path(spec: Spec, chosen: AnyPath | None) -> Path:
+    """The `chosen` ledger, or else the one beside the spec."""
     return Path(chosen) if chosen else _beside(spec.path, spec.policy.name)
 
 

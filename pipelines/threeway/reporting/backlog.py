@@ -15,14 +15,16 @@ _SHADES = ("#f9e0a4", "#e8a317", "#a86500", "#5c3500")
 
 
 @dataclass(frozen=True)
-class BacklogSection:
+class BacklogGroup:
+    """The deferred items with one reason, counted by age."""
+
     decided_by: str | None  # None for all the rarer reasons together
     reason: str | None
     ages: dict[str, int]
     is_boundary: bool = False  # its reason is the built-in one
 
 
-def measure(standing: CurrentDecisions) -> list[BacklogSection]:
+def measure(standing: CurrentDecisions) -> list[BacklogGroup]:
     """The largest groups first. A reason may be an expression, so there can be any number."""
     age = age_at(standing.last.as_of)
     counts = ", ".join(f"count(*) FILTER (age = {days})" for days in AGES.values())
@@ -40,12 +42,13 @@ def measure(standing: CurrentDecisions) -> list[BacklogSection]:
         rest = [total - sum(g[place] for g in groups) for place, total in enumerate(totals, 3)]
         groups.append((None, None, False, *rest))
     return [
-        BacklogSection(by, why, dict(zip(AGES, ages, strict=True)), bool(is_boundary))
+        BacklogGroup(by, why, dict(zip(AGES, ages, strict=True)), bool(is_boundary))
         for by, why, is_boundary, *ages in groups
     ]
 
 
-def section(backlog: list[BacklogSection]) -> Section:
+def section(backlog: list[BacklogGroup]) -> Section:
+    """The page's section on the backlog."""
     if not backlog:
         return Section("Backlog", "No item is deferred.")
     shades = dict(zip(AGES, _SHADES, strict=True))

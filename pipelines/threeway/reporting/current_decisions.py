@@ -43,6 +43,7 @@ class CurrentDecisions:
         self._add_strategies()
 
     def plan(self) -> Plan:
+        """A new plan of the last run that decided."""
         return Plan(self.policy, self._past.models(self.last_deciding), self.inputs.null_causes)
 
     def events(self, among: str) -> str:
@@ -116,6 +117,7 @@ def held_by(events: str) -> str:
 
 
 def line_label(policy: Policy, line: Resolution) -> str:
+    """A line of `resolve`, as the page names it."""
     text = line_text(policy, line)
     return text if line.when or line.after is not None else f"at once: {text}"
 

@@ -12,6 +12,8 @@ _HEADER = ("Deferred", "Error rate", "Mean loss")
 
 @dataclass(frozen=True)
 class CurvePoint:
+    """The error and the loss at one share of deferred cases."""
+
     defer_share: float
     error_rate: float  # among the cases that were accepted or rejected
     mean_loss: float | None

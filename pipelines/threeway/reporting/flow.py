@@ -19,6 +19,8 @@ from threeway.reporting.style import (
 
 @dataclass
 class FlowNode:
+    """A stage, a line of `resolve` or review, with the items that reached and left it."""
+
     decided_by: str  # a stage's name, `resolve` or `review`
     line: str | None = None  # of `resolve`
     reached: int = 0
@@ -28,10 +30,12 @@ class FlowNode:
 
     @property
     def is_stage(self) -> bool:
+        """Whether it is a stage of the spec."""
         return self.decided_by not in ("resolve", "review")
 
     @property
     def name(self) -> str:
+        """Its label on the page."""
         return self.line or self.decided_by
 
 
@@ -73,6 +77,7 @@ def measure(standing: CurrentDecisions) -> list[FlowNode]:
 
 
 def section(steps: list[FlowNode], totals: dict[str, int]) -> Section:
+    """The page's section on the flow."""
     accepted = rejected = held = 0
     bars, rows = [], []
     for step in steps:

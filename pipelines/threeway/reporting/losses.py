@@ -24,6 +24,8 @@ from threeway_core.values import ACTIONS
 
 @dataclass(frozen=True)
 class LossLines:
+    """A loss table's expected loss of each action, by its two ends."""
+
     losses: str
     differs_by_item: bool
     good: dict[str, float]  # the mean loss of each action, should the item be good
@@ -52,6 +54,7 @@ def measure(sample: ScoreSample) -> list[LossLines]:
 
 
 def figure(lines: LossLines) -> Figure:
+    """The chart of one table's lines."""
     rows = []
     for chance in (step / 20 for step in range(21)):
         losses = {a: chance * lines.good[a] + (1 - chance) * lines.bad[a] for a in COLOURS}

@@ -46,11 +46,14 @@ class OutcomeCounts:
 
     @property
     def errors(self) -> int:
+        """The bad items that were accepted, or the good ones that were rejected."""
         return {"accept": self.bad, "reject": self.good}.get(self.decision, 0)
 
 
 @dataclass(frozen=True)
 class Realised:
+    """The decisions set against one source of outcomes."""
+
     outcomes: str
     files: dict[str, str]  # the SHA-256 of each
     losses: str | None
@@ -61,6 +64,7 @@ class Realised:
     results: list[OutcomeCounts]
 
     def word_lines(self) -> list[str]:
+        """Sentences that say which labels counted as good and as bad."""
         return [
             f"Counted as {side}: {', '.join(f'{shortened(w)} ({n:,})' for w, n in counts.items())}."
             for side, counts in self.words.items()

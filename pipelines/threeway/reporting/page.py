@@ -21,6 +21,8 @@ _OPENING = '<!doctype html>\n<meta name="generator" content="threeway'
 
 @dataclass(frozen=True)
 class PageTable:
+    """A table of texts, whose first `labels` columns name its rows."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1  # how many of the first columns are words; the rest are numbers
@@ -28,6 +30,8 @@ class PageTable:
 
 @dataclass(frozen=True)
 class Figure:
+    """A chart, a table or both, under a title."""
+
     title: str
     caption: str = ""
     chart: Chart | None = None
@@ -38,6 +42,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a page: a heading, a lead and its figures."""
+
     title: str
     lead: str
     figures: Sequence[Figure] = ()
@@ -46,6 +52,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Tile:
+    """One headline number."""
+
     label: str
     value: str
     detail: str
@@ -54,6 +62,8 @@ class Tile:
 
 @dataclass(frozen=True)
 class Page:
+    """All that a page shows."""
+
     kind: str
     title: str
     subtitle: str
@@ -79,6 +89,7 @@ def check_destination(path: Path) -> None:
 
 
 def write_page(path: Path, page: Page) -> None:
+    """Render a page and write it, whole or not at all."""
     check_destination(path)
     html = _render(page)
     try:

@@ -11,6 +11,8 @@ from threeway.reporting.style import COLOURS, DONE, GREY, percent
 
 @dataclass(frozen=True)
 class Report:
+    """Every number that the report shows."""
+
     out: str
     decision: str
     run: int
@@ -24,12 +26,13 @@ class Report:
     sampled: int  # the items that `scores` and `losses` are over
     scores: list[scores.Scores]
     losses: list[losses.LossLines]
-    backlog: list[backlog.BacklogSection]
+    backlog: list[backlog.BacklogGroup]
     runs: list[trend.Period]
     outcomes: list[Realised]
 
 
 def page_of(report: Report) -> Page:
+    """The page that shows a report."""
     items = sum(report.totals.values())
     tiles = [
         Tile(DONE[a].capitalize(), f"{report.totals[a]:,}", percent(report.totals[a], items), c)

@@ -25,6 +25,7 @@ _MISTAKES = {"accept": "bad", "reject": "good"}
 
 
 def tiles(realised: Realised) -> list[Tile]:
+    """The headline numbers on outcomes."""
     accepted = [result for result in realised.results if result.decision == "accept"]
     bad, known = sum(r.bad for r in accepted), sum(r.good + r.bad for r in accepted)
     unknown = sum(result.unknown for result in accepted)
@@ -33,6 +34,7 @@ def tiles(realised: Realised) -> list[Tile]:
 
 
 def section(realised: Realised) -> Section:
+    """The page's section on one source of outcomes."""
     results = realised.results
     items = sum(result.items for result in results)
     lead = "The outcome of every item is known."

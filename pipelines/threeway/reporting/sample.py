@@ -21,6 +21,8 @@ _CUT = re.compile(r"(accept|reject) (?:([<>]=?)|.* a chance of good of)")
 
 @dataclass(frozen=True)
 class StageColumns:
+    """The columns of the sample that hold one scored stage's results."""
+
     name: str
     chance_of: str | None
     levels: tuple[str, ...]  # where the score is ordered, it is held as a place among these, from 1

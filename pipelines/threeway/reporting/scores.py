@@ -38,6 +38,8 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Bin:
+    """One bar of a histogram, with its items by decision."""
+
     start: float
     end: float
     counts: dict[str, int]  # by what the stage does; `defer` where it passes or holds the item
@@ -45,6 +47,8 @@ class Bin:
 
 @dataclass(frozen=True)
 class Scores:
+    """The histogram of one stage's scores, and its thresholds."""
+
     stage: str
     chance_of: str | None
     levels: tuple[str, ...]
@@ -55,6 +59,7 @@ class Scores:
 
 
 def measure(sample: ScoreSample, stage: StageColumns) -> Scores:
+    """Count a stage's scores into bins."""
     database, score = sample.database, stage.score
     scored = f"FROM {sample.table} WHERE {score} IS NOT NULL"
 
@@ -103,6 +108,7 @@ def _edges(stage: StageColumns, spread: list[float], thresholds: list[Threshold]
 
 
 def figure(scores: Scores) -> Figure:
+    """The chart of one stage's scores."""
     title = f"Stage {scores.stage}"
     if not scores.scored:
         return Figure(title, "It gives none of these items a score.")

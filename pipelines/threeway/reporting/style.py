@@ -17,6 +17,8 @@ _LONGEST_LABEL = 80
 
 
 class Segment(NamedTuple):
+    """One piece of a stacked bar."""
+
     size: int
     colour: str
     meaning: str
@@ -34,12 +36,14 @@ def percent(part: float, whole: float = 1) -> str:
 
 
 def amount(value: float | None) -> str:
+    """A loss as the page writes it."""
     if value is None:
         return NOTHING
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def shortened(text: str) -> str:
+    """A text cut to a label's length."""
     return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
 
 
@@ -49,10 +53,12 @@ def layered(rows: Sequence[Mapping[str, Any]], height: object, *layers: Chart) -
 
 
 def layer(mark: str, encoding: Chart, **look: object) -> Chart:
+    """One Vega-Lite layer."""
     return {"mark": {"type": mark, **look}, "encoding": encoding}
 
 
 def number(field: str, title: str | None = None, **options: object) -> Chart:
+    """The Vega-Lite encoding of a numeric field."""
     return {"field": field, "type": "quantitative", "title": title, **options}
 
 

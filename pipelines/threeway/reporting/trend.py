@@ -36,10 +36,12 @@ class Period:
 
     @property
     def name(self) -> str:
+        """Its runs, as in `3–5`."""
         return "–".join(map(str, dict.fromkeys([self.first_run, self.last_run])))
 
 
 def measure(ledger: Ledger) -> list[Period]:
+    """The totals of each run, or of stretches of runs where there are many."""
     period = f"(run - 1) // {math.ceil(ledger.latest().run / _MOST_PERIODS)} AS period"
     new = {
         (place, decision): count
@@ -50,7 +52,7 @@ def measure(ledger: Ledger) -> list[Period]:
     }
     rows = ledger.database.rows(
         f"""SELECT {period}, min(run), max(run), max(as_of), arg_max([{", ".join(ACTIONS)}], run)
-        FROM ledger_runs GROUP BY ALL ORDER BY period"""
+        FROM runs GROUP BY ALL ORDER BY period"""
     )
     return [
         Period(
@@ -65,6 +67,7 @@ def measure(ledger: Ledger) -> list[Period]:
 
 
 def section(periods: list[Period]) -> Section:
+    """The page's section on the runs."""
     everything = "The decisions that stood after each run."
     arrivals = "The first decision on the items that each run brought. Drift shows here first."
     figures = [

@@ -1,0 +1,26 @@
+"""The ledger's views of decisions, as Arrow tables."""
+
+from typing import TYPE_CHECKING
+
+from threeway.ledger.file import reading
+from threeway.options import DEFAULT_RESOURCES, Resources
+from threeway.specs import AnyPath, find_ledger
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def decisions(
+    spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
+) -> "pa.Table":
+    """Each item's current decision, in the order of their events."""
+    with reading(*find_ledger(spec, ledger), resources) as opened:
+        return opened.view("decisions")
+
+
+def decision_log(
+    spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
+) -> "pa.Table":
+    """Every event of every item, in order."""
+    with reading(*find_ledger(spec, ledger), resources) as opened:
+        return opened.view("decision_log")
