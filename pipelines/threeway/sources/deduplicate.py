@@ -17,7 +17,10 @@ Corrects = Callable[[int, int], bool]
 
 
 def may_repeat(database: Database, table: str, key: Sequence[Field]) -> bool:
-    """Never false where a key repeats. Sorting hashes is five times faster than grouping keys."""
+    """Whether a key may occur twice in the table: never false where one does.
+
+    Sorting hashes is five times faster than grouping keys.
+    """
     import numpy as np
 
     query = f"SELECT hash({', '.join(field.sql for field in key)}) FROM {table}"
@@ -62,7 +65,7 @@ def without_repeats(
     latest: Field | None,
     hint: str = "remove one, or add `latest by COLUMN` to say which counts",
 ) -> str:
-    """A temporary table with the columns of `Rows.query`."""
+    """A temporary table with one row for each key, and the columns of `Rows.query`."""
     return Deduplication(database, rows, key, latest, hint=hint).unique(table)
 
 
@@ -79,7 +82,7 @@ class Deduplication:
     older: int = 0
 
     def unique(self, table: str) -> str:
-        """A temporary table with the columns of `Rows.query`."""
+        """A temporary table with one row for each key, and the columns of `Rows.query`."""
         database, keys = self.database, ", ".join(field.sql for field in self.key)
         if self.latest:
             table = self._newest(table, self.latest)

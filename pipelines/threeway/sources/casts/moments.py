@@ -11,7 +11,7 @@ MOMENT_SQL = "DECIMAL(38, 12)"  # fine enough for a microsecond of a day
 
 
 def moment(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
-    """A number or a time on one scale, where noon on 2026-03-01 is 20260301.5."""
+    """SQL for a number or a time on one scale, where noon on 2026-03-01 is 20260301.5."""
     if kind.endswith(("INT", "INTEGER")) and not wanted.is_time:
         return f"TRY_CAST({cell} AS {MOMENT_SQL})"  # a float would round nanoseconds
     number = f"TRY_CAST({converted(cell, kind, NUMBER, part)} AS {MOMENT_SQL})"
