@@ -33,7 +33,7 @@ def test_leading_zeros_make_another_item(project):
     }
 
 
-@pytest.mark.parametrize("cell", ['"0,85"', "n/a"])
+@pytest.mark.parametrize("cell", ['"0,85"', "unknown"])
 def test_a_cell_that_is_not_a_number_fails_the_run(project, cell):
     result = project.define(items=f"id,score\na,0.9\nb,{cell}\n").cli("run")
     assert result.exit_code == 2
