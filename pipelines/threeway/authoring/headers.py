@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from threeway.sources.connectors.listing import matching_files
 from threeway.sources.formats.files import open_file, unreadable
 from threeway.sources.parts import MissingColumnError, Part, completed, header_rank
-from threeway.sources.resolver import SourceResolver, matching_files, resolve_override
+from threeway.sources.resolver import SourceResolver, resolve_override
 from threeway.specs import ledger_path
 from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.errors import DataError, suggestion

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from threeway.fingerprints import fingerprint
-from threeway.sources.resolver import NoFileError, SourceResolver
+from threeway.sources.connectors.listing import NoFileError
+from threeway.sources.resolver import SourceResolver
 from threeway.training.histories import Histories, Sample, stored
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks

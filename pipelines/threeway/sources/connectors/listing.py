@@ -4,12 +4,16 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path, PurePath
 
+from threeway.sources.formats.files import unreadable
+from threeway.sources.parts import SourceFile
 from threeway_core.errors import DataError
 
 _DATA_ENDING = re.compile(
@@ -30,6 +34,49 @@ class Presence(IntEnum):
 
 class NoFileError(DataError):
     """A source that must be there is not."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a source stands for today."""
+
+    origins: list[SourceFile]
+    presence: Presence = Presence.FOUND
+    lacking: str = ""  # the path that is not there
+    is_glob: bool = False
+    copies: list[str] = field(default_factory=list)  # files left out, as another is identical
+    inputs: list[SourceFile] = field(default_factory=list)  # of a query
+
+    def may_be_blank(self, origin: SourceFile) -> bool:
+        """Whether it can have no columns and yet be whole, as JSON with no records does."""
+        return all(_is_empty_json(one) for one in self.inputs or [origin])
+
+
+def _is_empty_json(origin: SourceFile) -> bool:
+    name = origin.label.lower().removesuffix(".gz")
+    return name.endswith((".jsonl", ".ndjson")) or (name.endswith(".json") and origin.size > 1)
+
+
+@contextmanager
+def blaming_path(path: Path) -> Iterator[None]:
+    """Turn an OSError into a DataError about the file that it names, or else about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise unreadable(str(error.filename or path), error) from None
+
+
+def unmatched(
+    name: str, folder: Path, pattern: str, required: bool, named: Collection[Path]
+) -> Listing:
+    """The listing of a path or glob that names no file, unless it is required or looks misspelt."""
+    near = _near_name(folder, pattern, named)
+    if near or required:
+        hint = f"did you mean `{near.name}`?" if near else None
+        message = f"`{name}`: there is no file {folder / pattern}"
+        raise NoFileError(message, hint or "paths in a spec are relative to the spec")
+    presence = presence_of_unmatched(folder, pattern)
+    return Listing([], presence, str(folder / pattern), glob.has_magic(pattern))
 
 
 def matching_files(folder: Path, pattern: str) -> list[str]:
@@ -81,7 +128,7 @@ def presence_of_unmatched(folder: Path, pattern: str) -> Presence:
     return Presence.FOUND if is_glob and not _data_files(home) else Presence.NO_FILE
 
 
-def near_name(folder: Path, pattern: str, taken: Collection[Path] = ()) -> Path | None:
+def _near_name(folder: Path, pattern: str, taken: Collection[Path]) -> Path | None:
     """What a path that names nothing was probably meant to be, unless that is `taken`."""
     path = folder / pattern
     missing = next(step for step in (path, *path.parents) if step.parent.is_dir())
