@@ -1,1 +1,1 @@
-"""Answers about the past, from the ledger alone."""
+"""Questions put to a ledger: why an item was decided so, and what a replay or an edit gives."""

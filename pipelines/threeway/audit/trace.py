@@ -25,6 +25,8 @@ _OUTCOMES = {
 
 @dataclass(frozen=True)
 class StageTrace:
+    """What one stage made of an item."""
+
     stage: str
     outcome: str  # accepted, rejected, withdrawn, held, passed or skipped
     reason: str | None
@@ -34,6 +36,8 @@ class StageTrace:
 
 @dataclass(frozen=True)
 class StrategyTrace:
+    """What one line of `resolve` made of a deferred item."""
+
     strategy: str
     line: str
     deadline: datetime | None
@@ -45,6 +49,8 @@ class StrategyTrace:
 
 @dataclass(frozen=True)
 class Trace:
+    """One item's way through a plan, from its values to its decision."""
+
     values: dict[str, Any]  # the columns that the ledger had stored, then the lets that were used
     stages: list[StageTrace]  # those that the item reached
     strategies: list[StrategyTrace]  # the lines of `resolve` that were tried
@@ -53,11 +59,11 @@ class Trace:
 
 
 def trace(database: Database, plan: Plan, subject: str) -> Trace:
-    """`subject` selects the item's one row of `subjects`."""
+    """Trace one item through the plan. The query `subject` selects its row of `subjects`."""
     policy, null_causes = plan.policy, plan.scope.null_causes
     values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
-    doubted = [column for column in policy.columns if column in null_causes.unseen]
-    unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in doubted}
+    maybe_unseen = [column for column in policy.columns if column in null_causes.unseen]
+    unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in maybe_unseen}
     values |= plan.scope.used_lets()
     wanted = [
         *values.values(),
@@ -72,7 +78,7 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
     for line in plan.resolutions:
         wanted += [line.deadline or "NULL", line.guard, line.applies, line.decision]
         wanted += line.notes.values()
-    query = plan.select({f":{place}": value for place, value in enumerate(wanted)})
+    query = plan.select({f":{index}": value for index, value in enumerate(wanted)})
     [row] = database.rows(over(subject, query))
     found = dict(zip(wanted, row, strict=True))
 
@@ -116,6 +122,7 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
 
 
 def line_text(policy: Policy, line: Resolution) -> str:
+    """A line of `resolve` as a spec writes it, without the strategy's named arguments."""
     bare, guards = policy.items.name, []
     if line.after is not None:
         guards.append(f"after {unparse_value(line.after)}")

@@ -15,6 +15,8 @@ _CURVE_STEPS = 20
 
 @dataclass(frozen=True)
 class ThresholdResult:
+    """What one choice of cuts on a score would have given."""
+
     defer_share: float
     error_rate: float  # among the committed
     mean_loss: float | None
@@ -28,7 +30,10 @@ class _Group(NamedTuple):
 
 
 class BestThresholds:
-    """Rules keep their commitments. Cases with no score are deferred, where anything may be."""
+    """The best cuts on one stage's score, chosen with the outcomes known.
+
+    Rules keep their commitments. Cases with no score are deferred, where anything may be.
+    """
 
     def __init__(self, database: Database, judged: str, stage: int, is_priced: bool) -> None:
         """Without prices, the best cut is the one with the fewest errors."""
@@ -43,7 +48,7 @@ class BestThresholds:
             return list(database.connection.execute(query).fetchnumpy().values())
 
         score, good, *amounts = arrays("score, good, accept, reject, defer", "score IS NOT NULL")
-        self._ladder = ThresholdGrid.of(score, good, amounts)
+        self._grid = ThresholdGrid.of(score, good, amounts)
 
         def given(action: str, ruled: str) -> _Group:
             good, loss = arrays(f"good, {action}", f"score IS NULL AND ruled {ruled}")
@@ -58,29 +63,29 @@ class BestThresholds:
 
     def two_way(self) -> tuple[float | None, ThresholdResult]:
         """The lowest score that the best single cut accepts, and what comes of it."""
-        ladder = self._ladder
-        low, high = ladder.best(ladder.losses, among=ladder.deferred(ladder.cases) == 0)
+        grid = self._grid
+        low, high = grid.best(grid.losses, among=grid.deferred(grid.cases) == 0)
         forced = min(self._unscored["reject"], self._unscored["accept"], key=lambda one: one.loss)
-        return ladder.cuts(low, high)["accept"], self._result(low, high, forced)
+        return grid.cuts(low, high)["accept"], self._result(low, high, forced)
 
     def curve(self) -> list[ThresholdResult]:
         """The best pair of cuts for each share deferred."""
-        ladder = self._ladder
-        losses, lows = ladder.losses, np.arange(ladder.rungs + 1)
+        grid = self._grid
+        losses, lows = grid.losses, np.arange(grid.rungs + 1)
         found = {}
         for step in range(_CURVE_STEPS):
-            ends = ladder.cases + step * ladder.size // _CURVE_STEPS
-            highs = np.searchsorted(ladder.cases, ends, "right") - 1
-            low = int(np.where(ends <= ladder.size, losses[lows, highs], np.inf).argmin())
+            ends = grid.cases + step * grid.size // _CURVE_STEPS
+            highs = np.searchsorted(grid.cases, ends, "right") - 1
+            low = int(np.where(ends <= grid.size, losses[lows, highs], np.inf).argmin())
             result = self._result(low, int(highs[low]), self._unscored["defer"])
             found[result.defer_share] = result
         return [found[share] for share in sorted(found)]
 
     def _result(self, low: int, high: int, unscored: _Group) -> ThresholdResult:
-        ladder = self._ladder
-        deferred = int(ladder.cases[high] - ladder.cases[low])
+        grid = self._grid
+        deferred = int(grid.cases[high] - grid.cases[low])
         scored = _Group(
-            ladder.size, deferred, int(ladder.errors[low, high]), float(ladder.losses[low, high])
+            grid.size, deferred, int(grid.errors[low, high]), float(grid.losses[low, high])
         )
         total = _Group(*map(sum, zip(scored, unscored, *self._ruled, strict=True)))
         return ThresholdResult(

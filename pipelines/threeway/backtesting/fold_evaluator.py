@@ -23,7 +23,7 @@ LOSSES = [f"loss_of_{action}" for action in ACTIONS]
 
 
 def for_the_past(policy: Policy) -> Policy:
-    """Without what only explains a decision. Deadlines count from the deferral."""
+    """The policy to backtest: it gives no reasons, and its deadlines count from the deferral."""
 
     def bare(line: Resolution) -> Resolution:
         strategy = line.strategy if line.strategy.settles else Review()
@@ -35,22 +35,28 @@ def for_the_past(policy: Policy) -> Policy:
 
 @dataclass(frozen=True)
 class FoldEvaluator:
-    """Its queries read cases that have `CASE`, and give a row for each."""
+    """The queries that apply one fold's models to its held-out cases.
+
+    Each reads cases that have the column `CASE`, and gives a row for each.
+    """
 
     policy: Policy
     models: Mapping[str, Model]
     losses: str | None
 
     def verdicts(self, cases: Sample) -> str:
-        """`decision` is a first run's. `final` is the one after every deadline, with no news."""
+        """A query for each case's decisions and losses.
+
+        `decision` is a first run's. `final` is the one after every deadline, with no new evidence.
+        """
         plan = Plan(self.policy, self.models)
         cells = self.policy.losses[self.losses].cells() if self.losses else []
         costs = realised([plan.scope.term(cell, "loss", NUMBER).sql for cell in cells])
         columns = {name: plan.outcome[name] for name in ("decision", "decided_by", "reason")}
         columns |= dict(zip(LOSSES, costs or ["NULL::DOUBLE"] * len(LOSSES), strict=True))
         columns["staged"] = plan.staged["decision"]
-        for place, stage in enumerate(plan.stages):
-            columns[f"stage_{place}"] = sql.case(
+        for index, stage in enumerate(plan.stages):
+            columns[f"stage_{index}"] = sql.case(
                 [
                     (
                         sql.all_of([stage.reached, f"{stage.guard} IS NOT false"]),
@@ -60,12 +66,12 @@ class FoldEvaluator:
             )
         joined = f"({over(cases.rows(), plan.select(columns, keep=[CASE, 'good']))})"
         answers = ["nullif(decision, 'defer')"]
-        for place, wait in enumerate(
+        for index, wait in enumerate(
             sorted({line.after for line in self.policy.resolve if line.after})
         ):
-            answer = plan.select({f"later_{place}": plan.outcome["decision"]}, keep=[CASE])
+            answer = plan.select({f"later_{index}": plan.outcome["decision"]}, keep=[CASE])
             joined += f" JOIN ({over(_after(cases, wait), answer)}) USING ({CASE})"
-            answers.append(f"nullif(later_{place}, 'defer')")
+            answers.append(f"nullif(later_{index}, 'defer')")
         return f"SELECT *, coalesce({', '.join(answers)}, 'defer') AS final FROM {joined}"
 
     def scores(self, cases: Sample) -> str:
@@ -76,16 +82,17 @@ class FoldEvaluator:
         stages = tuple(map(scoring_only, self.policy.stages))
         plan = Plan(self.policy.replace(stages=stages, resolve=()), self.models)
         columns = {}
-        for place, stage in scored_stages(self.policy):
-            compiled = plan.stages[place]
+        for index, stage in scored_stages(self.policy):
+            compiled = plan.stages[index]
             assert compiled.score
-            columns[f"score_{place}"] = f"{direction(stage)} * {rank(compiled.score)}::DOUBLE"
+            columns[f"score_{index}"] = f"{direction(stage)} * {rank(compiled.score)}::DOUBLE"
             ruled = f"nullif({plan.staged['decision']}, 'defer')"
-            columns[f"ruled_{place}"] = sql.case([(f"NOT {compiled.reached}", ruled)])
+            columns[f"ruled_{index}"] = sql.case([(f"NOT {compiled.reached}", ruled)])
         return over(cases.rows(), plan.select(columns or {"unscored": "true"}, keep=[CASE]))
 
 
 def scored_stages(policy: Policy) -> Iterator[tuple[int, ScoredStage]]:
+    """The stages that have a score, each with its index among all the stages."""
     return ((n, stage) for n, stage in enumerate(policy.stages) if isinstance(stage, ScoredStage))
 
 

@@ -11,18 +11,20 @@ MOMENT = "moment"  # the column that orders the past before the future
 
 @dataclass(frozen=True)
 class Fold:
+    """One split of a history: the cases to fit on, and those held out to be judged."""
+
     learned_from: Sample
     judged: Sample
 
 
 def random_folds(sample: Sample, count: int, seed: int) -> list[Fold]:
-    """Each case is judged once, by models fitted on all the other folds."""
+    """Folds dealt at random. Each case is judged once, by models fitted on the other folds."""
     cases = _numbered(sample.drawn(seed).dealt(count).without("draw"), "*")
     return [_fold(cases, f"fold != {fold}", fold) for fold in _filled(cases)]
 
 
 def folds_in_time(sample: Sample, count: int, column: str) -> list[Fold]:
-    """Each period is judged by models fitted on those before it. No moment is in two periods."""
+    """Folds by period, each judged by models fitted on earlier ones. No moment is in two."""
     middle = f"rank() OVER (ORDER BY {MOMENT}) - 1 + count(*) OVER (PARTITION BY {MOMENT}) / 2"
     period = f"floor(({middle}) * {count:d} / count(*) OVER ())::INTEGER"
     known = sample.drawn().without("draw")

@@ -30,7 +30,10 @@ class Metrics:
 
 
 def tally(database: Database, judged: str, verdict: str, waited: str = "false") -> Metrics:
-    """Of the rows where the SQL `verdict` is not null. `waited` adds the cost of deferring."""
+    """The metrics of the rows of `judged` where the SQL `verdict` is not null.
+
+    A row that meets the SQL `waited` is also charged the loss of deferring.
+    """
     loss = sql.case((f"verdict = '{action}'", f"loss_of_{action}") for action in ACTIONS)
     waiting = sql.case([(f"{waited} AND verdict != 'defer'", "loss_of_defer")], "0")
     [(*counts, withdrawn, bad_accepted, good_rejected, mean_loss)] = database.rows(

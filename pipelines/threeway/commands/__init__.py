@@ -1,1 +1,1 @@
-"""One function for each command. `threeway` exports them."""
+"""One thin function for each command, with no SQL in it. `threeway` exports them."""

@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check` finds a spec's errors and warnings without running it."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from threeway_dsl.checks.lints import warnings_in
 
 @dataclass(frozen=True)
 class Finding:
+    """An error or a warning, at a line and column of a spec."""
+
     line: int
     column: int
     message: str
@@ -24,6 +26,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What `check` found, and the thresholds that the loss tables imply."""
+
     errors: list[Finding]
     warnings: list[Finding]
     losses: dict[str, Cuts]  # of each constant loss table
@@ -35,24 +39,25 @@ def check(
 ) -> CheckResult:
     """Find what is wrong or doubtful in a spec. Its errors are returned, not raised."""
     text = read_spec_text(spec)
-    draft, errors = parse_draft(text, str(spec), settings)
+    parsed, errors = parse_draft(text, str(spec), settings)
     warnings, losses, absent = [], {}, []
-    if draft and not errors:
-        policy, warnings = draft.policy, warnings_in(draft)
+    if parsed and not errors:
+        policy, warnings = parsed.policy, warnings_in(parsed)
         losses = {
             name: cuts_of(cells)
             for name, table in policy.losses.items()
             if (cells := constant_values(table.cells(), policy.lets, policy.dialect))
         }
     # A source that is overridden may be the very one whose line is wrong.
-    if draft and not (errors and sources):
+    if parsed and not (errors and sources):
         with Database() as database:
-            headers = Headers(draft, resolver_for(draft, database, sources))
+            headers = Headers(parsed, resolver_for(parsed, database, sources))
         errors, absent = errors + headers.errors, headers.absent
     return CheckResult(findings(errors, spec, text), findings(warnings, spec, text), losses, absent)
 
 
 def findings(diagnostics: list[Diagnostic], spec: AnyPath, text: str) -> list[Finding]:
+    """The diagnostics as findings: rendered, in the spec's order, and without repeats."""
     return [
         Finding(d.place.line, d.place.column, d.message, d.hint, d.render(str(spec), text))
         for d in sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)

@@ -1,4 +1,4 @@
-"""`compile`."""
+"""`compile` shows the steps and the SQL that a spec becomes."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from threeway_core.sql.database import Database
 
 @dataclass(frozen=True)
 class Compiled:
+    """The names of a run's steps, and the query that decides."""
+
     steps: list[str]
     sql: str  # reads `subjects`: each item to decide, joined to its evidence
     not_fitted: list[str]  # the models whose history is not there

@@ -1,57 +1,11 @@
-"""`diff`."""
+"""`diff` shows which decisions an edited spec would change."""
 
-from dataclasses import dataclass
-
-from threeway.engine.committed import standing_commitments
-from threeway.engine.decision_queries import earlier_decisions, with_waits_resumed
-from threeway.engine.provenance import Provenance
-from threeway.ledger import schema
-from threeway.ledger.facts import input_schema
+from threeway.audit.diff import Diff as Diff
+from threeway.audit.diff import compare_decisions
 from threeway.ledger.file import reading
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
 from threeway.options import DEFAULT_RESOURCES, Resources
-from threeway.sources.feeds import resolver_for
-from threeway.sources.resolver import NoFileError, Overrides
+from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
-from threeway.training.fitting import Fitted, Fitter
-from threeway.training.histories import Histories
-from threeway_core import sql
-from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
-from threeway_core.compiler.plan import Plan
-from threeway_core.compiler.stages import ERROR
-from threeway_core.compiler.stakes import stakes
-from threeway_core.errors import DataError
-from threeway_core.model import subjects
-from threeway_core.model.causes import Cause
-from threeway_core.policy import Policy
-from threeway_core.sql.pipeline import over
-from threeway_dsl import Spec
-
-_MOST_EXAMPLES = 5
-_EVERY_RUN = 2**31 - 1
-_IS_UNANSWERED = "decision = 'defer' OR decided_by != 'review'"
-
-
-@dataclass(frozen=True)
-class Change:
-    from_: str
-    to: str
-    count: int
-    examples: list[str]
-    expected_loss: float | None  # its change, over those of the items that have a chance of good
-
-
-@dataclass(frozen=True)
-class Diff:
-    changes: list[Change]
-    unchanged: int
-    undetermined: int  # they need a column that the ledger has not stored for them
-    answered: int  # by a person, whose answer stands under any spec
-    expected_loss: float | None
-    unpriced: int  # changed items that have no chance of good, and so no expected loss
-    refitted: list[str]  # the models, of histories, that are not those of the last run
 
 
 def diff(
@@ -68,96 +22,6 @@ def diff(
     """
     loaded = load_spec(spec, settings)
     policy = loaded.policy
-    with reading(ledger_path(loaded, ledger), None, resources) as book:
-        book.check_belongs_to(policy.name, policy.items.key)
-        last, past = book.latest("run"), PastRuns(book)
-        before = past.policy(last)
-        known = {input_schema(before, evidence).source for evidence in before.evidence}
-        new = [e.name for e in policy.evidence if input_schema(policy, e).source not in known]
-        inputs = Inputs(book, policy, last.run, never_read=new)
-        fitter, models = _fitter(loaded, past, last, sources), past.models(last)
-        refitted = [slot for slot, model in fitter.models.items() if model != models.get(slot)]
-        reopens = policy.reconsider and bool(refitted or not before.decides_like(policy))
-        asked = _as_reconsidered(inputs, policy, last) if reopens else _as_decided(inputs, last)
-        answered = standing_commitments(inputs, "decided_by = 'review'")
-        fitter.fit_committed(book.database, [asked], answered, inputs.null_causes)
-        plan = Plan(policy, fitter.models, inputs.null_causes)
-        items = sum(book.latest().totals.values()) + book.latest().withdrawn
-        rows = book.database.rows(_grouped(plan, asked))
-    for _, to, _, examples, *_ in rows:
-        if to == ERROR:
-            hint = "a chance is outside 0 to 1, or two regions overlap"
-            raise DataError(f"this spec fails for the item `{examples[0]}`", hint)
-    changed = [row for row in rows if row[1] not in (None, row[0])]
-    losses = [row[4] for row in changed if row[4] is not None]
-    return Diff(
-        changes=[Change(*row[:5]) for row in changed],
-        unchanged=sum(count for was, to, count, *_ in rows if was == to),
-        undetermined=sum(count for _, to, count, *_ in rows if to is None),
-        answered=items - sum(count for _, _, count, *_ in rows),
-        expected_loss=sum(losses) if losses else None,
-        unpriced=sum(row[5] for row in changed),
-        refitted=refitted,
-    )
-
-
-def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | None) -> Fitter:
-    """With the models of the histories. Where one has gone, the last run's model stands in."""
-    stored = Provenance(past.ledger).models
-    earlier = {task.slot: task for task in fit_tasks(past.policy(last))}
-
-    def last_model(task: FitTask, error: NoFileError) -> Fitted:
-        if task.slot not in earlier or not earlier[task.slot].asks_the_same(task):
-            raise error
-        return stored[last.models[task.slot]["fingerprint"]]
-
-    pasts = Histories(spec, resolver_for(spec, past.ledger.database, sources))
-    fitter = Fitter(spec, pasts.sample, stored)
-    fitter.fit_histories(without_file=last_model)
-    return fitter
-
-
-def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord) -> str:
-    subjects = inputs.of(earlier_decisions(_EVERY_RUN, _IS_UNANSWERED), last.as_of)
-    return with_waits_resumed(
-        f"SELECT * REPLACE (false AS has_news) FROM ({subjects})", policy, _EVERY_RUN
-    )
-
-
-def _as_decided(inputs: Inputs, last: RunRecord) -> str:
-    def events(at_last_run: str) -> str:
-        return f"""(SELECT now.item, now.decision AS previous,
-            CASE WHEN {at_last_run} THEN {last.run} ELSE now.run END AS run,
-            CASE WHEN now.decision = 'defer'
-                THEN greatest({sql.literal(last.as_of)}, now.decided_at)
-                ELSE now.decided_at END AS decided_at,
-            coalesce(now.deferred_since, deferral.deferred_since) AS deferred_since
-        FROM {schema.current_decisions()} now LEFT JOIN (
-            SELECT item, arg_max(deferred_since, event) AS deferred_since FROM {schema.log()}
-            WHERE decision = 'defer' GROUP BY item
-        ) deferral ON deferral.item = now.item AND now.previous = 'defer'
-        WHERE {_IS_UNANSWERED})"""
-
-    as_decided = inputs.decided_on(events("now.decision = 'defer'"))
-    flags = [sql.identifier(subjects.unseen(column)) for column in inputs.null_causes.unseen]
-    if not flags:
-        return as_decided
-    # Where a column was not stored then, the values last seen are the best that there is.
-    lacking = f"now.item IN (SELECT item FROM ({as_decided}) WHERE {sql.any_of(flags)})"
-    return inputs.decided_on(events(f"now.decision = 'defer' OR {lacking}"))
-
-
-def _grouped(plan: Plan, items: str) -> str:
-    decision, at_stake = plan.outcome["decision"], stakes(plan)
-    is_known = f"NOT {plan.has_cause(Cause.NOT_SEEN)}"
-    columns = {
-        "next": sql.case([(is_known, decision)]),
-        "key": f"concat_ws(', ', {', '.join(schema.key_columns(len(plan.policy.items.key)))})",
-        "loss": f"({at_stake.of(decision)}) - ({at_stake.of('previous')})"
-        if at_stake
-        else "NULL::DOUBLE",
-    }
-    return f"""SELECT previous, next, count(*), arg_min(key, item, {_MOST_EXAMPLES}),
-            fsum(loss), count(*) - count(loss)
-        FROM ({over(items, plan.select(columns, keep=["item", "previous"]))})
-        GROUP BY previous, next ORDER BY previous, next"""
+    with reading(ledger_path(loaded, ledger), None, resources) as opened:
+        opened.check_belongs_to(policy.name, policy.items.key)
+        return compare_decisions(opened, loaded, sources)

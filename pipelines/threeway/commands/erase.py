@@ -1,4 +1,4 @@
-"""`erase`."""
+"""`erase` removes items, and the data held on them, from a ledger."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,11 +13,15 @@ from threeway_core.errors import ThreewayError
 
 
 class BrokenChainError(ThreewayError):
+    """The ledger does not match its seals, so nothing may be erased from it."""
+
     exit_status = 1
 
 
 @dataclass(frozen=True)
 class Erased(Committed):
+    """The run that `erase` committed, and what it removed and kept."""
+
     erased: int
     restated: list[int]  # the runs that lost rows
     evidence_kept: int  # rows that only these items had used, but that later ones may need
@@ -38,15 +42,15 @@ def erase(
 
     They stay out, whatever their source holds, until they are readmitted.
     """
-    with manual_run("erase", spec, ledger, settings, as_of, by, resources, force) as draft:
+    with manual_run("erase", spec, ledger, settings, as_of, by, resources, force) as transaction:
         # New digests over a ledger that was tampered with would hide the tampering.
-        if breaches := Chain(draft.ledger).breaches:
+        if breaches := Chain(transaction.ledger).breaches:
             raise BrokenChainError(
                 f"nothing was erased, as the ledger does not verify: {breaches[0]}"
             )
-        wanted = keys_from(keys, draft.record.key_names)
-        kept = erase_keys(draft, wanted, all_evidence)
-        restated = sorted(map(int, draft.record.restated))
+        wanted = keys_from(keys, transaction.record.key_names)
+        kept = erase_keys(transaction, wanted, all_evidence)
+        restated = sorted(map(int, transaction.record.restated))
         return Erased(
-            **vars(commit(draft)), erased=len(wanted), restated=restated, evidence_kept=kept
+            **vars(commit(transaction)), erased=len(wanted), restated=restated, evidence_kept=kept
         )

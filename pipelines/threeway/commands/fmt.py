@@ -1,4 +1,4 @@
-"""`fmt`."""
+"""`fmt` lays out specs in the standard way."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,8 @@ from threeway_dsl import formatted
 
 @dataclass(frozen=True)
 class Formatted:
+    """The paths of the specs that `fmt` changed, and of those that it left alone."""
+
     changed: list[str]  # with `check`, those that would change
     unchanged: list[str]
 

@@ -1,4 +1,4 @@
-"""`init`."""
+"""`init` writes a first spec from a file of past cases."""
 
 import os
 import re
@@ -21,6 +21,8 @@ from threeway_dsl import parse
 
 @dataclass(frozen=True)
 class FirstSpec:
+    """Where `init` wrote the spec, and what it made of the data."""
+
     path: str
     cases: int
     good: int
@@ -50,26 +52,26 @@ def init(
         raise ThreewayError(f"{target} already exists", "remove it, or choose another with --out")
     source = data_file(os.fspath(data), file_options)
     with Database() as database:
-        survey = DataProfile(database, source, decision, str(good), labels(bad))
-        choice = choose(survey.candidates, survey.is_good)
+        profile = DataProfile(database, source, decision, str(good), labels(bad))
+        choice = choose(profile.candidates, profile.is_good)
         if not choice.attributes:
-            causes = [f"`{name}`: {why}" for name, why in survey.left_out.items()]
+            causes = [f"`{name}`: {why}" for name, why in profile.left_out.items()]
             raise DataError(f"{data} has no column to learn from", "; ".join(causes[:5]) or None)
         # The test records what the plan itself decides, which also shows that the spec runs.
-        trial = SpecWriter(_plain_name(target), source, survey, choice)
-        spec = parse(trial.text(["defer"] * len(trial.test_rows)), target.name)
+        first_pass = SpecWriter(_plain_name(target), source, profile, choice)
+        spec = parse(first_pass.text(["defer"] * len(first_pass.test_rows)), target.name)
         expected = [row.decision for row in try_tests(spec, database).all]
     moved = source.model_copy(update={"path": _seen_from(target, source.path)})
-    draft = SpecWriter(trial.name, moved, survey, choice)
-    _create(target, draft.text(expected))
+    writer = SpecWriter(first_pass.name, moved, profile, choice)
+    _create(target, writer.text(expected))
     return FirstSpec(
         str(target),
-        survey.cases,
-        survey.good_cases,
-        survey.key,
-        draft.attributes,
-        draft.left_out,
-        draft.warnings,
+        profile.cases,
+        profile.good_cases,
+        profile.key,
+        writer.attributes,
+        writer.left_out,
+        writer.warnings,
     )
 
 

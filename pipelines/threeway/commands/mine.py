@@ -1,4 +1,4 @@
-"""`mine`."""
+"""`mine` runs a rough-set analysis on a table of past cases."""
 
 import os
 from collections.abc import Mapping, Sequence

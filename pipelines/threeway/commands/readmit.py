@@ -1,4 +1,4 @@
-"""`readmit`."""
+"""`readmit` lets erased items be decided again."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,7 @@ from threeway.specs import AnyPath, Settings
 
 @dataclass(frozen=True)
 class Readmitted(Committed):
-    """What `readmit` did."""
+    """The run that `readmit` committed, and how many keys it let back in."""
 
     readmitted: int
 
@@ -28,8 +28,8 @@ def readmit(
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Readmitted:
     """Let the next run take erased items for new, if their source has them."""
-    with manual_run("readmit", spec, ledger, settings, as_of, by, resources, force) as draft:
-        wanted = keys_from(keys, draft.record.key_names)
-        draft.begin()
-        readmit_keys(draft.ledger, draft.number, wanted)
-        return Readmitted(**vars(commit(draft)), readmitted=len(wanted))
+    with manual_run("readmit", spec, ledger, settings, as_of, by, resources, force) as transaction:
+        wanted = keys_from(keys, transaction.record.key_names)
+        transaction.begin()
+        readmit_keys(transaction.ledger, transaction.number, wanted)
+        return Readmitted(**vars(commit(transaction)), readmitted=len(wanted))

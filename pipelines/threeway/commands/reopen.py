@@ -1,18 +1,20 @@
-"""`reopen`."""
+"""`reopen` defers items that were committed or withdrawn."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger.keys import KeyPart, keys_from, standing_events
+from threeway.ledger.keys import KeyPart, keys_from
 from threeway.options import DEFAULT_RESOURCES, Resources
-from threeway.reviews.manual_runs import Committed, add_answers, commit, manual_run
+from threeway.reviews.manual_runs import Committed, commit, manual_run
+from threeway.reviews.status_changes import reopen_items
 from threeway.specs import AnyPath, Settings
-from threeway_core import sql
 from threeway_core.errors import ThreewayError
 
 
 @dataclass(frozen=True)
 class Reopened(Committed):
+    """The run that `reopen` committed, and how many items it deferred."""
+
     reopened: int
 
 
@@ -30,12 +32,7 @@ def reopen(
     """Defer committed or withdrawn items, so that the next run, or a person, decides them again."""
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
-    with manual_run("reopen", spec, ledger, settings, as_of, by, resources, force) as draft:
-        events, decisions = standing_events(draft.ledger, keys_from(keys, draft.record.key_names))
-        for key, (decision, _) in decisions.items():
-            if decision == "defer":
-                raise ThreewayError(f"`{', '.join(key)}` is deferred, so it is open already")
-        draft.begin()
-        answer = f"'defer' AS answer, {sql.literal(reason)} AS answer_reason"
-        add_answers(draft, f"SELECT *, {answer} FROM {events}")
-        return Reopened(**vars(commit(draft)), reopened=len(decisions))
+    with manual_run("reopen", spec, ledger, settings, as_of, by, resources, force) as transaction:
+        wanted = keys_from(keys, transaction.record.key_names)
+        reopen_items(transaction, wanted, reason)
+        return Reopened(**vars(commit(transaction)), reopened=len(wanted))

@@ -1,4 +1,4 @@
-"""`report`."""
+"""`report` writes an HTML page on a ledger's decisions."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -34,32 +34,32 @@ def report(
     Only the `outcomes` are read as today's spec says. All else comes from the ledger.
     """
     loaded, path = load_spec(spec, settings), Path(out)
-    policy, book_path = loaded.policy, ledger_path(loaded, ledger)
-    _refuse_clashes(loaded, book_path, sources or {}, path)
+    policy, ledger_file = loaded.policy, ledger_path(loaded, ledger)
+    _refuse_clashes(loaded, ledger_file, sources or {}, path)
     check_destination(path)
-    with reading(book_path, None, resources) as book:
-        book.check_belongs_to(policy.name, policy.items.key)
-        resolver = resolver_for(loaded, book.database, sources)
-        standing = CurrentDecisions(book)
-        steps, sample = flow.measure(standing), ScoreSample(standing)
+    with reading(ledger_file, None, resources) as opened:
+        opened.check_belongs_to(policy.name, policy.items.key)
+        resolver = resolver_for(loaded, opened.database, sources)
+        current = CurrentDecisions(opened)
+        steps, sample = flow.measure(current), ScoreSample(current)
         numbers = Report(
             out=str(path),
             decision=policy.name,
-            run=standing.last.run,
-            as_of=standing.last.as_of,
-            seal=standing.last.seal,
-            spec_sha256=standing.last_deciding.spec_sha256,
-            settings=standing.last_deciding.settings,
-            totals=standing.last.totals,
-            withdrawn=standing.last.withdrawn,
+            run=current.last.run,
+            as_of=current.last.as_of,
+            seal=current.last.seal,
+            spec_sha256=current.last_deciding.spec_sha256,
+            settings=current.last_deciding.settings,
+            totals=current.last.totals,
+            withdrawn=current.last.withdrawn,
             flow=steps,
             sampled=sample.size,
             scores=[scores.measure(sample, stage) for stage in sample.stages],
             losses=losses.measure(sample),
-            backlog=backlog.measure(standing),
-            runs=trend.measure(book),
+            backlog=backlog.measure(current),
+            runs=trend.measure(opened),
             outcomes=[
-                outcomes.measure(standing, steps, loaded, resolver, o) for o in policy.outcomes
+                outcomes.measure(current, steps, loaded, resolver, o) for o in policy.outcomes
             ],
         )
     write_page(path, page_of(numbers))

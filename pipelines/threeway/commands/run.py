@@ -1,4 +1,4 @@
-"""`run` and `compile_flow`."""
+"""`run` decides a spec's items and commits; `compile_flow` gives that run as a Prefect flow."""
 
 import os
 from collections.abc import Callable

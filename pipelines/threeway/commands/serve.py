@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve` keeps running specs on their schedules."""
 
 import os
 import signal
@@ -47,13 +47,13 @@ def serve(
         raise ThreewayError("--settle must be a number of seconds, from 0 up")
     paths = {name: os.fspath(Path(path).absolute()) for name, path in (sources or {}).items()}
     roster = Roster([Path(spec).absolute() for spec in specs], settings)
-    orders = [(_order(spec, ledger, paths, resources), spec) for spec in roster.sound]
+    served_specs = [(_served(spec, ledger, paths, resources), spec) for spec in roster.sound]
     with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:
         locks = stack.enter_context(ExitStack())
-        for order, _ in orders:
-            locks.enter_context(_sole_service(Path(order.ledger)))
+        for served, _ in served_specs:
+            locks.enter_context(_sole_service(Path(served.ledger)))
         server = _server(stack, port)
-        jobs = [_job(stack, server, order, spec, settle) for order, spec in orders]
+        jobs = [_job(stack, server, served, spec, settle) for served, spec in served_specs]
         for job in jobs:
             job.attend()
         stop = stop or threading.Event()
@@ -61,18 +61,18 @@ def serve(
             server.require_alive()
             for spec in roster.mended():
                 try:
-                    order = _order(spec, ledger, paths, resources)
-                    locks.enter_context(_sole_service(Path(order.ledger)))
+                    served = _served(spec, ledger, paths, resources)
+                    locks.enter_context(_sole_service(Path(served.ledger)))
                 except ThreewayError as error:
                     roster.set_aside(Path(spec.path), error)
                 else:
-                    jobs.append(_job(stack, server, order, spec, settle))
+                    jobs.append(_job(stack, server, served, spec, settle))
             for job in jobs:
                 job.attend_through_outages()
     tell("stopped")
 
 
-def _order(
+def _served(
     spec: Spec, ledger: AnyPath | None, sources: dict[str, str], resources: Resources
 ) -> ServedSpec:
     if not spec.policy.schedules:
@@ -99,12 +99,14 @@ def _server(stack: ExitStack, port: int | None) -> "Server":
     return server
 
 
-def _job(stack: ExitStack, server: "Server", order: ServedSpec, spec: Spec, settle: float) -> "Job":
+def _job(
+    stack: ExitStack, server: "Server", served: ServedSpec, spec: Spec, settle: float
+) -> "Job":
     from threeway.flows.deployment import Deployment
     from threeway.service.job import Job
 
-    deployment = Deployment(server.api, order.decision, Path(order.spec), Path(order.ledger))
-    job = Job(order, spec, deployment, settle)
+    deployment = Deployment(server.api, served.decision, Path(served.spec), Path(served.ledger))
+    job = Job(served, spec, deployment, settle)
     stack.callback(job.stop)
     return job
 

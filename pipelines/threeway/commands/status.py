@@ -1,17 +1,19 @@
-"""`status`."""
+"""`status` sums up a ledger's current decisions."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger import schema
+from threeway.audit.ages import deferred_by_age
 from threeway.ledger.file import reading
-from threeway.metrics.backlog import AGES, Waiting, age_at, waiting
+from threeway.metrics.backlog import Waiting, waiting
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 
 
 @dataclass(frozen=True)
 class Status:
+    """The last run's totals and seal, and the deferred items by cause and by age."""
+
     decision: str
     run: int
     as_of: datetime
@@ -26,15 +28,12 @@ def status(
     spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
 ) -> Status:
     """The totals after the last run, and what the deferred wait for."""
-    with reading(*find_ledger(spec, ledger), resources) as book:
-        last = book.latest()
-        age = age_at(last.as_of)
-        deferred = f"FROM {schema.current_decisions()} WHERE decision = 'defer'"
-        counts = dict(book.database.rows(f"SELECT {age}, count(*) {deferred} GROUP BY ALL"))
-        ages = {label: counts.get(days, 0) for label, days in AGES.items()}
-        groups = waiting(book.database, most=100)
+    with reading(*find_ledger(spec, ledger), resources) as opened:
+        last = opened.latest()
+        ages = deferred_by_age(opened, last.as_of)
+        groups = waiting(opened.database, most=100)
         return Status(
-            book.decision,
+            opened.decision,
             last.run,
             last.as_of,
             last.seal,

@@ -1,4 +1,4 @@
-"""`test`."""
+"""`test` runs the tests that are written in a spec."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +21,8 @@ _MOST_TRACES = 20
 
 @dataclass(frozen=True)
 class Failure:
+    """A row of a test that did not get the decision or the reason that it expects."""
+
     test: str
     line: int
     row: dict[str, str]  # its inputs, as a spec writes them
@@ -34,12 +36,16 @@ class Failure:
 
 @dataclass(frozen=True)
 class Unreached:
+    """A rule, region or strategy that decided no row of any test."""
+
     line: int
     text: str
 
 
 @dataclass(frozen=True)
 class TestResult:
+    """How a spec's tests went, and what they do not cover."""
+
     tests: int
     passed: int  # rows
     failed: int
@@ -49,6 +55,7 @@ class TestResult:
 
     @property
     def ok(self) -> bool:
+        """Whether there was a row to test, and every row passed."""
         return self.passed > 0 and not self.failed
 
 
@@ -64,19 +71,19 @@ def test(
     if not loaded.policy.tests:
         return TestResult(0, 0, 0, [], [], [])
     with Database() as database:
-        trials = try_tests(loaded, database, sources, as_of)
-        wrong = [(place, trial) for place, trial in enumerate(trials.all) if not trial.has_passed]
+        tested = try_tests(loaded, database, sources, as_of)
+        wrong = [(index, case) for index, case in enumerate(tested.all) if not case.has_passed]
         failures = [
-            _failure(loaded, trial, trials.trace(place) if count < _MOST_TRACES else None)
-            for count, (place, trial) in enumerate(wrong)
+            _failure(loaded, case, tested.trace(index) if count < _MOST_TRACES else None)
+            for count, (index, case) in enumerate(wrong)
         ]
     lines = loaded.text.split("\n")
     return TestResult(
         len(loaded.policy.tests),
-        len(trials.all) - len(failures),
+        len(tested.all) - len(failures),
         len(failures),
         failures,
-        sorted((_unreached(loaded, lines, t) for t in trials.unreached), key=lambda u: u.line),
+        sorted((_unreached(loaded, lines, t) for t in tested.unreached), key=lambda u: u.line),
         findings(stray_test_columns(loaded), spec, loaded.text),
     )
 
@@ -91,6 +98,7 @@ def try_tests(
     sources: Overrides | None = None,
     as_of: str | datetime | None = None,
 ) -> SpecTestRun:
+    """Fit the spec's models, then decide every row of its tests."""
     now = clock(as_of, spec.policy.dialect.timezone)
     fitted = fit_models(spec, resolver_for(spec, database, sources))
     return SpecTestRun(
@@ -98,8 +106,8 @@ def try_tests(
     )
 
 
-def _failure(spec: Spec, trial: SpecTestRow, why: Trace | None) -> Failure:
-    cells = dict(trial.cells)
+def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
+    cells = dict(case.cells)
     expected, reason = cells.pop("expect"), cells.pop("expect_reason", None)
     row = {
         name if isinstance(name, str) else unparse(name, spec.policy.items.name): unparse_value(
@@ -108,21 +116,21 @@ def _failure(spec: Spec, trial: SpecTestRow, why: Trace | None) -> Failure:
         for name, value in cells.items()
     }
     return Failure(
-        trial.test,
-        spec.places["test", trial.test, trial.number].line,
+        case.test,
+        spec.places["test", case.test, case.number].line,
         row,
         str(expected),
         None if reason is None else str(reason),
-        trial.decision,
-        trial.decided_by,
-        trial.reason,
+        case.decision,
+        case.decided_by,
+        case.reason,
         why,
     )
 
 
 def _unreached(spec: Spec, lines: list[str], target: Target) -> Unreached:
     about, action = target
-    place = spec.places[about]
-    written = lines[place.line - 1][place.column - 1 :]
-    written = written[: place.width] if place.width > 1 else f"{written} …"
-    return Unreached(place.line, f"stage {about[1]}: {action}" if action else written)
+    index = spec.places[about]
+    written = lines[index.line - 1][index.column - 1 :]
+    written = written[: index.width] if index.width > 1 else f"{written} …"
+    return Unreached(index.line, f"stage {about[1]}: {action}" if action else written)

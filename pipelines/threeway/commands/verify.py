@@ -1,4 +1,4 @@
-"""`verify`."""
+"""`verify` checks that a ledger has not been changed since its runs were sealed."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from threeway_core.errors import ThreewayError
 
 @dataclass(frozen=True)
 class Verification:
+    """Whether a ledger matches its seals, and each place where it does not."""
+
     ok: bool
     runs: int
     seal: str | None  # the last one
@@ -31,10 +33,10 @@ def verify(
     if seal is not None and not re.fullmatch("[0-9a-f]{16,64}", seal := seal.strip().lower()):
         raise ThreewayError("a seal is 64 hexadecimal digits; give at least the first 16")
     path, decision = find_ledger(spec, ledger)
-    with reading(path, None, resources) as book:
-        chain = Chain(book)
+    with reading(path, None, resources) as opened:
+        chain = Chain(opened)
         if not chain.breaches:  # a changed name is a breach before it is the wrong ledger
-            book.check_belongs_to(decision)
+            opened.check_belongs_to(decision)
     breaches, seals = chain.breaches, chain.seals
     sealed_run = next((run for run in seals if seal and seals[run].startswith(seal)), None)
     if seal and sealed_run is None:

@@ -1,1 +1,1 @@
-"""People's answers, and the runs that record them."""
+"""The review queue, people's answers, and the runs that record them."""

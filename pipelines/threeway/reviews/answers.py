@@ -1,4 +1,4 @@
-"""Reads reviewers' answers, and matches each to the item that it is for."""
+"""Reads reviewers' answers, matches each to its item, and checks and records them."""
 
 import os
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ from pathlib import Path
 from threeway.ledger import schema
 from threeway.ledger.facts import item_keys
 from threeway.ledger.file import Ledger
+from threeway.ledger.transaction import RunTransaction
 from threeway.outputs.exports import unguarded
+from threeway.reviews.manual_runs import add_answers
 from threeway.sources.deduplicate import without_repeats
 from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
@@ -21,11 +23,14 @@ _ANSWER_FIELDS = (
     Field("event", NUMBER, "seen_event", "event", optional=True),
 )
 _SPELLINGS = "('accept', 'accepted', 'reject', 'rejected')"
+_IS_COMMITTED = "decision != 'defer'"
+_HAS_CHANGED = "coalesce(seen_event != event, false)"
+_OVERRIDES = f"({_IS_COMMITTED} OR {_HAS_CHANGED})"
 
 
 @dataclass(frozen=True)
 class Answers:
-    """`table` has the answers that are not blank, each beside its item's standing event."""
+    """A reviewer's answers. `table` has those not blank, each beside its item's current event."""
 
     ledger: Ledger
     table: str
@@ -33,6 +38,7 @@ class Answers:
     rows: Rows
 
     def count(self, condition: str = "true") -> int:
+        """The number of answers that meet the SQL `condition`."""
         return int(
             self.ledger.database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
         )
@@ -50,7 +56,7 @@ class Answers:
 def read_answers(
     ledger: Ledger, key_names: list[str], given: object, encoding: str | None = None
 ) -> Answers:
-    """`given` is a path, a DataFrame or an Arrow table."""
+    """Read answers from a path, a DataFrame or an Arrow table, and match them to items."""
     database = ledger.database
     try:
         source = File(
@@ -86,3 +92,35 @@ def read_answers(
             USING (seen_event)"""
     )
     return Answers(ledger, matched, key, rows)
+
+
+def record_answers(
+    transaction: RunTransaction, answers: Answers, override: bool
+) -> tuple[int, int]:
+    """Check the answers and add them to the run. Returns their count, and how many override."""
+    _check(answers, override)
+    recorded, overridden = answers.count(), answers.count(_OVERRIDES)
+    transaction.begin()
+    add_answers(transaction, f"FROM {answers.table}")
+    return recorded, overridden
+
+
+def _check(answers: Answers, override: bool) -> None:
+    answers.refuse(
+        "answer NOT IN ('accept', 'reject')",
+        "the decision is {answer!r}",
+        "write accept or reject, or leave it blank",
+    )
+    spreadsheet = "a spreadsheet may have changed the key, as from 0042 to 42; use an .xlsx queue"
+    answers.refuse("item IS NULL", "the ledger has no item `{key}`", spreadsheet)
+    answers.refuse(
+        "seen_item != item",
+        "event {seen_event:.0f} is another item's, not that of `{key}`",
+        spreadsheet,
+    )
+    if override:
+        problem = "overriding `{key}` needs a `reason`"
+        return answers.refuse(f"{_OVERRIDES} AND answer_reason IS NULL", problem)
+    hint = "clear that answer, or pass --override and give a reason"
+    answers.refuse(_IS_COMMITTED, "`{key}` is already committed: {decision}, by {decided_by}", hint)
+    return answers.refuse(_HAS_CHANGED, "`{key}` has changed since the queue was made", hint)

@@ -1,4 +1,4 @@
-"""A run that a person makes: a review, a reopening or an erasure."""
+"""A run that a person makes: a review, a reopening, a withdrawal, an erasure or a readmission."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +20,8 @@ from threeway_dsl import Spec, parse
 
 @dataclass(frozen=True)
 class Committed:
+    """A committed manual run: its number and seal, the totals after it, and the outputs written."""
+
     run: int
     seal: str
     totals: dict[str, int]
@@ -41,13 +43,13 @@ def manual_run(
     """Open a run under today's spec. The last run's settings apply, unless `settings` differ."""
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
-    with writing(path, loaded.policy, resources, create=False) as book:
-        loaded = _with_earlier_settings(loaded, book.latest("run").settings)
-        draft = RunTransaction(book, loaded, kind, as_of, force)
-        draft.record.actor = by
-        refuse_clashes(loaded, path, {}, draft.number)
-        outputs.claim(draft)
-        yield draft
+    with writing(path, loaded.policy, resources, create=False) as opened:
+        loaded = _with_earlier_settings(loaded, opened.latest("run").settings)
+        transaction = RunTransaction(opened, loaded, kind, as_of, force)
+        transaction.record.actor = by
+        refuse_clashes(loaded, path, {}, transaction.number)
+        outputs.claim(transaction)
+        yield transaction
 
 
 def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:
@@ -63,18 +65,22 @@ def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:
     return spec
 
 
-def add_answers(draft: RunTransaction, answers: str) -> None:
-    """`answers` has each item's standing event, then its `answer` and the `answer_reason`."""
-    draft.add_later_events(
+def add_answers(transaction: RunTransaction, answers: str) -> None:
+    """Add an event to the run for each row of the query `answers`.
+
+    A row has its item's current event, then the `answer` and the `answer_reason`.
+    """
+    transaction.add_later_events(
         f"""SELECT item, list_position({sql.literal(DECISIONS)}, answer) AS verdict,
             answer_reason AS detail, score, decision AS previous, NULL AS deferred_earlier
         FROM ({answers})"""
     )
-    draft.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, None))
+    transaction.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, None))
 
 
-def commit(draft: RunTransaction) -> Committed:
-    outputs.seal(draft)
-    written = outputs.publish(outputs.commit(draft), draft.number)
-    record = draft.record
+def commit(transaction: RunTransaction) -> Committed:
+    """Seal and commit the run, then write its outputs."""
+    outputs.seal(transaction)
+    written = outputs.publish(outputs.commit(transaction), transaction.number)
+    record = transaction.record
     return Committed(record.run, record.seal, record.totals, record.withdrawn, written)

@@ -1,0 +1,149 @@
+"""Works through one item's events, and what would settle it if it is deferred."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from threeway.audit.trace import StageTrace, StrategyTrace, Trace, trace
+from threeway.ledger import schema
+from threeway.ledger.file import Ledger
+from threeway.ledger.inputs import Inputs
+from threeway.ledger.keys import KeyPart, keys_from, require_items
+from threeway.ledger.past_runs import PastRuns
+from threeway.ledger.records import RunRecord
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.errors import ThreewayError
+
+DISTANCE = "distance to "  # starts the notes that say how far a score is from a threshold
+
+
+@dataclass(frozen=True)
+class Event:
+    """One entry of an item's log, with the values and the steps that led to it."""
+
+    event: int
+    run: int
+    decided_at: datetime
+    decision: str
+    decided_by: str
+    reason: str | None
+    score: float | None
+    waiting_for: str | None
+    previous: str | None
+    deferred_since: datetime | None
+    kind: str  # of the run
+    by: str | None  # the person, for a review or a reopening
+    spec_sha256: str
+    settings: dict[str, str]
+    values: dict[str, Any]
+    stages: list[StageTrace]  # empty where a person decided
+    strategies: list[StrategyTrace]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What would settle a deferred item, as of the last run."""
+
+    next_run_would: str | None  # decide, on what is known already: so after a reopening
+    held_by: dict[str, str]  # the stage that holds it, and why
+    waiting_for: str | None
+    scores: dict[str, float | str | None]  # by stage; an edit may have moved them without an event
+    distances: dict[str, dict[str, float]]  # by stage, from its score to each threshold
+    next_deadline: datetime | None
+    deadlines: list[StrategyTrace]  # all that are still to come, each as it would go then
+    in_review_queue: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """An item's current decision, its events from the first on, and its outlook if deferred."""
+
+    key: dict[str, str]
+    decision: str
+    events: list[Event]
+    outlook: Outlook | None
+
+
+def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
+    """The history of the item with this key, each event traced under its own run."""
+    names, past = ledger.latest().key_names, PastRuns(ledger)
+    if len(key) != len(names):
+        raise ThreewayError(f"give one key: {', '.join(names)}")
+    [(parts, item)] = require_items(ledger, keys_from(key, names)).items()
+    events: list[Event] = []
+    waits = f"SELECT event, deferred_earlier FROM {schema.LATER_EVENTS} WHERE item = {item}"
+    resumed = dict(ledger.database.rows(waits))
+    for row in ledger.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event"):
+        [record] = ledger.runs(f"run = {row['run']}")
+        deciding = ledger.last_run("run", before=record.run + 1) or record
+        since = events[-1].deferred_since if events else None
+        since = since or resumed.get(row["event"])
+        events.append(_event(row, record, _Tracer(past, deciding, item, since).trace()))
+    last, outlook = events[-1], None
+    if last.decision == "defer":
+        record = ledger.latest("run")
+        outlook = _outlook(_Tracer(past, record, item, last.deferred_since), record.as_of)
+    return Explanation(dict(zip(names, parts, strict=True)), last.decision, events, outlook)
+
+
+class _Tracer:
+    """One item under one run's spec and values, at any clock."""
+
+    def __init__(
+        self, past: PastRuns, record: RunRecord, item: int, since: datetime | None
+    ) -> None:
+        policy = past.policy(record)
+        self._database = past.ledger.database
+        self._inputs = Inputs(past.ledger, policy, record.run)
+        self._plan = Plan(policy, past.models(record), self._inputs.null_causes)
+        self._event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
+        # It may have been reopened since that run.
+        self._as_of = max(record.as_of, since or record.as_of)
+
+    def trace(self, at: datetime | None = None) -> Trace:
+        return trace(self._database, self._plan, self._inputs.of(self._event, at or self._as_of))
+
+
+def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
+    is_computed = record.kind == "run"
+    return Event(
+        **{name: value for name, value in row.items() if name != "item"},
+        kind=record.kind,
+        by=record.actor,
+        spec_sha256=record.spec_sha256,
+        settings=record.settings,
+        values=traced.values,
+        stages=traced.stages if is_computed else [],
+        strategies=traced.strategies if is_computed else [],
+    )
+
+
+def _outlook(tracer: _Tracer, as_of: datetime) -> Outlook:
+    traced = tracer.trace()
+    distances = {
+        stage.stage: {
+            label.removeprefix(DISTANCE): value
+            for label, value in stage.notes.items()
+            if label.startswith(DISTANCE)
+        }
+        for stage in traced.stages
+    }
+    coming = [
+        then
+        for index, line in enumerate(traced.strategies)
+        if line.deadline and line.deadline > as_of and line.guard
+        for then in tracer.trace(line.deadline).strategies[index : index + 1] or [line]
+    ]
+    coming.sort(key=lambda strategy: strategy.deadline or as_of)
+    return Outlook(
+        next_run_would=traced.decision if traced.decision != "defer" else None,
+        held_by={s.stage: s.reason or "" for s in traced.stages if s.outcome == "held"},
+        waiting_for=traced.waiting_for,
+        scores={stage.stage: stage.score for stage in traced.stages if distances[stage.stage]},
+        distances={stage: gaps for stage, gaps in distances.items() if gaps},
+        next_deadline=coming[0].deadline if coming else None,
+        deadlines=coming,
+        in_review_queue=any(s.applies and s.strategy == "review" for s in traced.strategies),
+    )

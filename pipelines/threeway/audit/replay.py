@@ -1,0 +1,98 @@
+"""Recomputes runs from what the ledger stored, and compares their events with its own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from threeway.engine.decision_queries import DecisionQueries, earlier_decisions
+from threeway.ledger import schema
+from threeway.ledger.facts import item_keys
+from threeway.ledger.file import Ledger
+from threeway.ledger.past_runs import PastRuns
+from threeway.ledger.records import RunRecord
+from threeway_core.errors import ThreewayError
+
+_COMPARED = (
+    "decision",
+    "previous",
+    "decided_by",
+    "reason",
+    "score",
+    "waiting_for",
+    "deferred_earlier",
+)
+_MOST_EXAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """An item whose stored event in a run is not the one that the replay gives."""
+
+    run: int
+    key: list[str | None]
+    stored: dict[str, Any] | None  # None where the ledger has no such event
+    replayed: dict[str, Any] | None  # None where the replay gives none
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The counts of runs and events that were replayed, and the first few mismatches."""
+
+    runs: int
+    replayed: int  # events
+    mismatches: int
+    examples: list[Mismatch]
+
+
+def replay_runs(ledger: Ledger, run: int | None) -> Replay:
+    """Replay one run, or every run where `run` is None."""
+    replayed, mismatches, examples = 0, 0, list[Mismatch]()
+    records, past = ledger.runs("true" if run is None else f"run = {int(run)}"), PastRuns(ledger)
+    if not records:
+        raise ThreewayError(f"there is no run {run}", f"the last is run {ledger.latest().run}")
+    for record in records:
+        stored = _comparable(f"FROM {schema.events_with_text()} WHERE run = {record.run}")
+        again = _comparable(_recomputed(past, record))
+        # Joining millions of events is slow, so first see whether there is anything to find.
+        sums = [_checksum(ledger, events) for events in (stored, again)]
+        replayed += sums[0][0]
+        if sums[0] != sums[1]:
+            count, found = _differences(ledger, record, stored, again)
+            mismatches, examples = mismatches + count, examples + found
+    return Replay(len(records), replayed, mismatches, examples[:_MOST_EXAMPLES])
+
+
+def _recomputed(past: PastRuns, record: RunRecord) -> str:
+    if record.kind != "run":
+        # A person's answer is an input. All that follows from it is what it replaced.
+        answers = (
+            f"SELECT * EXCLUDE previous FROM {schema.events_with_text()} WHERE run = {record.run}"
+        )
+        return f"FROM ({answers}) JOIN {earlier_decisions(record.run)} USING (item)"
+    queries = DecisionQueries(past, past.policy(record), record, past.models(record))
+    if queries.last is None:
+        return queries.new_items()
+    return f"({queries.new_items()}) UNION ALL BY NAME ({queries.older_items()})"
+
+
+def _comparable(events: str) -> str:
+    fields = ", ".join(f"{name}: {name}" for name in _COMPARED)
+    return f"(SELECT item, {{{fields}}} AS event FROM ({events}))"
+
+
+def _checksum(ledger: Ledger, events: str) -> tuple[Any, ...]:
+    return ledger.database.rows(f"SELECT count(*), sum(hash(item, event)) FROM {events}")[0]
+
+
+def _differences(
+    ledger: Ledger, record: RunRecord, stored: str, again: str
+) -> tuple[int, list[Mismatch]]:
+    keys = schema.key_columns(len(record.key_names))
+    rows = ledger.database.rows(
+        f"""SELECT count(*) OVER (), [{", ".join(keys)}], stored.event, again.event
+        FROM {stored} stored FULL JOIN {again} again USING (item)
+        LEFT JOIN {item_keys(ledger, len(keys))} USING (item)
+        WHERE stored.event IS DISTINCT FROM again.event
+            OR item IN (SELECT item FROM {stored} GROUP BY item HAVING count(*) > 1)
+        ORDER BY item LIMIT {_MOST_EXAMPLES}"""
+    )
+    return rows[0][0] if rows else 0, [Mismatch(record.run, *row[1:]) for row in rows]

@@ -1,0 +1,162 @@
+"""Fits a spec on each fold of a history, decides the cases held out, and sums up."""
+
+from threeway.backtesting.best_thresholds import BestThresholds
+from threeway.backtesting.fold_evaluator import (
+    CASE,
+    FoldEvaluator,
+    direction,
+    scored_stages,
+)
+from threeway.backtesting.folds import MOMENT, Fold, folds_in_time, random_folds
+from threeway.backtesting.metrics import IS_PRICED, Metrics, tally
+from threeway.backtesting.results import Backtest, TwoWay
+from threeway.sources.feeds import resolver_for
+from threeway.sources.resolver import Overrides
+from threeway.sources.rows import Field
+from threeway.training.fitting import Fitted, Fitter, require_both_classes
+from threeway.training.histories import Histories, HistoryReader, Sample, stored
+from threeway_core.compiler.fit_tasks import fit_tasks
+from threeway_core.compiler.stages import ERROR
+from threeway_core.errors import DataError, ThreewayError
+from threeway_core.policy import Policy
+from threeway_core.sql.database import Database
+from threeway_core.values import NUMBER, SEQUENCE, WITHDRAWN, fold
+from threeway_dsl import Spec
+
+
+def cross_validate(
+    spec: Spec,
+    database: Database,
+    sources: Overrides | None,
+    *,
+    history: str,
+    losses: str | None,
+    folds: int,
+    seed: int,
+    split_by: str | None,
+) -> tuple[Backtest, BestThresholds | None]:
+    """The figures of a backtest, and the cuts in hindsight on the score that does best alone."""
+    policy = spec.policy
+    resolver = resolver_for(spec, database, sources)
+    moment = {MOMENT: _moment(policy, history, split_by)} if split_by else {}
+    reader = HistoryReader(
+        spec, resolver, policy.history(history), _all_read(policy, losses), moment
+    )
+    others = Histories(spec, resolver)
+    _refuse_shared_cases(policy, reader, others)
+    require_both_classes(history, reader.sample)
+    if split_by:
+        parts = folds_in_time(reader.sample, folds, split_by)
+    else:
+        parts = random_folds(reader.sample, folds, seed)
+    judged = _judged(spec, parts, history, others, losses)
+    total = tally(database, judged, "decision")
+    if not total.rows:
+        raise DataError(f"the spec withdraws every case of `{history}`, so none can be judged")
+    decided = f"(FROM {judged} WHERE decision != '{WITHDRAWN}')"
+    priced = database.value(f"SELECT count(*) FROM {decided} WHERE {IS_PRICED}")
+    two_way, hindsight = _best_two_way(policy, database, decided, priced > 0)
+    has_deadlines = any(line.after for line in policy.resolve)
+    result = Backtest(
+        **vars(total),
+        history=history,
+        folds=len(parts),
+        split_by=split_by,
+        left_out=reader.sample.left_out(),
+        assumed=reader.assumed,
+        losses=losses,
+        unpriced=total.rows - priced if losses else 0,
+        stages=_by_stage(policy, database, judged),
+        after_deadlines=tally(database, judged, "final", waited="decision = 'defer'")
+        if has_deadlines
+        else None,
+        two_way=two_way,
+        out=None,
+    )
+    return result, hindsight
+
+
+def _all_read(policy: Policy, losses: str | None) -> list[object]:
+    kinds = [stage.thresholds for _, stage in scored_stages(policy)]
+    used = [getattr(k, "losses", None) for k in (*kinds, *(r.strategy for r in policy.resolve))]
+    tables = [table for name, table in policy.losses.items() if name in (losses, *used)]
+    return [policy.stages, policy.resolve, tables]
+
+
+def _moment(policy: Policy, history: str, column: str) -> Field:
+    """A number or a time, in the format that the spec declares for it, if any."""
+    declared = {
+        other.source: kind
+        for other, kind in policy.types.items()
+        if fold(other.name) == fold(column) and (kind.is_time or kind == NUMBER)
+    }
+    kind = declared.get(history) or declared.get(policy.items.name) or SEQUENCE
+    return Field(column, kind, MOMENT, column, is_moment=True)
+
+
+def _refuse_shared_cases(policy: Policy, reader: HistoryReader, others: Histories) -> None:
+    name = reader.reading.feed.name
+    for task in fit_tasks(policy):
+        if not task.is_on_committed and task.kind.history != name:
+            others.sample(task.kind.history)
+    judged = {origin.sha256 for origin in reader.reading.origins}
+    for reading in others.readings:
+        if judged.intersection(origin.sha256 for origin in reading.origins):
+            raise ThreewayError(
+                f"`{reading.feed.name}` has the same data as `{name}`, so a model would be judged"
+                " on the cases that it learned from",
+                f"let every model learn from `{name}`",
+            )
+
+
+def _judged(
+    spec: Spec, folds: list[Fold], history: str, others: Histories, losses: str | None
+) -> str:
+    """A table with the columns of `FoldEvaluator.verdicts` and `FoldEvaluator.scores`."""
+    database, tables, fitted = folds[0].judged.database, [], dict[str, Fitted]()
+    for number, part in enumerate(folds, 1):
+
+        def sample(name: str, own: Sample = part.learned_from) -> Sample:
+            return own if name == history else others.sample(name)
+
+        fitter = Fitter(spec, sample, fitted)
+        try:
+            fitter.fit_histories()
+        except DataError as error:
+            message = f"{error.message} (in the part that fold {number} learns from)"
+            count, good = part.learned_from.counts()
+            lopsided = "a backtest needs more cases, with both outcomes in each part"
+            raise DataError(message, lopsided if good in (0, count) else error.hint) from None
+        fitter.fit_committed(database, [part.learned_from.rows()])
+        fitted |= {one.fingerprint: one for one in fitter.fitted.values()}
+        evaluator = FoldEvaluator(spec.policy, fitter.models, losses)
+        verdicts, scores = evaluator.verdicts(part.judged), evaluator.scores(part.judged)
+        tables.append(stored(database, f"FROM ({verdicts}) JOIN ({scores}) USING ({CASE})"))
+    judged = f"({' UNION ALL '.join(f'FROM {table}' for table in tables)})"
+    for stage, problem in database.rows(
+        f"SELECT decided_by, reason FROM {judged} WHERE decision = '{ERROR}' ORDER BY ALL LIMIT 1"
+    ):
+        location = f"{spec.path}:{spec.places['stage', stage].line}"
+        raise DataError(f"{location}: in stage `{stage}`, for a case of `{history}`: {problem}")
+    return judged
+
+
+def _by_stage(policy: Policy, database: Database, judged: str) -> dict[str, Metrics]:
+    verdicts = {stage.name: f"stage_{index}" for index, stage in enumerate(policy.stages)}
+    if any(line.strategy.settles and not line.after for line in policy.resolve):
+        verdicts["resolve"] = "CASE WHEN staged = 'defer' THEN decision END"
+    return {name: tally(database, judged, verdict) for name, verdict in verdicts.items()}
+
+
+def _best_two_way(
+    policy: Policy, database: Database, judged: str, is_priced: bool
+) -> tuple[TwoWay | None, BestThresholds | None]:
+    options = []
+    for index, stage in scored_stages(policy):
+        hindsight = BestThresholds(database, judged, index, is_priced)
+        cut, result = hindsight.two_way()
+        signed = None if cut is None else direction(stage) * cut
+        options.append((TwoWay(stage.name, signed, result.error_rate, result.mean_loss), hindsight))
+    if not options:
+        return None, None
+    return min(options, key=lambda one: (one[0].mean_loss or 0, one[0].error_rate))

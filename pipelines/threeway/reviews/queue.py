@@ -1,0 +1,131 @@
+"""Ranks the deferred items that wait for a review, and writes them to a file to fill in."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from threeway.atomic import replacing
+from threeway.ledger import schema
+from threeway.ledger.file import Ledger
+from threeway.ledger.inputs import Inputs
+from threeway.ledger.past_runs import PastRuns
+from threeway.outputs.clashes import refuse_clashing_file
+from threeway.outputs.exports import export, read_headings
+from threeway.outputs.rows import named_beside
+from threeway.reviews.answers import read_answers
+from threeway.specs import AnyPath
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.compiler.stakes import stakes
+from threeway_core.errors import DataError, ThreewayError
+from threeway_core.sql.pipeline import only, over
+from threeway_core.strategies.review import Review
+from threeway_core.values import NUMBER, fold
+
+_MARKS_OF_A_QUEUE = {"decision", "event", "deferred_because", "deferred_since"}
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The items to review, and the counts of the backlog that they were taken from."""
+
+    items: list[dict[str, Any]]  # most urgent first, with `decision` and `reason` left to fill in
+    backlog: int  # every item that waits for a review
+    in_share: int
+    deferred: int
+    out: str | None
+
+
+def review_queue(
+    ledger: Ledger, share: str, limit: int | None, out: AnyPath | None, spec_folder: Path
+) -> Queue:
+    """The first `limit` items of one share of the queue, also written to `out` if it is given.
+
+    The spec's sources and outputs, which `out` must not replace, are relative to `spec_folder`.
+    """
+    database, last = ledger.database, ledger.latest()
+    is_ours = _is_in_share(share, len(last.key_names))
+    database.run(f"CREATE TEMP TABLE backlog AS {_backlog(ledger, last.key_names, is_ours)}")
+    [(backlog, in_share)] = database.rows('SELECT count(*), count(*) FILTER (":ours") FROM backlog')
+    priority = _own_name("priority", last.key_names)
+    ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM backlog WHERE ":ours"
+        ORDER BY {priority} DESC NULLS LAST, deferred_since, ":item"
+        LIMIT {sql.literal(limit)}"""
+    if out:
+        refuse_clashing_file(Path(out), PastRuns(ledger).policy(last), spec_folder)
+        _write(ledger, last.key_names, ranked, Path(out))
+    items = database.records(ranked)
+    return Queue(items, backlog, in_share, last.defer, str(out) if out else None)
+
+
+def _own_name(name: str, key_names: list[str]) -> str:
+    """The name for a column of the queue. It gives way to a key, which `review` finds by name."""
+    while name in map(fold, key_names):
+        name = f"queue_{name}"
+    return name
+
+
+def _is_in_share(share: str, key_count: int) -> str:
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", share.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise ThreewayError(f"`{share}` is not a share", "write 1/4 for the first of four")
+    # MD5, because DuckDB's own hash changes from version to version.
+    key = " || chr(31) || ".join(schema.key_columns(key_count))
+    return "true" if found[2] == "1" else f"md5_number_lower({key}) % {found[2]} + 1 = {found[1]}"
+
+
+def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
+    record, past = ledger.latest("run"), PastRuns(ledger)
+    policy, as_of = past.policy(record), ledger.latest().as_of
+    inputs = Inputs(ledger, policy, record.run)
+    plan = Plan(policy, past.models(record), inputs.null_causes)
+    reviews = [
+        (compiled.applies, line.strategy)
+        for line, compiled in zip(policy.resolve, plan.resolutions, strict=True)
+        if isinstance(line.strategy, Review)
+    ]
+    at_stake = stakes(plan)
+    default = at_stake.avoidable if at_stake else "epoch(as_of - deferred_since) / 86400"
+    priority = sql.case(
+        (applies, plan.scope.term(r.priority.expr, like=NUMBER).sql if r.priority else default)
+        for applies, r in reviews
+    )
+    columns = schema.public_keys(key_names) | {
+        "decision": "NULL::VARCHAR",
+        "reason": "NULL::VARCHAR",
+        "event": "event",
+        _own_name("priority", key_names): f"round(({priority})::DOUBLE, 9)",
+        _own_name("deferred_because", key_names): "reason",
+        "deferred_since": "deferred_since",
+        "score": plan.outcome["score"],
+    }
+    shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
+    columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
+    columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in reviews)}
+    deferred = f"(FROM {schema.current_decisions()} WHERE decision = 'defer')"
+    return only(over(inputs.of(deferred, as_of), plan.select(columns)), ":queued")
+
+
+def _write(ledger: Ledger, key_names: list[str], ranked: str, path: Path) -> None:
+    ending = path.suffix.lower()
+    if ending not in (".csv", ".tsv", ".xlsx"):
+        raise ThreewayError(f"{path}: the queue is written as .csv, .tsv or .xlsx")
+    if path.exists() and path.stat().st_size:
+        _refuse_to_lose(ledger, key_names, path)
+    with replacing(path) as pending:
+        export(ledger.database, ranked, pending, ending)
+
+
+def _refuse_to_lose(ledger: Ledger, key_names: list[str], path: Path) -> None:
+    other = ThreewayError(f"{path} is there, and is not a queue", "write to another file")
+    headings = read_headings(ledger.database, path, path.suffix.lower()) or []
+    # A spreadsheet may have saved the file with another delimiter.
+    if not set(re.split(r"\W+", " ".join(headings))) >= _MARKS_OF_A_QUEUE:
+        raise other
+    try:
+        answers = read_answers(ledger, key_names, path)
+    except DataError:
+        raise other from None
+    hint = "record it with `threeway review`, or write to another file"
+    answers.refuse("decision = 'defer'", "the answer for `{key}` would be overwritten", hint)
