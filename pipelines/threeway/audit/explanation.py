@@ -73,7 +73,7 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
         raise ThreewayError(f"give one key: {', '.join(names)}")
     [(parts, item)] = require_items(ledger, keys_from(key, names)).items()
     events: list[Event] = []
-    waits = f"SELECT event, deferred_earlier FROM {schema.LATER_EVENTS} WHERE item = {item}"
+    waits = f"SELECT event, deferred_earlier FROM {schema.later_events()} WHERE item = {item}"
     resumed = dict(ledger.database.rows(waits))
     for row in ledger.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event"):
         [record] = ledger.runs(f"run = {row['run']}")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.audit.chain import Chain
 from threeway.ledger.erasure import erase_keys
 from threeway.ledger.keys import KeyPart, keys_from
+from threeway.ledger.verification import Chain
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.specs import AnyPath, Settings

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from threeway.audit.chain import Breach, Chain
 from threeway.ledger.file import reading
+from threeway.ledger.verification import RUNS_TABLE, Breach, Chain
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 from threeway_core.errors import ThreewayError
@@ -41,6 +41,6 @@ def verify(
     sealed_run = next((run for run in seals if seal and seals[run].startswith(seal)), None)
     if seal and sealed_run is None:
         problem = f"none of its {len(seals)} runs has that seal: it was cut short or rewritten"
-        breaches = [*breaches, Breach(None, "ledger_runs", problem)]
+        breaches = [*breaches, Breach(None, RUNS_TABLE, problem)]
     last = seals[max(seals)] if seals else None
     return Verification(not breaches, len(seals), last, sealed_run, breaches, chain.restated)

@@ -88,7 +88,7 @@ def read_answers(
         f"""CREATE TEMP TABLE {matched} AS SELECT * FROM {unique}
         LEFT JOIN {item_keys(ledger, len(key))} USING ({keys})
         LEFT JOIN {schema.current_decisions()} USING (item)
-        LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM {schema.EVENTS})
+        LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM {schema.all_events()})
             USING (seen_event)"""
     )
     return Answers(ledger, matched, key, rows)
