@@ -26,7 +26,7 @@ def chosen_history(policy: Policy, name: str | None) -> str:
 
 
 def chosen_losses(policy: Policy, name: str | None) -> str | None:
-    """The loss table that `--losses` names, or else that of the first stage to score a chance."""
+    """The loss table that `--losses` names, or else the one that goes with the first chance."""
     if name:
         return _named("losses", name, policy.losses)
     first = next((stage.name for _, stage in scored_stages(policy) if stage.chance_of), "")

@@ -1,12 +1,7 @@
 """Fits a spec on each fold of a history, decides the cases held out, and sums up."""
 
 from threeway.backtesting.best_thresholds import BestThresholds
-from threeway.backtesting.fold_evaluator import (
-    CASE,
-    FoldEvaluator,
-    direction,
-    scored_stages,
-)
+from threeway.backtesting.fold_evaluator import CASE, FoldEvaluator, direction, scored_stages
 from threeway.backtesting.folds import MOMENT, Fold, folds_in_time, random_folds
 from threeway.backtesting.metrics import IS_PRICED, Metrics, tally
 from threeway.backtesting.results import Backtest, TwoWay

@@ -6,10 +6,7 @@ from pathlib import Path
 from threeway.backtesting.best_thresholds import BestThresholds
 from threeway.backtesting.choices import chosen_history, chosen_losses
 from threeway.backtesting.cross_validation import cross_validate
-from threeway.backtesting.fold_evaluator import (
-    for_the_past,
-    scored_stages,
-)
+from threeway.backtesting.fold_evaluator import for_the_past, scored_stages
 from threeway.backtesting.metrics import Metrics
 from threeway.backtesting.results import Backtest as Backtest
 from threeway.options import DEFAULT_RESOURCES, Resources

@@ -130,7 +130,7 @@ def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
 
 def _unreached(spec: Spec, lines: list[str], target: Target) -> Unreached:
     about, action = target
-    index = spec.places[about]
-    written = lines[index.line - 1][index.column - 1 :]
-    written = written[: index.width] if index.width > 1 else f"{written} …"
-    return Unreached(index.line, f"stage {about[1]}: {action}" if action else written)
+    span = spec.places[about]
+    written = lines[span.line - 1][span.column - 1 :]
+    written = written[: span.width] if span.width > 1 else f"{written} …"
+    return Unreached(span.line, f"stage {about[1]}: {action}" if action else written)
