@@ -89,3 +89,29 @@ def _wait_for_health(server, process):
         else:
             return
     pytest.fail(f"Prefect did not start:\n{(server.home / 'server.log').read_text()}")
+
+
+# Whole folders and files that need no server, browser or child process, less their random tests.
+QUICK = (
+    "test_source.py",
+    "threeway_dsl/",
+    "threeway_core/model/",
+    "threeway_core/sql/",
+    "threeway_core/expression_sql/test_expressions.py",
+    "threeway/test_atomic.py",
+    "threeway/commands/",
+    "threeway/engine/test_lifecycle.py",
+    "threeway/engine/test_snapshots.py",
+    "threeway/ledger/test_interface.py",
+    "threeway/outputs/test_outputs.py",
+    "threeway/sources/test_connectors.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        name = item.nodeid.removeprefix("tests/")
+        is_long = hasattr(item.obj, "hypothesis") or "test_limits" in name
+        if name.startswith(QUICK) and not is_long:
+            item.add_marker(pytest.mark.quick)
