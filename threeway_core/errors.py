@@ -1,11 +1,11 @@
-"""The errors that a user can cause, and so can mend."""
+"""The errors that a user can cause, and so can fix."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class ThreewayError(Exception):
-    """A bad spec, bad data or bad usage. The message names the place and the cause."""
+    """A bad spec, bad data or bad usage. The message says where and why."""
 
     exit_status = 2
 

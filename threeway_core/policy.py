@@ -43,6 +43,8 @@ DECISION_COLUMNS = {
 
 
 class Input(Frozen):
+    """A column that the spec reads, with its declared or inferred type."""
+
     column: Column
     type: ValueType
     is_declared: bool = False
@@ -56,7 +58,7 @@ class Feed(Frozen):
 
 
 class Facts(Feed):
-    """The items, or evidence about them."""
+    """A feed of keyed rows: the items, or evidence about them."""
 
     key: tuple[str, ...] = Field(min_length=1)
     on: tuple[str, ...] = ()  # the item's columns that evidence is matched to, if not its key
@@ -65,33 +67,42 @@ class Facts(Feed):
 
 
 class History(Feed):
-    """Past cases, with how they turned out."""
+    """A feed of past cases, with how they turned out."""
 
     good: Expr  # null where that is not known
     both: Expr | None = None  # given `good when` and `bad when`: that a case meets the two
 
 
 class Outcomes(History):
+    """A history whose rows are matched, by key, to items that were decided."""
+
     key: tuple[str, ...]
 
 
 class StageRule(Frozen):
+    """One line of a rule stage, such as `reject when age < 18 because "too young"`."""
+
     action: Decision
     when: Attribute
     because: Expr | None = None
 
     @property
     def keyword(self) -> str:
+        """The word that starts the rule in a spec."""
         return "withdraw" if self.action == WITHDRAWN else self.action
 
 
 class RuleStage(Frozen):
+    """A stage in which the first true rule decides. An item that meets none passes."""
+
     name: str
     guard: Expr | None = None
     rules: tuple[StageRule, ...] = Field(min_length=1)
 
 
 class ScoredStage(Frozen):
+    """A stage that scores an item, and accepts, rejects or passes it by thresholds."""
+
     name: str
     guard: Expr | None = None
     evaluate: Attribute | SerializeAsAny[Evaluator]
@@ -105,7 +116,7 @@ Stage = RuleStage | ScoredStage
 
 
 class Resolution(Frozen):
-    """One line of `resolve`."""
+    """One line of `resolve`: a strategy for deferred items, and when it applies."""
 
     after: timedelta | None = None
     since: Expr | None = None
@@ -115,6 +126,8 @@ class Resolution(Frozen):
 
 
 class Output(Frozen):
+    """A file or table that receives the current decisions, or only their changes."""
+
     destination: File | Table
     changes: bool = False
     when: Expr | None = None
@@ -122,7 +135,7 @@ class Output(Frozen):
 
 
 class Schedule(Frozen):
-    """A cron line, an interval or, with neither, whenever new data arrives."""
+    """When to run: by a cron line, at an interval or, with neither, when new data arrives."""
 
     cron: str | None = None
     timezone: str = "UTC"
@@ -130,12 +143,16 @@ class Schedule(Frozen):
 
 
 class SpecTest(Frozen):
+    """A `test` block: a table of example items, with the decisions that they should get."""
+
     name: str
     header: tuple[Column | Arrived | Literal["as_of", "waited", "expect", "expect_reason"], ...]
     rows: tuple[tuple[Value, ...], ...]
 
 
 class Policy(Frozen):
+    """Everything that a spec states: its sources, stages, resolutions, outputs and tests."""
+
     name: str
     dialect: Dialect = Field(default_factory=Dialect)
     items: Facts
@@ -154,10 +171,12 @@ class Policy(Frozen):
 
     @cached_property
     def reader(self) -> DependencyAnalyzer:
+        """The analyzer of what this policy's expressions read."""
         return DependencyAnalyzer(self.lets)
 
     @cached_property
     def types(self) -> dict[Column, ValueType]:
+        """The type of each input column."""
         return {entry.column: entry.type for entry in self.inputs}
 
     @cached_property
@@ -195,17 +214,20 @@ class Policy(Frozen):
 
     @property
     def facts(self) -> tuple[Facts, ...]:
+        """The items, and then each source of evidence."""
         return (self.items, *self.evidence)
 
     @property
     def feeds(self) -> tuple[Feed, ...]:
+        """Every named source: the facts, the histories and the outcomes."""
         return (*self.facts, *self.histories, *self.outcomes)
 
     def history(self, name: str) -> History:
+        """The history of that name, which must exist."""
         return next(history for history in self.histories if history.name == name)
 
     def label(self, leaf: Nullable) -> str:
-        """As the spec writes it. Whether evidence arrived goes by the columns that find it."""
+        """An input's name in a reason. That of `arrived` is its evidence's `on` columns, if any."""
         if isinstance(leaf, Score):
             return f"{leaf.stage}.score"
         if isinstance(leaf, Arrived):

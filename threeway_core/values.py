@@ -31,21 +31,27 @@ _SQL_TYPES = {
 
 
 class Frozen(BaseModel):
+    """An immutable pydantic model that refuses unknown fields, NaN and the infinities."""
+
     # A model's validator is built on first use, so a spec pays only for the kinds it has.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
 
 class ValueType(Frozen):
+    """The type of a value, with the `format` of a time or the `levels` of an ordered value."""
+
     name: TypeName
     format: str | None = None
     levels: tuple[str, ...] = ()
 
     @property
     def sql(self) -> str:
+        """The DuckDB type that holds such a value."""
         return _SQL_TYPES.get(self.name, "VARCHAR")
 
     @property
     def is_time(self) -> bool:
+        """Whether it is a date or a timestamp."""
         return self.name in ("date", "timestamp")
 
 
@@ -59,7 +65,7 @@ SEQUENCE = ValueType(name="sequence")
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: without letter case or extra white space."""
+    """A name in the form in which it is compared: without letter case or extra white space."""
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
 
 

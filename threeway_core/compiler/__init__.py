@@ -1,1 +1,1 @@
-"""A policy and its models to the one SQL plan."""
+"""Compiles a policy and its models to the one SQL plan."""

@@ -22,25 +22,29 @@ class Exit:
 
     @property
     def has_computed_reason(self) -> bool:
+        """Whether the reason is an expression, and not a literal or null."""
         return not sql.is_null(self.reason) and sql.fixed_text(self.reason) is None
 
 
 class Exits(list[Exit]):
-    """Each method takes SQL for an exit's number, which counts from 1."""
+    """A list of exits, numbered from 1. A parameter `number` is SQL for one of those numbers."""
 
     def add(self, *exits: Exit) -> int:
-        """Gives the number of the first."""
+        """Append exits, and return the number of the first."""
         self.extend(exits)
         return len(self) - len(exits) + 1
 
     def defers(self, number: str) -> str:
+        """The condition that the exit is a deferral."""
         return f"{sql.literal([one.decision == 'defer' for one in self])}[{number}]"
 
     def has_cause(self, number: str, *causes: Cause) -> str:
+        """The condition that the exit has one of `causes`."""
         found = [one.cause in causes for one in self]
         return f"{sql.literal(found)}[{number}]" if any(found) else "false"
 
     def texts(self, number: str) -> dict[str, str]:
+        """SQL for the exit's `decision`, `decided_by` and `reason`."""
         reasons = sql.literal([sql.fixed_text(one.reason) for one in self])
         computed = [
             (f"{number} = {n}", one.reason)

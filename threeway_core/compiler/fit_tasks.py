@@ -16,6 +16,8 @@ from threeway_core.thresholds.least_loss import LeastLoss
 
 @dataclass(frozen=True)
 class FitTask:
+    """One model to fit: an evaluator, a stage's thresholds, or a strategy."""
+
     slot: str  # where its model is among the models
     place: tuple[str, str | int]  # the statement that it was written in
     kind: Learner | LearnedThresholds
@@ -25,14 +27,16 @@ class FitTask:
 
     @property
     def is_on_committed(self) -> bool:
+        """Whether it learns from the items that are already decided, not from a history."""
         return isinstance(self.kind, LearnedStrategy) and self.kind.history == COMMITTED
 
     def asks_the_same(self, other: "FitTask") -> bool:
+        """Whether both tasks fit the same kind and, for thresholds, after the same stages."""
         return (self.kind, self.reads) == (other.kind, other.reads)
 
 
 def fit_tasks(policy: Policy) -> list[FitTask]:
-    """Thresholds come after the models whose scores they cut, and strategies come last."""
+    """A policy's tasks in order: thresholds after the scores they cut, and strategies last."""
     found = []
     for position, stage in enumerate(policy.stages):
         if isinstance(stage, RuleStage):
@@ -58,7 +62,7 @@ def scoring_only(stage: Stage) -> Stage:
 
 
 def without_reasons(stage: Stage) -> Stage:
-    """A history need not have the columns that only explain a commitment."""
+    """The stage without the `because` of a commitment, whose columns a history may lack."""
     if isinstance(stage, ScoredStage):
         return stage.model_copy(update={"accept_because": None, "reject_because": None})
     rules = [
@@ -69,7 +73,7 @@ def without_reasons(stage: Stage) -> Stage:
 
 
 def loss_cells(policy: Policy, stages: tuple[Stage, ...]) -> list[Node]:
-    """Those that the stages read."""
+    """The cells of the loss tables that these stages use."""
     return [
         cell
         for stage in stages

@@ -31,7 +31,7 @@ class ResolutionSql:
 
 
 def resolution_slot(line: int) -> str:
-    """Where the learned strategy of a line of `resolve`, counted from 1, is among the models."""
+    """The key among the models of the strategy in a line of `resolve`, counted from 1."""
     return f"resolve.{line}"
 
 
@@ -76,7 +76,7 @@ class Plan:
         return self.scope.query.select(", ".join(chosen))
 
     def next_deadline(self) -> str:
-        """When a line of `resolve` next falls due for the item; null if none ever will."""
+        """SQL for when a line of `resolve` next falls due for the item; null if none will."""
         coming = [
             sql.case([(f"{line.deadline} > {subjects.AS_OF}", line.deadline)])
             for line in self.resolutions
@@ -130,7 +130,7 @@ class Plan:
         return self._unknown_level_exit(self._passed_all, f"coalesce({', '.join(names)})", boundary)
 
     def _leave_boundary(self, is_due: str, names: str) -> None:
-        """An item that a strategy's model does not know is no boundary case for the later lines."""
+        """Move an item with a level that a strategy never saw off the boundary, for later lines."""
         is_boundary = sql.all_of([is_due, self.exits.has_cause(self._open_exit, Cause.BOUNDARY)])
         number = self._unknown_level_exit(is_boundary, names, self._open_exit)
         self._open_exit, texts = self._leave(self.scope.query.topic, number)

@@ -25,14 +25,14 @@ def looks_built_in(text: str) -> bool:
 def tested_reason(exits: Exits, number: str, shown: str) -> str:
     """SQL for the reason as conditions see it: empty where a `because` looks built in."""
     imitations = []
-    for place, one in enumerate(exits, 1):
+    for exit_number, one in enumerate(exits, 1):
         if one.because is None:
             continue
         if (fixed := sql.fixed_text(one.because)) is None:
             matches = f"regexp_full_match({one.because}, {sql.literal(BUILT_IN)})"
-            imitations.append(f"{number} = {place} AND {matches}")
+            imitations.append(f"{number} = {exit_number} AND {matches}")
         elif looks_built_in(fixed):
-            imitations.append(f"{number} = {place}")
+            imitations.append(f"{number} = {exit_number}")
     return sql.case(((is_imitation, "''") for is_imitation in imitations), shown)
 
 

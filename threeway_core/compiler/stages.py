@@ -7,8 +7,9 @@ from threeway_core import sql
 from threeway_core.compiler.exits import Exit, Exits
 from threeway_core.compiler.reasons import looks_built_in
 from threeway_core.evaluators.base import Evaluation, Evaluator
-from threeway_core.expression_sql.compiler import ExpressionCompiler, constant
+from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.missing import Need, holds
+from threeway_core.expression_sql.operations import constant
 from threeway_core.expression_sql.terms import Term, compare
 from threeway_core.learning.levels import as_known_levels, unknown_levels
 from threeway_core.model.causes import Cause
@@ -24,6 +25,8 @@ ERROR = "error"
 
 @dataclass(frozen=True)
 class Branch:
+    """A condition that a stage tests, and the exits of an item that meets it first."""
+
     condition: str
     ends: list[Exit]  # none where the item passes
     choice: str = ""  # SQL for which of several, from 0
@@ -58,7 +61,7 @@ class StageSql:
 
 
 def thresholds_slot(stage: Stage) -> str:
-    """Where a stage's learned thresholds are among the models; its evaluator is at its name."""
+    """The key of a stage's learned thresholds among the models. Its evaluator's is its name."""
     return f"{stage.name}.thresholds"
 
 
@@ -69,6 +72,7 @@ def compile_stage(
     reached: str,
     models: Mapping[str, Model],
 ) -> StageSql:
+    """Add a stage to the query, for the items that meet the condition `reached`."""
     scope.query.topic = stage.name
     guard = scope.condition(stage.guard, "guard")
     applies = sql.all_of([reached, guard])
@@ -209,7 +213,7 @@ def _learned(
     needs = []
     for expr, value in zip(exprs, values, strict=True):
         must_be_known = evaluator.holds_on_missing or scope.absent_in(expr)
-        lacking = f"{value} IS NULL" if must_be_known else scope.doubt(expr)
+        lacking = f"{value} IS NULL" if must_be_known else scope.reads_unavailable(expr)
         if lacking != "false":
             needs.append(Need(expr, lacking))
     if model is None:

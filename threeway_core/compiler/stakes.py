@@ -13,17 +13,18 @@ from threeway_core.values import ACTIONS, Action
 
 @dataclass(frozen=True)
 class Stakes:
-    """SQL at the last chance that the item got; null where it got none."""
+    """SQL for an item's expected losses at the last chance it got; null where it got none."""
 
     expected_loss: dict[Action, str]
     avoidable: str  # what a right answer would save, against the cheaper of accept and reject
 
     def of(self, decision: str) -> str:
+        """SQL for the expected loss of a decision, which is given as SQL."""
         return sql.case((f"{decision} = '{a}'", loss) for a, loss in self.expected_loss.items())
 
 
 def stakes(plan: Plan) -> Stakes | None:
-    """None where the spec has no loss table, or no stage that gives a chance."""
+    """Add the stakes to a plan. None if it has no loss table, or no stage that gives a chance."""
     if not (plan.policy.losses and plan.chances):
         return None
     plan.scope.query.topic = "stakes"
@@ -47,11 +48,11 @@ def stakes(plan: Plan) -> Stakes | None:
 
 
 def losses_for(policy: Policy, stage_name: str) -> str:
-    """The table that the spec uses with a stage's chance, or else its first table."""
+    """The name of the loss table that goes with a stage's chance, or else of the first one."""
     for stage in policy.stages:
-        uses_table = isinstance(stage, ScoredStage) and stage.thresholds
-        if stage.name == stage_name and isinstance(uses_table, LeastLoss):
-            return uses_table.losses
+        thresholds = stage.thresholds if isinstance(stage, ScoredStage) else None
+        if stage.name == stage_name and isinstance(thresholds, LeastLoss):
+            return thresholds.losses
     for line in policy.resolve:
         if isinstance(line.strategy, MinCost) and line.strategy.stage == stage_name:
             return line.strategy.losses

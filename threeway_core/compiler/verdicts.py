@@ -13,6 +13,8 @@ MAX_EVIDENCE = 32  # each takes a bit of the number
 
 
 class Verdicts:
+    """The encoding of a plan's outcomes: `columns` has the SQL, and `meaning` decodes it."""
+
     def __init__(self, plan: Plan) -> None:
         self._exits = plan.exits
         self._evidence = [evidence.name for evidence in plan.policy.evidence]
@@ -32,9 +34,9 @@ class Verdicts:
         }
 
     def meaning(self, verdict: int) -> tuple[str, str, str | None, str | None]:
-        """Its `decision`, `decided_by`, `reason` and `waiting_for`."""
-        lacking, place = divmod(verdict - 1, len(self._exits))
-        taken = self._exits[place]
+        """A verdict's `decision`, `decided_by`, `reason` and `waiting_for`."""
+        lacking, index = divmod(verdict - 1, len(self._exits))
+        taken = self._exits[index]
         awaited = [name for bit, name in enumerate(self._evidence) if lacking >> bit & 1]
         reason = sql.fixed_text(taken.reason)
         if reason is None and taken.cause:

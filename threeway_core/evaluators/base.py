@@ -20,6 +20,8 @@ MinSupport = Annotated[
 
 @dataclass(frozen=True)
 class Evaluation:
+    """An evaluator's compiled chance for an item, with notes on how it got there."""
+
     chance: Term  # of good; null where the model knows no such case
     notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
     # Given the condition for rejecting, compiles the reason for a stage that has no `because`.
@@ -28,7 +30,7 @@ class Evaluation:
 
 
 class Evaluator(Learner):
-    """Learns from a history, and gives the chance that an item is good."""
+    """A kind that learns from a history to give the chance that an item is good."""
 
     holds_on_missing: ClassVar[bool] = True
 

@@ -17,7 +17,7 @@ from threeway_core.values import TEXT
 
 # A value as DuckDB spells it, or a range with both ends in it. An infinite end is no bound.
 Side = str | tuple[float, float]
-Box = Mapping[int, Side]  # By the attribute's place. One that is left out may have any value.
+Box = Mapping[int, Side]  # By the attribute's index. One that is left out may have any value.
 
 
 def boxes_holding(
@@ -30,19 +30,19 @@ def boxes_holding(
     axes = _axes(groups)
     if not axes:
         return [_filled(group, bool(group)) for group in groups]
-    lookups = [axis.lookup(values[axis.place]) for axis in axes]
+    lookups = [axis.lookup(values[axis.index]) for axis in axes]
     slots = scope.query.step(
         "slots",
-        {f"slot {axis.place + 1}": slot for axis, (slot, _) in zip(axes, lookups, strict=True)},
+        {f"slot {axis.index + 1}": slot for axis, (slot, _) in zip(axes, lookups, strict=True)},
         "\n  ".join(join for _, join in lookups),
     )
     joins = [
-        f"LEFT JOIN {axis.table(groups)} boxes{axis.place} ON boxes{axis.place}.slot = {slot}"
+        f"LEFT JOIN {axis.table(groups)} boxes{axis.index} ON boxes{axis.index}.slot = {slot}"
         for axis, slot in zip(axes, slots, strict=True)
     ]
     strings = {
         f"boxes {number + 1}": " & ".join(
-            f"coalesce(boxes{axis.place}.bits{number}, {_filled(group, bool(group))})"
+            f"coalesce(boxes{axis.index}.bits{number}, {_filled(group, bool(group))})"
             for axis in axes
         )
         for number, group in enumerate(groups)
@@ -59,13 +59,13 @@ def index_bytes(groups: Sequence[Sequence[Box]]) -> int:
 class _Axis:
     """`slots` numbers, from 1, each value or each start of a slot. The rest is slot 0."""
 
-    place: int
+    index: int
     slots: Mapping[str | float, int]
     is_range: bool
 
     def lookup(self, value: Term) -> tuple[str, str]:
         """The SQL for a value's slot, and the join that it needs."""
-        name = f"slots{self.place}"
+        name = f"slots{self.index}"
         types = [(value.type or TEXT).sql, "INTEGER"]
         rows = sql.json_rows(json.dumps(list(self.slots.items())), types)
         kind, operator = ("ASOF LEFT", ">=") if self.is_range else ("LEFT", "=")
@@ -78,7 +78,7 @@ class _Axis:
             (slot, number, bit)
             for number, group in enumerate(groups)
             for bit, box in enumerate(group)
-            for slot in self._span(box.get(self.place))
+            for slot in self._span(box.get(self.index))
         ]
         rows = sql.json_rows(json.dumps(flips, separators=(",", ":")), ["INTEGER"] * 3)
         strings = {
@@ -103,16 +103,16 @@ def _axes(groups: Sequence[Sequence[Box]]) -> list[_Axis]:
     sides: dict[int, set[Side]] = {}
     for group in groups:
         for box in group:
-            for place, side in box.items():
-                sides.setdefault(place, set()).add(side)
+            for index, side in box.items():
+                sides.setdefault(index, set()).add(side)
     axes = []
-    for place, distinct in sorted(sides.items()):
+    for index, distinct in sorted(sides.items()):
         edges = sorted(
             {edge for side in distinct if isinstance(side, tuple) for edge in _edges(side)}
         )
         texts = sorted(side for side in distinct if isinstance(side, str))
         starts: list[str | float] = [*edges, *texts]
-        axes.append(_Axis(place, {start: n for n, start in enumerate(starts, 1)}, bool(edges)))
+        axes.append(_Axis(index, {start: n for n, start in enumerate(starts, 1)}, bool(edges)))
     return axes
 
 

@@ -28,7 +28,9 @@ Criteria = Annotated[tuple[Attribute, ...], Reads(sortable=True)]
 
 
 class StoredRule(TypedDict):
-    when: list[tuple[int, str, Any]]  # An attribute's place, a relation and a value.
+    """A mined rule, as JSON in a model."""
+
+    when: list[tuple[int, str, Any]]  # An attribute's index, a relation and a value.
     good: bool
     support: int
     matched: int
@@ -36,7 +38,10 @@ class StoredRule(TypedDict):
 
 
 class RuleEvaluator(Evaluator):
-    """Scores by the strongest rule that fits the item. With none, or a conflict, it passes."""
+    """An evaluator that scores by the strongest mined rule that fits the item.
+
+    With no such rule, or with rules for both outcomes, the item passes.
+    """
 
     min_support: MinSupport
 
@@ -82,31 +87,31 @@ class RuleEvaluator(Evaluator):
         return Evaluation(score, notes)
 
     def _stored(self, rule: "Rule", cases: TrainingSet) -> StoredRule:
-        places = [cases.columns.index(condition.attribute) for condition in rule.conditions]
-        pairs = list(zip(places, rule.conditions, strict=True))
-        readable = tuple(self._readable(c, place, cases.types[place]) for place, c in pairs)
+        indices = [cases.columns.index(condition.attribute) for condition in rule.conditions]
+        pairs = list(zip(indices, rule.conditions, strict=True))
+        readable = tuple(self._readable(c, index, cases.types[index]) for index, c in pairs)
         premise = replace(rule, conditions=readable).premise
         return {
-            "when": [(place, condition.relation, condition.value) for place, condition in pairs],
+            "when": [(index, condition.relation, condition.value) for index, condition in pairs],
             "good": rule.conclusion.value,
             "support": rule.support,
             "matched": rule.matched,
             "text": f"{premise} (true of {rule.support:,} of its {rule.matched:,} past cases)",
         }
 
-    def _readable(self, condition: "Condition", place: int, kind: ValueType) -> "Condition":
+    def _readable(self, condition: "Condition", index: int, kind: ValueType) -> "Condition":
         if condition.relation == "between":
             value = tuple(self.shown(end, kind) for end in condition.value)
         else:
             value = self.shown(condition.value, kind)
-        return replace(condition, attribute=self.attributes[place].label, value=value)
+        return replace(condition, attribute=self.attributes[index].label, value=value)
 
 
 class BoundsEvaluator(RuleEvaluator):
-    """Its rules put bounds on ordered attributes, which it holds as numbers."""
+    """A rule evaluator whose rules bound ordered attributes, which it holds as numbers."""
 
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
-        return [place for place, kind in enumerate(types) if kind.name in ("ordered", "boolean")]
+        return [index for index, kind in enumerate(types) if kind.name in ("ordered", "boolean")]
 
     def comparable(self, value: Term) -> Term:
         kind = value.type or TEXT
@@ -126,6 +131,7 @@ class BoundsEvaluator(RuleEvaluator):
         return bool(value) if kind.name == "boolean" else value
 
     def numbers(self, cases: TrainingSet) -> "pa.Table":
+        """The cases with each attribute as a number. Text without an order is refused."""
         for attribute, kind in zip(self.attributes, cases.types, strict=True):
             if kind.sql == "VARCHAR" and not kind.levels:
                 raise ThreewayError(
@@ -137,6 +143,7 @@ class BoundsEvaluator(RuleEvaluator):
 
 
 def strength(rule: "Rule") -> tuple[float, int]:
+    """The key that rules are ranked by: confidence, and then support."""
     return rule.confidence, rule.support
 
 
@@ -149,21 +156,22 @@ def sorted_cases(cases: TrainingSet, values: Sequence[str]) -> "pa.Table":
 
 def may_overlap(first: StoredRule, second: StoredRule) -> bool:
     """Whether some item could fit both rules."""
-    sides = {place: ends_of(relation, value) for place, relation, value in first["when"]}
-    for place, relation, value in second["when"]:
+    sides = {index: ends_of(relation, value) for index, relation, value in first["when"]}
+    for index, relation, value in second["when"]:
         low, high = ends_of(relation, value)
-        if place in sides and (high < sides[place][0] or sides[place][1] < low):
+        if index in sides and (high < sides[index][0] or sides[index][1] < low):
             return False
     return True
 
 
 def ends_of(relation: str, value: Any) -> tuple[Any, Any]:
+    """The lowest and the highest value that meet a condition."""
     ends = {">=": (value, math.inf), "<=": (-math.inf, value), "=": (value, value)}
     return ends.get(relation, value)
 
 
 def _box(rule: StoredRule, values: list[Term]) -> Box:
-    return {place: _side(relation, value, values[place]) for place, relation, value in rule["when"]}
+    return {index: _side(relation, value, values[index]) for index, relation, value in rule["when"]}
 
 
 def _side(relation: str, value: Any, term: Term) -> Side:
@@ -175,7 +183,7 @@ def _side(relation: str, value: Any, term: Term) -> Side:
     return low, high
 
 
-def _nth(options: Sequence[float] | Sequence[str], place: str) -> str:
+def _nth(options: Sequence[float] | Sequence[str], index: str) -> str:
     if len(set(options)) > 1:
-        return f"{sql.literal(options)}[{place}]"
-    return sql.case((f"{place} IS NOT NULL", sql.literal(option)) for option in options[:1])
+        return f"{sql.literal(options)}[{index}]"
+    return sql.case((f"{index} IS NOT NULL", sql.literal(option)) for option in options[:1])

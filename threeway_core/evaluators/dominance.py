@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Dominance(BoundsEvaluator):
+    """The evaluator that mines monotone rules, where more `gain` and less `cost` is better."""
+
     keyword = "dominance"
 
     gain: Criteria = ()
@@ -48,9 +50,9 @@ class Dominance(BoundsEvaluator):
         return rules if self.consistency == 1 else list(self._consistent_together(rules, numbers))
 
     def _consistent_together(self, rules: "list[Rule]", numbers: "pa.Table") -> "Iterator[Rule]":
-        """Rules share their right cases and each brings its own wrong ones, which would add up.
+        """The rules that are also consistent on the cases that no surer rule has taken.
 
-        So a rule must also be consistent on the cases that no surer rule has taken.
+        Rules share their right cases and each brings its own wrong ones, which would add up.
         """
         import numpy as np
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Interval(BoundsEvaluator):
+    """The evaluator that mines certain rules, which may bound an attribute on both sides."""
+
     keyword = "interval"
 
     on: Annotated[Criteria, Field(min_length=1)]

@@ -22,7 +22,10 @@ _MOST_ITERATIONS = 2000
 
 
 class Logistic(Evaluator):
-    """Its model is in points: what each attribute adds to the log-odds of the average past case."""
+    """The evaluator that fits a logistic regression.
+
+    Its model is in points: what each attribute adds to the log-odds of the average past case.
+    """
 
     keyword = "logistic"
 
@@ -48,24 +51,24 @@ class Logistic(Evaluator):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        past = encode(cases, self.numbers, self.categories)
-        count, good = len(past.good), int(past.good.sum())
+        encoded = encode(cases, self.numbers, self.categories)
+        count, good = len(encoded.good), int(encoded.good.sum())
         if good in (0, count):
             raise DataError(
                 f"`logistic` needs good and bad cases, but of `{self.history}`, {good:,} good and"
                 f" {count - good:,} bad cases have every attribute",
                 "leave out an attribute that is mostly empty, or fill it with `coalesce`",
             )
-        standard, means, spreads = past.standardised(len(self.numbers))
+        standard, means, spreads = encoded.standardised(len(self.numbers))
         regression = LogisticRegression(C=1 / self.penalty, max_iter=_MOST_ITERATIONS)
         with warnings.catch_warnings(action="error", category=ConvergenceWarning):
             try:
-                regression.fit(past.beside_indicators(standard), past.good)
+                regression.fit(encoded.beside_indicators(standard), encoded.good)
             except ConvergenceWarning:
                 raise DataError("`logistic` did not converge", "raise its `penalty`") from None
-        ends = np.cumsum([len(self.numbers), *map(len, past.levels)])
+        ends = np.cumsum([len(self.numbers), *map(len, encoded.levels)])
         slopes, *weights = np.split(regression.coef_[0], ends[:-1])
-        averages = [own[codes].mean() for own, codes in zip(weights, past.codes, strict=True)]
+        averages = [own[codes].mean() for own, codes in zip(weights, encoded.codes, strict=True)]
         return {
             "cases": count,
             "average": float(regression.intercept_[0] + sum(averages)),
@@ -75,7 +78,7 @@ class Logistic(Evaluator):
             ],
             "categories": [
                 {"levels": levels, "points": (own - average).tolist()}
-                for levels, own, average in zip(past.levels, weights, averages, strict=True)
+                for levels, own, average in zip(encoded.levels, weights, averages, strict=True)
             ],
         }
 
@@ -110,7 +113,7 @@ class Logistic(Evaluator):
     def _reason(self, scope: ExpressionCompiler, points: list[str], is_rejected: str) -> str:
         """The attributes with the most negative points."""
         # Shrinking each by a hair more than the last parts equals, and so spares a sort.
-        keys = [f"{own} * {sql.literal(1 - place * 1e-13)}" for place, own in enumerate(points)]
+        keys = [f"{own} * {sql.literal(1 - index * 1e-13)}" for index, own in enumerate(points)]
         keys = scope.query.step("ranks", {f"rank {n}": key for n, key in enumerate(keys, 1)})
         labels = [sql.literal(attribute.label) for attribute in self.attributes]
         names, left = [], keys

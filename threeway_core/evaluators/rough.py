@@ -16,6 +16,8 @@ from threeway_core.values import TEXT
 
 
 class Rough(Evaluator):
+    """The evaluator that scores an item by the good share of its equivalence class."""
+
     keyword = "rough"
 
     on: Annotated[Attributes, Field(min_length=1)]
@@ -39,7 +41,7 @@ class Rough(Evaluator):
     def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:
         types = [(value.type or TEXT).sql for value in values]
         classes = sql.json_rows(json.dumps(model["classes"]), [*types, "BIGINT", "BIGINT"])
-        same = sql.all_of(f"class.c{place} = {value}" for place, value in enumerate(values))
+        same = sql.all_of(f"class.c{index} = {value}" for index, value in enumerate(values))
         good, total = f"class.c{len(values)}", f"class.c{len(values) + 1}"
         smoothing = sql.literal(float(self.smoothing))
         chance, good_cases, all_cases = scope.numbers(

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Rules(RuleEvaluator):
+    """The evaluator that mines minimal certain rules, whose conditions are equalities."""
+
     keyword = "rules"
 
     on: Annotated[Attributes, Field(min_length=1)]

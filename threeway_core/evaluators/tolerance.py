@@ -29,6 +29,11 @@ Distances = Annotated[
 
 
 class Tolerance(Evaluator):
+    """The evaluator that scores an item by the good share of its tolerance class.
+
+    A case is like the item where each attribute is equal, `within` its distance, or missing.
+    """
+
     keyword = "tolerance"
     holds_on_missing = False
 
@@ -52,7 +57,7 @@ class Tolerance(Evaluator):
 
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
         distances = dict(self.within)
-        return [place for place, attribute in enumerate(self.on) if not distances.get(attribute)]
+        return [index for index, attribute in enumerate(self.on) if not distances.get(attribute)]
 
     def usable(self, cases: TrainingSet) -> str:
         return cases.table
@@ -103,8 +108,8 @@ class Tolerance(Evaluator):
         groups: dict[tuple[bool, int], list[Box]] = defaultdict(list)
         for *cells, good, count in model["cases"]:
             box = {
-                place: _surroundings(cell, distances[place])
-                for place, cell in enumerate(cells)
+                index: _surroundings(cell, distances[index])
+                for index, cell in enumerate(cells)
                 if cell is not None
             }
             for power in range(count.bit_length()):

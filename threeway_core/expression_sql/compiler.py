@@ -6,8 +6,7 @@ from datetime import timedelta
 
 from threeway_core import sql
 from threeway_core.expression_sql.functions import definition
-from threeway_core.expression_sql.operations import Operations
-from threeway_core.expression_sql.operations import constant as constant
+from threeway_core.expression_sql.operations import Operations, constant
 from threeway_core.expression_sql.terms import Term
 from threeway_core.model import subjects
 from threeway_core.model.dialect import Dialect
@@ -48,7 +47,7 @@ class ExpressionCompiler:
         self.types = types
         self._build = Operations(self.query, self.dialect)
         self._lets = lets
-        self._let_order = {name: place for place, name in enumerate(lets)}
+        self._let_order = {name: index for index, name in enumerate(lets)}
         self._terms: dict[tuple[Node, ValueType | None], Term] = {}
         self._known: dict[Node, Term] = {Context(name="as_of"): _AS_OF}
 
@@ -65,9 +64,9 @@ class ExpressionCompiler:
 
     def _term(self, expr: Node, hint: str, like: ValueType | None) -> Term:
         term = self._build.converted(self._value(expr), like)
-        if (doubt := self.doubt(expr)) != "false":
+        if (unavailable := self.reads_unavailable(expr)) != "false":
             # Not even `coalesce` or `is null` may take such a value for an empty cell.
-            known = sql.case([(f"NOT {doubt}", term.sql)])
+            known = sql.case([(f"NOT {unavailable}", term.sql)])
             term = replace(term, sql=known, cheap=False, constant=None)
         return self._build.cheap(term, hint)
 
@@ -83,14 +82,16 @@ class ExpressionCompiler:
         return {let.name: self._build.shown(term) for let, term in lets}
 
     def deadline(self, after: timedelta, since: Node | None) -> str:
-        """The time at which that much has passed, by default since the item was deferred."""
+        """SQL for the time `after` past `since`, or past when the item was deferred."""
         start = self.term(since, "start", TIMESTAMP) if since else _WAIT_STARTED
         return self._build.arithmetic([start, constant(after)], "+").sql
 
     def condition(self, expr: Node | None, hint: str) -> str:
+        """SQL for a boolean expression; `true` where there is none."""
         return "true" if expr is None else self.term(expr, hint, BOOLEAN).sql
 
     def text(self, expr: Node | None) -> str:
+        """SQL for the text of a `because`; null where there is none."""
         return "NULL::VARCHAR" if expr is None else self.term(expr, "because", TEXT).sql
 
     def numbers(self, title: str, columns: dict[str, str], join: str = "") -> list[Term]:
@@ -98,7 +99,7 @@ class ExpressionCompiler:
         names = self.query.step(title, columns, join)
         return [Term(name, NUMBER, self.query.depth, cheap=True) for name in names]
 
-    def doubt(self, expr: Node) -> str:
+    def reads_unavailable(self, expr: Node) -> str:
         """The condition that `expr` reads a value that was never stored or could not be read."""
         if self.null_causes == NO_NULL_CAUSES:
             return "false"
@@ -178,6 +179,7 @@ class ExpressionCompiler:
 
 
 def lets_in(expr: Node) -> Iterator[Let]:
+    """The lets that an expression names directly, without looking inside them."""
     if isinstance(expr, Let):
         yield expr
     elif isinstance(expr, Apply | Arithmetic):

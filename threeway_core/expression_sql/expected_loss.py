@@ -11,14 +11,22 @@ from threeway_core.values import ACTIONS, NUMBER, Action
 
 @dataclass(frozen=True)
 class Risks:
+    """The expected loss of each action, and the cells that must be known to compute it."""
+
     of: dict[Action, Term]
     needs: list[Need]
     if_right: str  # what is still lost, on average, when the answer is known to be right
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """The SQL of each expected loss, by the label that `explain` shows."""
+        return {f"expected loss of {action}": term.sql for action, term in self.of.items()}
 
 
 def risks(
     scope: ExpressionCompiler, table: LossTable, chance: Term, actions: tuple[Action, ...] = ACTIONS
 ) -> Risks:
+    """Add the expected loss of each of `actions`, at a `chance` of good, to the query."""
     exprs = table.cells(actions)
     cells = [scope.term(expr, "loss", NUMBER) for expr in exprs]
 
@@ -26,8 +34,8 @@ def risks(
         return f"({chance} * {good} + (1e0 - {chance}) * {bad})"
 
     means = {
-        f"expected loss of {action}": mean(*cells[2 * place : 2 * place + 2])
-        for place, action in enumerate(actions)
+        f"expected loss of {action}": mean(*cells[2 * index : 2 * index + 2])
+        for index, action in enumerate(actions)
     }
     needs = [
         Need(expr, f"{cell} IS NULL")

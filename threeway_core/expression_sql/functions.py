@@ -27,6 +27,8 @@ Rounding = Literal[
 
 @dataclass(frozen=True)
 class Function:
+    """The definition of an operator or function: its signature, its SQL and its rounding."""
+
     parameters: tuple[Slot, ...]
     returns: Slot
     render: Callable[..., str]
@@ -120,8 +122,8 @@ def _band(value: Term, *cuts: Term) -> str:
     return sql.case([(f"{value} IS NOT NULL", f"coalesce({reached}, 0)::DOUBLE")])
 
 
-def _doubt(value: Term) -> str:
-    """A value as read is off only by what it takes to write a decimal in binary."""
+def _error_bound(value: Term) -> str:
+    """SQL for how far a value may be off. One as read is off only by its binary form."""
     return tolerance(value) if value.computed else f"4e-16 * abs({value})"
 
 
@@ -129,7 +131,7 @@ def _nudged(template: str) -> Function:
     """Rounding as on paper, where 0.1 * 3 * 10 is 3 and 2.675 is a half."""
 
     def render(value: Term) -> str:
-        return template.format(value, _doubt(value))
+        return template.format(value, _error_bound(value))
 
     return Function(
         (NUMBER,), NUMBER, render, repeats_operands=True, may_overflow=True, rounding="step"
@@ -139,7 +141,7 @@ def _nudged(template: str) -> Function:
 def _round(value: Term, places: Term | None = None) -> str:
     digits = f"TRY_CAST({places} AS TINYINT)" if places else "0"
     most = "1e-3" if value.computed else "5e-2"
-    nudge = f"least({_doubt(value)}, {most} * pow(1e1, -{digits}))"
+    nudge = f"least({_error_bound(value)}, {most} * pow(1e1, -{digits}))"
     return f"round({value} + sign({value}) * {nudge}, {digits})"
 
 
@@ -148,6 +150,7 @@ def _substring(text: Term, *span: Term) -> str:
 
 
 def as_text(term: Term) -> str:
+    """SQL for a term as text, without the `.0` of a whole number or a time of midnight."""
     text = f"({term})::VARCHAR"
     if term.is_number:
         return rf"regexp_replace({text}, '\.0$', '')"
@@ -157,8 +160,8 @@ def as_text(term: Term) -> str:
 def _top_reasons(count: Term, *pairs: Term) -> str:
     codes, shortfalls = pairs[::2], pairs[1::2]
     entries = ", ".join(
-        f"{{'gain': -round({shortfall}, 9), 'place': {place}, 'code': {code}}}"
-        for place, (code, shortfall) in enumerate(zip(codes, shortfalls, strict=True))
+        f"{{'gain': -round({shortfall}, 9), 'place': {index}, 'code': {code}}}"
+        for index, (code, shortfall) in enumerate(zip(codes, shortfalls, strict=True))
     )
     largest = f"[entry.code FOR entry IN list_sort([{entries}]) IF entry.gain < 0]"
     top = f"{largest}[:TRY_CAST(greatest({count}, 0) AS INTEGER)]"
@@ -250,6 +253,7 @@ FUNCTIONS: dict[str, Function] = {
 
 
 def definition(name: str) -> Function:
+    """The operator or function of that name, which must exist."""
     return OPERATORS.get(name) or FUNCTIONS[name]
 
 

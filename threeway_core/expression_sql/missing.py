@@ -48,7 +48,7 @@ class _Suspects:
 
 
 def holds(scope: ExpressionCompiler, needs: Iterable[Need], label: Label) -> list[Hold]:
-    """How an item that lacks at least one of `needs` is held. The first that is true counts."""
+    """The ways to hold an item that lacks one of `needs`. The first that is true counts."""
     # Needs that read the same inputs share a flag, so that each is written out only once.
     groups: dict[object, list[Need]] = defaultdict(list)
     for need in needs:

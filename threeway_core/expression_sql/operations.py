@@ -26,14 +26,14 @@ def constant(value: Value) -> Term:
 
 
 class Operations:
-    """Builds terms out of terms. What it must write more than once, it names in the query."""
+    """A builder of terms out of terms. What it must write twice, it names in the query."""
 
     def __init__(self, query: Query, dialect: Dialect) -> None:
         self._query, self._zone = query, dialect.timezone
         self._tracks_noise = dialect.language >= 2
 
     def cheap(self, term: Term, hint: str = "value") -> Term:
-        """The term, short enough to write again."""
+        """The term, named as a column of the query unless it is short enough to repeat."""
         if term.noise and not term.noise.cheap:
             named = self.cheap(replace(term.noise, layer=term.layer), "noise")
             return self.cheap(replace(term, noise=named, cheap=False), hint)
@@ -72,13 +72,13 @@ class Operations:
         return self.cheap(replace(reading, sql=zones.to_utc(reading.sql, self._zone), cheap=False))
 
     def shown(self, term: Term) -> str:
-        """A cheap term for people: a time on the zone's clocks, a number as it is on paper."""
+        """SQL that shows a cheap term: a time in the spec's zone, a number as it is on paper."""
         if term.type == TIMESTAMP:
             return zones.on_calendar(term.sql, self._zone)
         return rounding_errors.shortest(term) if self._may_be_off(term) else term.sql
 
     def apply(self, function: Function, terms: Sequence[Term], count: int | None = None) -> Term:
-        """A call. All of `terms` settle its type, and the first `count` are its operands."""
+        """The term of a call. All of `terms` settle its type; the first `count` are operands."""
         pairs = list(zip(terms, function.slots(len(terms)) or (), strict=True))
         shared = _shared_type([term for term, slot in pairs if slot in ("same", "sortable")])
         wanted = {"same": shared, "sortable": shared, "any": None}

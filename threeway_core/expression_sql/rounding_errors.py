@@ -42,8 +42,8 @@ def of_choice(chosen: str, options: Sequence[Term]) -> Term | None:
 def of_curve(render: Callable[..., str], terms: Sequence[Term]) -> Term | None:
     """The noise of a smooth function: how far that of each operand moves it."""
     shifts = [
-        render(*terms[:place], replace(term, sql=f"({term} + {term.noise})"), *terms[place + 1 :])
-        for place, term in enumerate(terms)
+        render(*terms[:index], replace(term, sql=f"({term} + {term.noise})"), *terms[index + 1 :])
+        for index, term in enumerate(terms)
         if term.noise
     ]
     moves = [f"abs({shifted} - {render(*terms)})" for shifted in shifts]
@@ -51,7 +51,7 @@ def of_curve(render: Callable[..., str], terms: Sequence[Term]) -> Term | None:
 
 
 def remainder(value: Term, divisor: Term) -> Term:
-    """`mod`, where 0.3 is three times 0.1, though as floats it is a little less."""
+    """The term of `mod`, where 0.3 is three times 0.1, though as floats it is a little less."""
     rest = f"({value} % nullif({divisor}, 0))"
     are_whole = f"{value} = round({value}) AND {divisor} = round({divisor})"
     error = f"{_error(value)} + abs({value} / {divisor}) * {_error(divisor)}"
@@ -61,7 +61,7 @@ def remainder(value: Term, divisor: Term) -> Term:
 
 
 def snapped(term: Term) -> Term:
-    """Exactly whole where it is whole on paper, since functions break or jump at 0 and at 1."""
+    """The term, exactly whole where it is so on paper, as functions jump at 0 and at 1."""
     is_whole = f"abs({term} - round({term})) <= {_error(term)}"
     value = sql.case([(is_whole, f"(round({term}) + 0e0)")], term.sql)
     noise = term.noise and _noise(sql.case([(is_whole, "0e0")], term.noise.sql))
@@ -69,13 +69,13 @@ def snapped(term: Term) -> Term:
 
 
 def sure_digits(term: Term) -> Term:
-    """Without the digits that may be wrong, so that 0.1 + 0.2 is what `0.3` is."""
+    """The term without the digits that may be wrong, so that 0.1 + 0.2 is what `0.3` is."""
     value = sql.case([(f"{term} = round({term})", term.sql)], _rounded(term, spare=0))
     return replace(term, sql=f"({value} + 0e0)", cheap=False, noise=None)
 
 
 def shortest(term: Term) -> str:
-    """The short decimal that the number is on paper. Any other, such as 1 / 3, keeps its digits."""
+    """SQL for the short decimal that a number is on paper. One like 1 / 3 keeps its digits."""
     short = _rounded(term, spare=2)
     return sql.case([(f"abs({short} - {term}) <= {_error(term)}", f"{short} + 0e0")], term.sql)
 

@@ -12,6 +12,8 @@ LARGEST_NOISE = 0.25  # floats hold whole numbers exactly, so noise never makes 
 
 @dataclass(frozen=True)
 class Term:
+    """A compiled expression: its SQL, its type, and what is known of its value."""
+
     sql: str
     type: ValueType | None  # None is the type of a bare `null`
     layer: int = 0  # the last layer of the query that `sql` reads
@@ -27,18 +29,19 @@ class Term:
 
     @property
     def is_number(self) -> bool:
+        """Whether its type is `number`."""
         return self.type is not None and self.type.name == "number"
 
 
 def rank(term: Term) -> str:
-    """What to order by: an ordered value's place among its levels, or else the value."""
+    """SQL to order by: an ordered value's position among its levels, or else the value."""
     if term.type and term.type.levels:
         return f"list_position({sql.literal(term.type.levels)}, {term})"
     return term.sql
 
 
 def tolerance(*terms: Term) -> str:
-    """How far apart two computed numbers may be and still be equal."""
+    """SQL for how far apart two computed numbers may be and still be equal."""
     # Where the answer matters both sides have the same size, so a literal gives it.
     sizes = [term.constant for term in terms if isinstance(term.constant, float)]
     if sizes:

@@ -6,6 +6,7 @@ _Z = 1.959964  # for 95%
 
 
 def wilson_interval(errors: int, known: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of an error rate, from `errors` among `known` cases."""
     middle = errors + _Z**2 / 2
     reach = _Z * math.sqrt(errors * (known - errors) / known + _Z**2 / 4)
     return max(0, (middle - reach) / (known + _Z**2)), min(1, (middle + reach) / (known + _Z**2))

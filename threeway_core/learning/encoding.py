@@ -16,15 +16,15 @@ _MOST_DENSE_COLUMNS = 64
 
 @dataclass(frozen=True)
 class Encoded:
-    """The cases that have every attribute."""
+    """The cases that have every attribute, as arrays."""
 
     good: Any
     numbers: Any  # a column for each number
     levels: list[list[str]]  # of each category, sorted
-    codes: list[Any]  # for each category, the place of each case's level
+    codes: list[Any]  # for each category, the index of each case's level
 
     def standardised(self, count: int) -> tuple[Any, Any, Any]:
-        """The first `count` numbers less their means, over their spreads; and those two."""
+        """The z-scores of the first `count` numbers, then their means and their spreads."""
         import numpy as np
 
         numbers = self.numbers[:, :count]
@@ -37,7 +37,7 @@ class Encoded:
         return standard, means, spreads
 
     def beside_indicators(self, numbers: Any) -> Any:
-        """`numbers`, and then a column of 0 and 1 for each level of each category."""
+        """A matrix of `numbers`, and then a one-hot column for each level of each category."""
         import numpy as np
         from scipy import sparse
 
@@ -57,7 +57,7 @@ class Encoded:
 def encode(
     cases: TrainingSet, numbers: Sequence[Attribute], categories: Sequence[Attribute]
 ) -> Encoded:
-    """The columns of `cases` are the numbers, and then the categories."""
+    """The complete cases as arrays. Their columns are the numbers, and then the categories."""
     import numpy as np
 
     plain, named = cases.columns[: len(numbers)], cases.columns[len(numbers) :]
@@ -75,7 +75,7 @@ def encode(
 
 
 def level_number(value: str, levels: Sequence[str]) -> str:
-    """SQL for the place of a value among `levels`, from 1; null for one that is not there."""
+    """SQL for the position of a value in `levels`, from 1; null for one that is not there."""
     text = f"{value}::VARCHAR"
     if not levels or any("\0" in level for level in levels):  # which an ENUM cannot hold
         return f"list_position({sql.literal(levels)}::VARCHAR[], {text})"
@@ -84,11 +84,11 @@ def level_number(value: str, levels: Sequence[str]) -> str:
 
 
 def require_distinct(attributes: Sequence[Attribute], fields: str) -> None:
-    """For a kind's validator."""
+    """Raise ValueError, for a kind's validator, if there is no attribute or one is repeated."""
     if not attributes:
         raise ValueError(f"it needs something to learn from, in {fields}")
-    for place, attribute in enumerate(attributes):
-        if attribute in attributes[:place]:
+    for index, attribute in enumerate(attributes):
+        if attribute in attributes[:index]:
             raise ValueError(f"`{attribute.label}` is listed twice")
 
 

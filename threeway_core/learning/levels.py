@@ -23,7 +23,7 @@ _LONGEST_SCAN = 32
 class KnownLevels(TypedDict):
     """One attribute's levels. `keys` has the `level_key` of each, where spellings may differ."""
 
-    place: int
+    place: int  # the index of the attribute, under the name that stored models have
     levels: list[str]
     keys: list[str] | None
 
@@ -47,20 +47,20 @@ def merge_spellings(database: Database, table: str, column: str) -> list[tuple[s
 
 def fit_with_levels(kind: Learner, cases: TrainingSet, loose: Sequence[bool]) -> Model:
     """The kind's model, with the levels that it saw. `loose` says whose spellings may differ."""
-    places = kind.categorical(cases.types)
-    merged = [place for place in places if loose[place] and cases.types[place] == TEXT]
-    for place in merged:
-        merge_spellings(cases.database, cases.table, cases.columns[place])
+    indices = kind.categorical(cases.types)
+    merged = [index for index in indices if loose[index] and cases.types[index] == TEXT]
+    for index in merged:
+        merge_spellings(cases.database, cases.table, cases.columns[index])
     model, known = kind.fit(cases), []
-    for place in places:
-        value = _as_text(Term(cases.columns[place], cases.types[place]))
+    for index in indices:
+        value = _as_text(Term(cases.columns[index], cases.types[index]))
         rows = cases.database.rows(
             f"""SELECT level, {level_key("level")}
             FROM (SELECT DISTINCT {value} AS level FROM {kind.usable(cases)})
             WHERE level IS NOT NULL ORDER BY level"""
         )
-        keys = [key for _, key in rows] if place in merged else None
-        known.append(KnownLevels(place=place, levels=[level for level, _ in rows], keys=keys))
+        keys = [key for _, key in rows] if index in merged else None
+        known.append(KnownLevels(place=index, levels=[level for level, _ in rows], keys=keys))
     return model | {_ENTRY: known}
 
 

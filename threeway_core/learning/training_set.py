@@ -28,7 +28,8 @@ class TrainingSet:
 
     @property
     def columns(self) -> list[str]:
-        return [f"c{place}" for place in range(len(self.types))]
+        """The names of the attributes' columns: c0, c1 and so on."""
+        return [f"c{index}" for index in range(len(self.types))]
 
     @property
     def complete(self) -> str:
@@ -37,6 +38,7 @@ class TrainingSet:
         return f"(FROM {self.table} WHERE {known})"
 
     def counts(self) -> tuple[int, int]:
+        """How many cases there are, and how many of them are good."""
         return class_counts(self.database, self.table)
 
     def arrays(self, values: Iterable[str], order: str) -> list[Any]:
@@ -44,7 +46,7 @@ class TrainingSet:
 
         Rounding depends on the order of a sum, so `order` must tell any two different cases apart.
         """
-        columns = {f"v{place}": value for place, value in enumerate(values)}
+        columns = {f"v{index}": value for index, value in enumerate(values)}
         query = f"SELECT {sql.select_list(columns)} FROM {self.complete} ORDER BY {order}"
         return list(self.database.connection.execute(query).fetchnumpy().values())
 
@@ -65,10 +67,10 @@ class Learner(Kind):
     @property
     @abstractmethod
     def attributes(self) -> tuple[Attribute, ...]:
-        """What it reads, from past cases and from items alike."""
+        """The expressions that it reads, from past cases and from items alike."""
 
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
-        """The places of the attributes whose values are levels, which it must have seen."""
+        """The indices of the attributes whose values are levels, which it must have seen."""
         return range(len(types))
 
     def usable(self, cases: TrainingSet) -> str:
@@ -77,4 +79,4 @@ class Learner(Kind):
 
     @abstractmethod
     def fit(self, cases: TrainingSet) -> Model:
-        """A JSON model that does not depend on the order of the cases."""
+        """Learn a JSON model, which must not depend on the order of the cases."""

@@ -12,13 +12,15 @@ Value = None | bool | float | str | timedelta
 
 
 class Node(Frozen):
-    pass
+    """A node of an expression tree."""
 
 
 Expr = SerializeAsAny[Node]
 
 
 class Constant(Node):
+    """A literal value."""
+
     value: Value
 
     def __eq__(self, other: object) -> bool:
@@ -31,19 +33,27 @@ class Constant(Node):
 
 
 class Column(Node):
+    """A column of a named source."""
+
     source: str
     name: str
 
 
 class Let(Node):
+    """A use of a `let`, by its name."""
+
     name: str
 
 
 class Score(Node):
+    """The score that a stage gave: `stage.score`."""
+
     stage: str
 
 
 class Arrived(Node):
+    """Whether the item has a row in a source of evidence: `arrived(evidence)`."""
+
     evidence: str
 
 
@@ -54,6 +64,8 @@ class Context(Node):
 
 
 class Apply(Node):
+    """An operator or a function, applied to its operands."""
+
     function: str
     operands: tuple[Expr, ...]
 
@@ -88,7 +100,7 @@ def expressions_in(part: object) -> Iterator[Node]:
 
 
 class DependencyAnalyzer:
-    """Finds what expressions read, looking through each `let` only once."""
+    """An analyzer of what expressions read, which looks through each `let` only once."""
 
     def __init__(self, lets: Mapping[str, Node]) -> None:
         """Each of `lets` comes after those that it uses."""
@@ -97,17 +109,19 @@ class DependencyAnalyzer:
             self.add(name, expr)
 
     def add(self, let: str, expr: Node) -> None:
+        """Register a `let`, after all those that it uses."""
         self._reads[let] = self._read(expr)
 
     def leaves(self, part: object) -> list[Leaf]:
-        """Everything read, in the order written."""
+        """Everything that a part of a policy reads, in the order written."""
         return list({leaf: None for expr in expressions_in(part) for leaf in self._read(expr)})
 
     def columns(self, part: object) -> list[Column]:
+        """The columns that a part of a policy reads, in the order written."""
         return [leaf for leaf in self.leaves(part) if isinstance(leaf, Column)]
 
     def needs(self, expr: Node) -> tuple[Nullable, ...]:
-        """What can make `expr` unknown by being null."""
+        """The leaves that can make `expr` unknown by being null."""
         return tuple(
             leaf
             for leaf, spreads in self._read(expr).items()

@@ -16,7 +16,7 @@ Model = dict[str, Any]
 
 @dataclass(frozen=True)
 class Reads:
-    """Marks a field of expressions: one `Attribute`, a list of them, or `{attribute: constant}`."""
+    """The mark of a field of expressions: an `Attribute`, a list, or `{attribute: constant}`."""
 
     type: ValueType | None = None  # None leaves the type to the attribute's other uses
     sortable: bool = False
@@ -24,7 +24,7 @@ class Reads:
 
 @dataclass(frozen=True)
 class Names:
-    """Marks a field that names another part of the spec."""
+    """The mark of a field that names another part of the spec."""
 
     what: Literal["history", "losses", "stage"]
     also: tuple[str, ...] = ()  # words that the field takes as they are
@@ -38,9 +38,15 @@ StageName = Annotated[str, Names("stage")]
 
 
 class Kind(Frozen):
+    """A source, evaluator, threshold method or strategy, which a spec calls by `keyword`.
+
+    Its fields are the call's arguments, and those in `positional` may be given without a name.
+    """
+
     keyword: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ()
 
 
 def table_of(*kinds: type[Kind]) -> dict[str, Any]:
+    """A registry of kinds, by keyword."""
     return {kind.keyword: kind for kind in kinds}

@@ -16,12 +16,13 @@ class LossTable(Frozen):
     defer: tuple[Expr, Expr]
 
     def cells(self, actions: tuple[Action, ...] = ACTIONS) -> list[Node]:
+        """The loss for a good case and then for a bad one, of each action in turn."""
         return [cell for action in actions for cell in getattr(self, action)]
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Accept a chance of good from `alpha` up, and reject from `beta` down.
+    """Thresholds on the chance of good: accept from `alpha` up, and reject from `beta` down.
 
     `gamma` is where accepting and rejecting cost the same. The others are None where deferring
     costs less than a right decision, as two cuts then do not describe the regions.

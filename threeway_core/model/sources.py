@@ -13,11 +13,15 @@ _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
 
 class Source(Kind):
+    """A kind that rows are read from, with the options that every source has."""
+
     nulls: tuple[str, ...] | None = None  # unlike None, `[]` says that NA and NULL are text
     on_error: Literal["fail", "hold"] = "fail"
 
 
 class File(Source):
+    """`file(path)`: a data file, with options for how to read it."""
+
     keyword = "file"
     positional = ("path",)
 
@@ -45,6 +49,8 @@ class File(Source):
 
 
 class Table(Source):
+    """`table(path, name)`: a table in a database file."""
+
     keyword = "table"
     positional = ("path", "name")
 
@@ -53,7 +59,7 @@ class Table(Source):
 
 
 class Select(Source):
-    """One SELECT. Every argument beyond the options names a source that it may read."""
+    """`query(sql)`: one SELECT. Each argument beyond the options names a source that it reads."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, SerializeAsAny[Source]] = Field(init=False)
@@ -65,6 +71,7 @@ class Select(Source):
 
     @property
     def inputs(self) -> dict[str, Source]:
+        """The sources that the SELECT may read, by the name that it knows them by."""
         return self.__pydantic_extra__
 
     @model_validator(mode="after")

@@ -23,6 +23,8 @@ from threeway_core.model.expressions import (
 def compared_texts(
     parts: object, lets: Mapping[str, Node]
 ) -> dict[Column | Context, tuple[str, ...]]:
+    """The literal texts that each column or context value is directly tested to equal."""
+
     def resolved(expr: Node) -> Node:
         while isinstance(expr, Let):
             expr = lets[expr.name]
@@ -39,7 +41,7 @@ def compared_texts(
 
 
 def mentioned_texts(parts: object, lets: Mapping[str, Node]) -> dict[Column, frozenset[str]]:
-    """In lower case, and also where the column is inside a function, as in `lower(x) = "na"`."""
+    """The lower-cased texts in any equality that reads a column, as in `lower(x) = "na"`."""
 
     @cache
     def leaves_of_let(name: str) -> frozenset[Node]:

@@ -12,25 +12,28 @@ GONE = "gone"  # its source no longer has the item, where `NullCauses.gone` is s
 
 
 def value_of(column: Column) -> str:
+    """The name of the column that holds an input's value."""
     return f"{column.source}.{column.name}"
 
 
 def unseen(leaf: Column | Arrived) -> str:
+    """The name of the flag that says that the ledger never stored this input for the item."""
     return f".unseen.{value_of(leaf) if isinstance(leaf, Column) else arrived(leaf.evidence)}"
 
 
 def arrived(evidence: str) -> str:
-    """Null where the item has no value to find its evidence by."""
+    """The name of the flag that says that evidence arrived; null with no value to find it by."""
     return f".arrived.{evidence}"
 
 
 def lacks(evidence: str) -> str:
+    """The condition that the item is without that evidence. It is never null."""
     return f"({sql.identifier(arrived(evidence))} IS NOT TRUE)"
 
 
 @dataclass(frozen=True)
 class NullCauses:
-    """Which nulls may stand for something other than an empty cell.
+    """The causes, other than an empty cell, that a null among the subjects may have.
 
     Most ledgers have none, and then the plan spends nothing on them.
     """

@@ -22,10 +22,12 @@ class Concept:
 
     @property
     def boundary(self) -> Flags:
+        """The cases in the upper approximation but not in the lower."""
         return self.upper & ~self.lower
 
     @property
     def negative(self) -> Flags:
+        """The cases outside the upper approximation."""
         return ~self.upper
 
     @property
@@ -43,6 +45,7 @@ class Approximations:
 
     @classmethod
     def of_classes(cls, concepts: Mapping[Any, Concept]) -> "Approximations":
+        """Approximations whose positive region is the union of the lower ones."""
         return cls(concepts, np.logical_or.reduce([each.lower for each in concepts.values()]))
 
     @property

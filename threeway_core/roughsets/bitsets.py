@@ -8,15 +8,18 @@ from threeway_core.roughsets.table import Flags
 
 
 def to_bits(flags: Flags) -> int:
+    """The bit set of the indices whose flag is true."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def to_flags(bits: int, size: int) -> Flags:
+    """A bit set as an array of `size` flags."""
     packed = np.frombuffer(bits.to_bytes((size + 7) // 8, "little"), np.uint8)
     return np.unpackbits(packed, count=size, bitorder="little").view(np.bool_)
 
 
 def members(bits: int) -> Iterator[int]:
+    """The numbers in a bit set, in ascending order."""
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1

@@ -13,13 +13,13 @@ from threeway_core.roughsets.target import CERTAIN, Consistency, Target
 
 
 class _Cone(NamedTuple):
-    floors: dict[int, float]  # By the place of the axis.
+    floors: dict[int, float]  # By the index of the axis.
     support: int
     matched: int
 
 
 class BoundRules:
-    """Finds rules for one conclusion, which the cases `inside` fit."""
+    """A search for the rules of one conclusion, which the cases `inside` fit."""
 
     def __init__(
         self, axes: Sequence[Axis], inside: Flags, consistency: Consistency = CERTAIN
@@ -51,7 +51,10 @@ class BoundRules:
         ]
 
     def _witnesses(self, cone: _Cone, covered: Flags) -> int:
-        """A case that lacks a value fits any bound on it, so it shows nothing about that bound."""
+        """How many cases support a cone by having a value for each of its bounds.
+
+        A case that lacks a value fits any bound on it, so it shows nothing about that bound.
+        """
         has_values = ~np.isnan(self.corners[list(cone.floors)]).any(axis=0)
         return int((covered & self.inside & has_values).sum())
 
@@ -70,29 +73,29 @@ class BoundRules:
         """The seed's cone, with needless floors dropped and the others as low as they can go."""
         floors = self.corners[:, seed].copy()
         above = [to_bits(row) for row in ~(self.heights < floors[:, None])]
-        places = self.target.needed(above)
+        indices = self.target.needed(above)
         while True:
             lowered = False
-            for place in places:
-                others = self.target.matched(above[other] for other in places if other != place)
-                floor = self._lowest_floor(place, others & above[place], others & ~above[place])
+            for index in indices:
+                others = self.target.matched(above[other] for other in indices if other != index)
+                floor = self._lowest_floor(index, others & above[index], others & ~above[index])
                 if floor is not None:
-                    floors[place], above[place] = floor, to_bits(self.heights[place] >= floor)
+                    floors[index], above[index] = floor, to_bits(self.heights[index] >= floor)
                     lowered = True
             # Where exceptions are allowed, the cases just gained may pay for more of them.
             if not lowered or self.target.consistency == CERTAIN:
                 break
-            places = self.target.without_needless(places, above)
-        matched = self.target.matched(above[place] for place in places)
+            indices = self.target.without_needless(indices, above)
+        matched = self.target.matched(above[index] for index in indices)
         support = (matched & self.target.inside).bit_count()
-        return _Cone({place: floors[place] for place in places}, support, matched.bit_count())
+        return _Cone({index: floors[index] for index in indices}, support, matched.bit_count())
 
-    def _lowest_floor(self, place: int, matched: int, below: int) -> float | None:
+    def _lowest_floor(self, index: int, matched: int, below: int) -> float | None:
         """The lowest height, of a fitting case in `below`, down to which the rule still holds."""
         if not below & self.target.inside:
             return None
         cases = np.flatnonzero(to_flags(below, len(self.inside)))
-        levels, fits = self.heights[place, cases], self.inside[cases]
+        levels, fits = self.heights[index, cases], self.inside[cases]
         right, wrong = np.sort(levels[fits]), np.sort(levels[~fits])
         holds = self.target.consistency.allows(
             (matched & self.target.inside).bit_count() + len(right) - right.searchsorted(right),
@@ -103,15 +106,15 @@ class BoundRules:
 
     def _cases(self, floors: dict[int, float]) -> Flags:
         cases = np.ones(len(self.inside), np.bool_)
-        for place, floor in floors.items():
-            cases &= self.heights[place] >= floor
+        for index, floor in floors.items():
+            cases &= self.heights[index] >= floor
         return cases
 
     def _conditions(self, floors: dict[int, float]) -> tuple[Condition, ...]:
         """The floors as conditions, in which two bounds of one attribute read as `between`."""
         conditions: dict[tuple[str, str | None], Condition] = {}
-        for place, floor in floors.items():
-            axis = self.axes[place]
+        for index, floor in floors.items():
+            axis = self.axes[index]
             bound = axis.at_least(floor)
             other = conditions.get((axis.attribute, axis.part))
             if other is not None:
@@ -122,6 +125,7 @@ class BoundRules:
 
 
 def between(attribute: str, low: object, high: object, part: str | None = None) -> Condition:
+    """The condition that a value is from `low` to `high`: an equality where they are the same."""
     if low == high:
         return Condition(attribute, "=", low, part)
     return Condition(attribute, "between", (low, high), part)

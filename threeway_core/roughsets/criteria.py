@@ -18,7 +18,10 @@ MAX_SET_ELEMENTS = 200
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`ranks` has each case's place among the ascending `values`, or NaN where it is missing."""
+    """One ordered dimension of a criterion, on which higher is better.
+
+    `ranks` has each case's index among the ascending `values`, or NaN where it is missing.
+    """
 
     attribute: str
     ranks: Numbers
@@ -28,6 +31,7 @@ class Axis:
     sign: int = 1
 
     def mirrored(self) -> "Axis":
+        """The same axis in the opposite direction."""
         return replace(self, sign=-self.sign)
 
     def at_least(self, height: float) -> Condition:
@@ -39,6 +43,7 @@ class Axis:
 
 
 def heights(axes: Sequence[Axis], cases: int) -> Numbers:
+    """The signed rank of each case on each axis, with one row an axis."""
     return np.array([axis.ranks * axis.sign for axis in axes], np.float32).reshape(-1, cases)
 
 
@@ -88,13 +93,13 @@ def _simple_axis(table: DecisionTable, name: str, order: Sequence[Any] | None) -
     codes, values = table.coded(name)
     keys: list[Any] = values
     if order is not None:
-        places = {value: place for place, value in enumerate(order)}
-        if len(places) < len(order):
+        indices = {value: index for index, value in enumerate(order)}
+        if len(indices) < len(order):
             raise ThreewayError(f"the order of `{name}` lists a value twice")
         for value in values:
-            if value is not None and value not in places:
+            if value is not None and value not in indices:
                 raise DataError(f"`{name}` has the value {value!r}, which its order does not list")
-        keys = [places.get(value) for value in values]
+        keys = [indices.get(value) for value in values]
     elif any(isinstance(value, str) for value in values):
         hint = f"give the order of the values of `{name}`, from lowest to highest"
         return _numeric_axis(name, table.numbers(name, hint))

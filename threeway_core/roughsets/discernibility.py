@@ -26,7 +26,7 @@ def frequent_attributes(table: DistinctRows) -> list[int]:
         sets = sets[:, _lacking(sets, chosen[-1])]
         if not sets.size:
             _, sets = _scan(table, table.confusion(chosen).rows, chosen)
-    return sorted(chosen, key=lambda place: -scores[place])
+    return sorted(chosen, key=lambda index: -scores[index])
 
 
 def _scan(table: DistinctRows, rows: Integers, chosen: list[int]) -> tuple[Numbers, Sets]:
@@ -36,8 +36,8 @@ def _scan(table: DistinctRows, rows: Integers, chosen: list[int]) -> tuple[Numbe
     frequency = np.zeros((width, (count + 1) * 256), np.int64)  # By byte, set length and value.
     kept, kept_count, too_long = [np.empty((width, 0), np.uint8)], 0, count + 1
     for sets in _tiles(table, rows):
-        for place in chosen:
-            sets = sets[:, _lacking(sets, place)]
+        for index in chosen:
+            sets = sets[:, _lacking(sets, index)]
         lengths = _lengths(sets)
         offsets = lengths.astype(np.intp) << 8
         for tally, values in zip(frequency, sets, strict=True):
@@ -71,15 +71,15 @@ def _tiles(table: DistinctRows, rows: Integers) -> Iterator[Sets]:
             for top in range(0, len(own), height):
                 down = own[top : top + height, None]
                 sets = np.zeros(((len(narrow) + 7) // 8, len(down), len(columns)), np.uint8)
-                for place in reversed(range(len(narrow))):
-                    byte = sets[place // 8]
+                for index in reversed(range(len(narrow))):
+                    byte = sets[index // 8]
                     byte += byte
-                    byte |= (narrow[place][down] != across[place]).view(np.uint8)
+                    byte |= (narrow[index][down] != across[index]).view(np.uint8)
                 yield sets.reshape(len(sets), -1)
 
 
-def _lacking(sets: Sets, place: int) -> Integers:
-    return np.flatnonzero(sets[place // 8] & (1 << place % 8) == 0)
+def _lacking(sets: Sets, index: int) -> Integers:
+    return np.flatnonzero(sets[index // 8] & (1 << index % 8) == 0)
 
 
 def _lengths(sets: Sets) -> NDArray[np.uint16]:

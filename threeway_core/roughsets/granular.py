@@ -59,8 +59,8 @@ def all_minimal_rules(
         ruled = {}
         for subset, partition in search.subsets(length, search.certain):
             ruled[subset] = fresh = to_bits(search.ruled(partition))
-            for place in range(length):
-                fresh &= ~shorter.get(subset[:place] + subset[place + 1 :], 0)
+            for index in range(length):
+                fresh &= ~shorter.get(subset[:index] + subset[index + 1 :], 0)
             if fresh:
                 rules += search.rules(subset, partition, to_flags(fresh, len(search.rows)))
             if len(rules) > MAX_RULES:
@@ -73,6 +73,8 @@ def all_minimal_rules(
 
 
 class _Granules:
+    """The blocks that subsets of attributes make of a table's rows, and their rules."""
+
     def __init__(self, table: DecisionTable, min_support: int) -> None:
         require_support(min_support)
         self.table = table
@@ -82,6 +84,7 @@ class _Granules:
         self.class_sizes = np.bincount(table.labels)
 
     def work(self, longest: int) -> int:
+        """An estimate of the cost of trying every subset of up to `longest` attributes."""
         subsets = sum(comb(len(self.rows.attributes), length) for length in range(longest + 1))
         return subsets * (len(self.rows) + SUBSET_OVERHEAD)
 
@@ -104,8 +107,8 @@ class _Granules:
                 yield subset, partition
             elif self.supported(partition, wanted).any():
                 last = len(attributes) - length + len(subset)
-                for place in range(subset[-1] + 1 if subset else 0, last + 1):
-                    yield from extend((*subset, place), partition.split(attributes[place]))
+                for index in range(subset[-1] + 1 if subset else 0, last + 1):
+                    yield from extend((*subset, index), partition.split(attributes[index]))
 
         return extend((), Partition.whole(len(self.rows)))
 
@@ -126,30 +129,31 @@ class _Granules:
 
     def rules(self, subset: Subset, partition: Partition, rows: Flags) -> list[Rule]:
         """The rules of the blocks that those rows are in, the best supported first."""
-        places = np.flatnonzero(rows)
-        samples = np.sort(places[np.unique(partition.blocks[places], return_index=True)[1]])
+        indices = np.flatnonzero(rows)
+        samples = np.sort(indices[np.unique(partition.blocks[indices], return_index=True)[1]])
         supports = partition.totals(self.rows.weights)
         samples = samples[np.argsort(-supports[samples], kind="stable")]
         return [self._rule(subset, row, int(supports[row])) for row in samples.tolist()]
 
     def rules_of_single_rows(self, uncovered: Flags) -> Iterable[Rule]:
+        """Rules made from each uncovered row's own values. It updates `uncovered`."""
         rows = self.rows
         partitions: Sequence[Partition] = [*rows.attributes, Partition(rows.labels, rows.boundary)]
         everything = (1 << len(rows)) - 1
 
         @lru_cache(maxsize=4_096)
-        def having(place: int, code: int) -> int:
-            return to_bits(partitions[place].blocks == code)
+        def having(index: int, code: int) -> int:
+            return to_bits(partitions[index].blocks == code)
 
         for row in np.flatnonzero(uncovered).tolist():
             if not uncovered[row]:
                 continue
             *conditions, inside = (
-                having(place, each.blocks[row]) for place, each in enumerate(partitions)
+                having(index, each.blocks[row]) for index, each in enumerate(partitions)
             )
             target = Target(inside, everything ^ inside)
             subset = target.needed(conditions)
-            matched = target.matched(conditions[place] for place in subset)
+            matched = target.matched(conditions[index] for index in subset)
             covered = np.flatnonzero(to_flags(matched, len(rows)))
             if (support := int(rows.weights[covered].sum())) >= self.min_support:
                 uncovered[covered] = False
@@ -159,11 +163,11 @@ class _Granules:
         table = self.table
         conditions = tuple(
             Condition(
-                table.attributes[place],
+                table.attributes[index],
                 "=",
-                table.columns[place].values[self.rows.attributes[place].blocks[row]],
+                table.columns[index].values[self.rows.attributes[index].blocks[row]],
             )
-            for place in subset
+            for index in subset
         )
         conclusion = Condition(table.decision, "=", table.classes[self.rows.labels[row]])
         return Rule(conditions, conclusion, support, support)

@@ -11,13 +11,14 @@ from threeway_core.roughsets.table import Coded, DecisionTable, Flags, Integers
 
 
 class Partition(NamedTuple):
-    """The block of each case. Blocks are numbered below `size`, and some may be empty."""
+    """A division of cases into blocks, which are numbered below `size` and may be empty."""
 
     blocks: Integers
     size: int
 
     @classmethod
     def whole(cls, cases: int) -> Self:
+        """The partition that has every case in one block."""
         return cls(np.zeros(cases, np.intp), 1)
 
     def split(self, *others: "Partition") -> "Partition":
@@ -30,6 +31,7 @@ class Partition(NamedTuple):
         return _renumbered(blocks, size)
 
     def take(self, cases: Integers | Flags) -> "Partition":
+        """The partition of only those cases."""
         return Partition(self.blocks[cases], self.size)
 
     def members(self) -> Integers:
@@ -67,6 +69,7 @@ def _renumbered(blocks: Integers, size: int) -> Partition:
 
 
 def by_value(columns: Iterable[Coded]) -> list[Partition]:
+    """For each column, the partition of the cases by their value in it."""
     return [Partition(column.codes, len(column.values)) for column in columns]
 
 
@@ -90,6 +93,7 @@ class DistinctRows:
 
     @classmethod
     def of(cls, table: DecisionTable) -> Self:
+        """The distinct rows of a table, in order of first appearance."""
         equal = indiscernible(table)
         cases = np.sort(np.unique(equal.blocks, return_index=True)[1])
         boundary = len(table.classes)
@@ -100,11 +104,13 @@ class DistinctRows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def partition(self, places: Iterable[int]) -> Partition:
-        return Partition.whole(len(self)).split(*(self.attributes[place] for place in places))
+    def partition(self, indices: Iterable[int]) -> Partition:
+        """The blocks of rows that are equal on the attributes at those indices."""
+        return Partition.whole(len(self)).split(*(self.attributes[index] for index in indices))
 
-    def confusion(self, places: Iterable[int] = ()) -> "Confusion":
-        return Confusion.among(self, np.arange(len(self)), self.partition(places))
+    def confusion(self, indices: Iterable[int] = ()) -> "Confusion":
+        """The rows that the attributes at those indices cannot classify."""
+        return Confusion.among(self, np.arange(len(self)), self.partition(indices))
 
 
 @dataclass(frozen=True)
@@ -120,14 +126,16 @@ class Confusion:
 
     @classmethod
     def among(cls, table: DistinctRows, rows: Integers, partition: Partition) -> Self:
+        """The confusion of those `rows` whose block in `partition` has more than one label."""
         mixed = np.flatnonzero(~partition.pure(table.labels[rows]))
         return cls(table, rows[mixed], partition.take(mixed))
 
     def __bool__(self) -> bool:
         return len(self.rows) > 0
 
-    def adding(self, place: int) -> "Confusion":
-        attribute = self.table.attributes[place].take(self.rows)
+    def adding(self, index: int) -> "Confusion":
+        """The confusion that is left once the attribute at `index` is used too."""
+        attribute = self.table.attributes[index].take(self.rows)
         return self.among(self.table, self.rows, self.partition.split(attribute))
 
     def lost_cases(self) -> int:

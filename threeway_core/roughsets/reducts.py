@@ -27,28 +27,28 @@ def reduct(table: DecisionTable, method: ReductMethod = "significance") -> tuple
     require_known([method], methods, "a reduct has no method")
     rows = DistinctRows.of(table)
     chosen = methods[method](rows)
-    for place in chosen[::-1]:
-        others = [other for other in chosen if other != place]
+    for index in chosen[::-1]:
+        others = [other for other in chosen if other != index]
         if not rows.confusion(others):
             chosen = others
     return table.names(chosen)
 
 
 def _core(rows: DistinctRows) -> list[int]:
-    return [place for place, lost in enumerate(cases_lost_without(rows)) if lost]
+    return [index for index, lost in enumerate(cases_lost_without(rows)) if lost]
 
 
 def _significant_attributes(rows: DistinctRows) -> list[int]:
     chosen = _core(rows)
     confusion = rows.confusion(chosen)
     while confusion:
-        unused = (place for place in range(len(rows.attributes)) if place not in chosen)
-        trials = {place: confusion.adding(place) for place in unused}
-        lost = {place: trial.lost_cases() for place, trial in trials.items()}
+        unused = (index for index in range(len(rows.attributes)) if index not in chosen)
+        trials = {index: confusion.adding(index) for index in unused}
+        lost = {index: trial.lost_cases() for index, trial in trials.items()}
         fewest = min(lost.values())
         # Where no attribute raises the dependency, as in XOR, the pairs told apart still lead on.
-        tied = [place for place in trials if lost[place] == fewest]
-        chosen.append(min(tied, key=lambda place: trials[place].pair_count()))
+        tied = [index for index in trials if lost[index] == fewest]
+        chosen.append(min(tied, key=lambda index: trials[index].pair_count()))
         confusion = trials[chosen[-1]]
     return chosen
 
@@ -57,7 +57,7 @@ def all_reducts(table: DecisionTable, limit: int = MAX_REDUCTS) -> list[tuple[st
     """Every reduct, the smallest first. A table with more than `limit` of them is refused."""
     found = _ReductSearch(DistinctRows.of(table), limit).run()
     ordered = sorted((list(members(each)) for each in found), key=lambda each: (len(each), each))
-    return [table.names(places) for places in ordered]
+    return [table.names(indices) for indices in ordered]
 
 
 class _ReductSearch:
@@ -79,8 +79,8 @@ class _ReductSearch:
 
     def run(self) -> set[int]:
         core = _core(self.rows)
-        for place in core:
-            self._learn(1 << place)
+        for index in core:
+            self._learn(1 << index)
         start = self.rows.confusion(core)
         everything = (1 << len(self.rows.attributes)) - 1
         known = None
@@ -96,7 +96,7 @@ class _ReductSearch:
         if hit is None:
             return
         if hit == (1 << len(self.sets)) - 1:
-            attributes = sum(1 << place for place in chosen)
+            attributes = sum(1 << index for index in chosen)
             if attributes in self.found or not (confusion := self._resolve(trail)):
                 self._record(attributes)
                 return
@@ -105,20 +105,20 @@ class _ReductSearch:
         options = (self.sets[index] & allowed for index in islice(missed, SETS_COMPARED))
         branches = min(options, key=int.bit_count)
         allowed &= ~branches
-        for place in members(branches):
-            trail.append(place)
-            self._extend([*chosen, place], allowed, trail)
+        for index in members(branches):
+            trail.append(index)
+            self._extend([*chosen, index], allowed, trail)
             trail.pop()
-            allowed |= 1 << place
+            allowed |= 1 << index
 
     def _hit_by_minimal(self, chosen: list[int]) -> int | None:
         """The known sets that `chosen` hits, or None if it would hit them all with one less."""
         hit = hit_twice = 0
-        for place in chosen:
-            hit_twice |= hit & self.sets_with[place]
-            hit |= self.sets_with[place]
+        for index in chosen:
+            hit_twice |= hit & self.sets_with[index]
+            hit |= self.sets_with[index]
         hit_once = hit ^ hit_twice
-        return hit if all(self.sets_with[place] & hit_once for place in chosen) else None
+        return hit if all(self.sets_with[index] & hit_once for index in chosen) else None
 
     def _resolve(self, trail: list[Confusion | int]) -> Confusion:
         for depth, step in enumerate(trail):
@@ -141,8 +141,8 @@ class _ReductSearch:
                 self._learn(attributes)
 
     def _learn(self, attributes: int) -> None:
-        for place in members(attributes):
-            self.sets_with[place] |= 1 << len(self.sets)
+        for index in members(attributes):
+            self.sets_with[index] |= 1 << len(self.sets)
         self.sets.append(attributes)
 
     def _record(self, attributes: int) -> None:

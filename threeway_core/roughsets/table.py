@@ -77,11 +77,12 @@ class DecisionTable:
 
     @cached_property
     def columns(self) -> list[Coded]:
+        """Each attribute's coded column, in order."""
         return [self.coded(name) for name in self.attributes]
 
-    def names(self, places: Iterable[int]) -> tuple[str, ...]:
-        """The attributes at those places, in the table's order."""
-        return tuple(self.attributes[place] for place in sorted(places))
+    def names(self, indices: Iterable[int]) -> tuple[str, ...]:
+        """The attributes at those indices, in the table's order."""
+        return tuple(self.attributes[index] for index in sorted(indices))
 
     def _check_classes(self) -> None:
         if not len(self):
@@ -99,11 +100,12 @@ class DecisionTable:
             )
 
 
-def require_known(names: Iterable[str], known: Iterable[str], complaint: str) -> None:
+def require_known(names: Iterable[str], known: Iterable[str], message: str) -> None:
+    """Raise `ThreewayError`, with a suggestion, for the first name that is not in `known`."""
     choices = list(known)
     for name in names:
         if name not in choices:
-            raise ThreewayError(f"{complaint} `{name}`", suggestion(name, choices))
+            raise ThreewayError(f"{message} `{name}`", suggestion(name, choices))
 
 
 def _columns(data: Any) -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Consistency:
             raise ThreewayError("consistency and epsilon measure the same thing: give one of them")
 
     def allows(self, right: Any, wrong: Any, all_wrong: int) -> Any:
-        """Takes counts, or arrays of counts."""
+        """Whether so many right and wrong cases are consistent enough. Counts may be arrays."""
         if self.epsilon is None:
             return right / (right + wrong) >= self.level
         return wrong / max(all_wrong, 1) <= self.epsilon
@@ -49,9 +49,11 @@ class Target:
         self.consistency = consistency
 
     def matched(self, conditions: Iterable[int]) -> int:
+        """The cases that meet all of the conditions."""
         return reduce(and_, conditions, self.inside | self.outside)
 
     def holds(self, matched: int) -> bool:
+        """Whether a rule that matches those cases is consistent enough."""
         wrong = matched & self.outside
         if not wrong or self.consistency == CERTAIN:
             return not wrong
@@ -59,7 +61,7 @@ class Target:
         return bool(self.consistency.allows(right, wrong.bit_count(), self.outside_count))
 
     def needed(self, conditions: Sequence[int]) -> list[int]:
-        """The places of a few conditions that make a rule, given that all of them do."""
+        """The indices of a few conditions that make a rule, given that all of them do."""
         matched = self.matched([])
         unused = dict(enumerate(conditions))
         chosen: list[int] = []
@@ -67,15 +69,16 @@ class Target:
             right, wrong = matched & self.inside, matched & self.outside
             before = right.bit_count() / matched.bit_count()
             gains = {
-                place: _gain(met & right, met & wrong, before) for place, met in unused.items()
+                index: _gain(met & right, met & wrong, before) for index, met in unused.items()
             }
             chosen.append(max(gains, key=gains.__getitem__))
             matched &= unused.pop(chosen[-1])
         return self.without_needless(chosen, conditions)
 
     def without_needless(self, chosen: list[int], conditions: Sequence[int]) -> list[int]:
-        for place in chosen:
-            others = [other for other in chosen if other != place]
+        """The `chosen` indices, sorted, less each condition that the rule holds without."""
+        for index in chosen:
+            others = [other for other in chosen if other != index]
             if self.holds(self.matched(conditions[other] for other in others)):
                 return self.without_needless(others, conditions)
         return sorted(chosen)

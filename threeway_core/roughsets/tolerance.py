@@ -72,18 +72,18 @@ class _Space:
         require_known(within, table.attributes, "a distance is given, but there is no attribute")
         self.cells = np.empty((len(table.attributes), len(table)))
         self.reach = np.zeros((len(table.attributes), 1))
-        for place, name in enumerate(table.attributes):
+        for index, name in enumerate(table.attributes):
             if name not in within:
                 codes = table.coded(name).codes
-                self.cells[place] = np.where(table.column(name).is_valid(), codes, np.nan)
+                self.cells[index] = np.where(table.column(name).is_valid(), codes, np.nan)
                 continue
             if not 0 <= within[name] < math.inf:
                 raise ThreewayError(f"the distance of `{name}` must be 0 or more: {within[name]}")
-            self.cells[place] = table.numbers(name)
+            self.cells[index] = table.numbers(name)
             if distance := within[name]:
                 # With room for rounding, 0.8 is within 0.1 of 0.7, as it is on paper.
-                largest = np.nanmax(abs(self.cells[place]), initial=0)
-                self.reach[place] = distance + slack(largest + distance)
+                largest = np.nanmax(abs(self.cells[index]), initial=0)
+                self.reach[index] = distance + slack(largest + distance)
 
     def alike(self, lowest: Numbers, highest: Numbers, labels: Integers) -> Integers:
         """For each box and label, how many cases are like all of the box, on the first axes."""
@@ -92,33 +92,33 @@ class _Space:
         return cone_counts(both_ways(cells), labels, corners)
 
     def blocks(self) -> list[Integers]:
-        """Splits the blocks by one attribute after another, keeping those that are maximal."""
+        """The maximal consistent blocks, found by splitting on one attribute after another."""
         blocks = [np.arange(self.cells.shape[1])]
-        for place in range(len(self.cells)):
+        for index in range(len(self.cells)):
             pieces: dict[bytes, Integers] = {}
             whole, members = [], 0
             for block in blocks:
-                windows = self._windows(block, place)
+                windows = self._windows(block, index)
                 if len(windows) == 1:
                     whole.append(block)
                     members += len(block)
                     continue
-                missing = block[np.isnan(self.cells[place, block])]
+                missing = block[np.isnan(self.cells[index, block])]
                 members += sum(len(window) + len(missing) for window in windows)
                 _check_size(len(whole) + len(pieces) + len(windows), members)
                 for window in windows:
                     piece = np.sort(np.concatenate([window, missing]))
                     pieces[piece.tobytes()] = piece
-            blocks = whole + self._maximal(list(pieces.values()), place + 1)
+            blocks = whole + self._maximal(list(pieces.values()), index + 1)
         return blocks
 
-    def _windows(self, block: Integers, place: int) -> list[Integers]:
+    def _windows(self, block: Integers, index: int) -> list[Integers]:
         """The longest runs of the block's known values that lie within the distance."""
-        values = self.cells[place, block]
-        if not np.fmax.reduce(values) > np.fmin.reduce(values) + self.reach[place, 0]:
+        values = self.cells[index, block]
+        if not np.fmax.reduce(values) > np.fmin.reduce(values) + self.reach[index, 0]:
             return [block]
         order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        ends = np.searchsorted(values[order], values[order] + self.reach[place], "right")
+        ends = np.searchsorted(values[order], values[order] + self.reach[index], "right")
         cases = block[order]
         return [cases[start : ends[start]] for start in np.flatnonzero(np.diff(ends, prepend=0))]
 
@@ -133,7 +133,7 @@ class _Space:
             for extreme in (np.fmin, np.fmax)
         )
         alike = self.alike(lowest, highest, np.zeros(self.cells.shape[1], np.intp))[:, 0]
-        return [pieces[place] for place in np.flatnonzero(alike <= sizes)]
+        return [pieces[index] for index in np.flatnonzero(alike <= sizes)]
 
 
 def _check_size(blocks: int, members: int) -> None:

@@ -11,10 +11,12 @@ Scalar = None | bool | int | float | str | date | datetime | timedelta
 
 
 def identifier(name: str) -> str:
+    """A name, quoted for SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(value: Scalar | Sequence[Scalar]) -> str:
+    """SQL for a value or a list of values, which is safe as the operand of any operator."""
     match value:
         case None:
             return "NULL"
@@ -55,6 +57,7 @@ def fixed_text(value: str) -> str | None:
 
 
 def is_null(value: str) -> bool:
+    """Whether some SQL is a literal null, either bare or of text."""
     return value in ("NULL", "NULL::VARCHAR")
 
 
@@ -69,10 +72,12 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
 
 
 def any_of(conditions: Iterable[str]) -> str:
+    """The conditions joined by OR, without repeats; `false` if there are none."""
     return _joined(" OR ", conditions, "false")
 
 
 def all_of(conditions: Iterable[str]) -> str:
+    """The conditions joined by AND, without repeats; `true` if there are none."""
     return _joined(" AND ", conditions, "true")
 
 
@@ -82,7 +87,7 @@ def _joined(operator: str, conditions: Iterable[str], neutral: str) -> str:
 
 
 def listed(texts: Iterable[str]) -> str:
-    """The texts that are not null, joined by commas; null where there is none."""
+    """SQL for the texts that are not null, joined by commas; null where there is none."""
     parts = list(texts)
     if len(parts) <= 1:
         return parts[0] if parts else "NULL::VARCHAR"
@@ -90,6 +95,7 @@ def listed(texts: Iterable[str]) -> str:
 
 
 def select_list(columns: Mapping[str, str], separator: str = ", ") -> str:
+    """The `value AS "name"` list of a SELECT, from SQL by column name."""
     return separator.join(f"{value} AS {identifier(name)}" for name, value in columns.items())
 
 
@@ -98,5 +104,5 @@ def json_rows(rows_json: str, types: Sequence[str]) -> str:
 
     However many rows there are, DuckDB parses one literal, which keeps large models cheap.
     """
-    columns = {f"c{place}": f"(cells ->> {place})::{kind}" for place, kind in enumerate(types)}
+    columns = {f"c{index}": f"(cells ->> {index})::{kind}" for index, kind in enumerate(types)}
     return f"(SELECT {select_list(columns)} FROM unnest({literal(rows_json)}::JSON[]) t(cells))"

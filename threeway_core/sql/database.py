@@ -53,6 +53,7 @@ class Database:
         self.close()
 
     def close(self) -> None:
+        """Close the connection, and delete the scratch files."""
         self.connection.close()
         self._scratch.cleanup()
 
@@ -65,27 +66,32 @@ class Database:
         return Path(self._scratch.name).absolute() / (self.new_name() + ending)
 
     def register(self, arrow_table: object) -> str:
+        """Expose an Arrow table to queries, and return the name that it has there."""
         name = self.new_name()
         self.connection.register(name, arrow_table)
         return name
 
     def run(self, statement: str) -> None:
+        """Execute a statement, and discard its result."""
         self.rows(statement)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """A query's rows, as tuples."""
         return self.connection.execute(query).fetchall()
 
     def records(self, query: str) -> list[dict[str, Any]]:
+        """A query's rows, as dicts by column name."""
         result = self.connection.execute(query)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def value(self, query: str) -> Any:
-        """The first cell, or None where there is no row."""
+        """A query's first cell, or None where it has no row."""
         rows = self.rows(query)
         return rows[0][0] if rows else None
 
     def column_types(self, relation: str) -> dict[str, str]:
+        """The DuckDB type of each column of a relation, by name."""
         return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE SELECT * FROM {relation}")}
 
 

@@ -19,7 +19,7 @@ class _Layer:
 
 
 class Query:
-    """Reads the relation `subjects`, and never adds or drops a row."""
+    """A chain of CTEs over the relation `subjects`, which never adds or drops a row."""
 
     def __init__(self) -> None:
         self.topic = ""  # starts the title of each new layer and the name of each new column
@@ -29,6 +29,7 @@ class Query:
 
     @property
     def depth(self) -> int:
+        """The number of layers so far."""
         return len(self._layers)
 
     def name(self, hint: str, value: str, after: int) -> tuple[str, int]:
@@ -48,6 +49,7 @@ class Query:
         return [sql.identifier(name) for name in named]
 
     def select(self, columns: str) -> str:
+        """The whole query: every layer as a CTE, and then a SELECT of `columns` from the last."""
         layers, previous = [], SUBJECTS
         for layer in self._layers:
             added = sql.select_list(layer.columns, ",\n    ")

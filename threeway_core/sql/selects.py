@@ -46,7 +46,10 @@ def parse_select(text: str, tables: Collection[str]) -> Tree:
 
 
 def refuse_clock(text: str) -> None:
-    """Raise ValueError also for `time.age()`, which runs in language 1 had and must replay."""
+    """Raise ValueError if a SELECT reads the clock, even by a method such as `time.age()`.
+
+    `parse_select` lets those pass, as runs in language 1 had them and must replay.
+    """
     with Database() as database:
         for node in nodes(syntax_tree(database, text)):
             _refuse_clock(node)
@@ -103,7 +106,7 @@ def arguments_of(node: Tree) -> list[Tree]:
 
 
 def nodes(tree: object) -> Iterator[Tree]:
-    """Every node, each before those within it."""
+    """Every node of a syntax tree, each before those within it."""
     pending = [tree]
     while pending:
         part = pending.pop()
@@ -138,7 +141,7 @@ def _is_reading(cte: Tree | None) -> bool:
 
 
 def _refuse_clock(node: Tree) -> None:
-    """A run skips a query whose sources are unchanged, and `as_of` is its only clock."""
+    """Refuse to read the clock, since a run skips a query whose sources are unchanged."""
     name = node.get("function_name", ".".join(node.get("column_names", ()))).lower()
     is_age = name == "age" and len(arguments_of(node)) < 2
     if (name in _CLOCKS or is_age) if "function_name" in node else name in _CLOCK_WORDS:
@@ -155,7 +158,7 @@ def _refuse_variation(node: Tree, varying: Collection[str]) -> None:
 
 
 def _refuse_unnamed_columns(node: Tree) -> None:
-    """A column gets its type from its uses, which these would hide."""
+    """Refuse patterns of columns, which would hide the uses that give a column its type."""
     is_pattern = any(node.get(part) for part in ("columns", "expr", "replace_list", "rename_list"))
     if node.get("type") == "PIVOT" or (node.get("class") == "STAR" and is_pattern):
         raise ValueError("PIVOT, COLUMNS, REPLACE and RENAME are not supported; name each column")

@@ -1,4 +1,4 @@
-"""Between UTC, in which times are held, and the clocks and calendar of a time zone.
+"""Conversions between UTC, in which times are held, and the local time of a zone.
 
 All but `local` take and give SQL for plain TIMESTAMPs, and may write an operand several times.
 """
@@ -12,19 +12,19 @@ _DAY = "INTERVAL 1 DAY"
 
 
 def local(time: datetime, zone: str) -> datetime:
-    """A time as it is held, on the zone's clocks and with its offset."""
+    """A naive UTC time as an aware time in the zone."""
     return time.replace(tzinfo=UTC).astimezone(ZoneInfo(zone))
 
 
 def to_local(time: str, zone: str) -> str:
-    """What the zone's clocks show at that time."""
+    """SQL for the zone's local time at a UTC time."""
     if zone == "UTC":
         return time
     return f"try(timezone({sql.literal(zone)}, make_timestamptz(epoch_us({time}))))"
 
 
 def to_utc(reading: str, zone: str) -> str:
-    """When the zone's clocks show that. Where they show it twice it is the first, as in Python."""
+    """SQL for the UTC time of a local one. Of two that fit, it is the first, as in Python."""
     if zone == "UTC":
         return reading
 
@@ -37,7 +37,7 @@ def to_utc(reading: str, zone: str) -> str:
 
 
 def from_text(text: str, zone: str) -> str:
-    """ISO 8601 text as a time; null if it is none."""
+    """SQL for ISO 8601 text as a UTC time; null if the text is not a time."""
     by_its_offset = f"TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP"
     if zone == "UTC":
         return by_its_offset

@@ -24,12 +24,16 @@ class Deferral:
 
 @dataclass(frozen=True)
 class Answer:
+    """A strategy's compiled decision on a deferred item, with notes on how it got there."""
+
     decision: str  # SQL for 'accept', 'reject', or null to abstain
     notes: dict[str, str] = field(default_factory=dict)  # label to SQL, which `explain` shows
     unknown_levels: str | None = None  # SQL for the attributes whose value its model never saw
 
 
 class Strategy(Kind):
+    """A kind that a line of `resolve` applies to deferred items."""
+
     # A strategy that weighs the item must not overrule a rule, and explains only its rejections.
     weighs_item: ClassVar[bool] = False
     # One that reads no stage's score takes a held item only where a deadline or `reason` says so.
@@ -37,11 +41,12 @@ class Strategy(Kind):
     settles: ClassVar[bool] = True
 
     @abstractmethod
-    def answer(self, deferral: Deferral) -> Answer: ...
+    def answer(self, deferral: Deferral) -> Answer:
+        """Compile what this strategy decides for a deferred item."""
 
 
 class LearnedStrategy(Strategy, Learner):
-    """It abstains where it has no model, or its cases are all of one class."""
+    """A strategy that learns from past cases. With no model, or only one class, it abstains."""
 
     weighs_item = True
     is_for_boundary = True

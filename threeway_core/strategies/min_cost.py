@@ -8,6 +8,8 @@ from threeway_core.strategies.base import Answer, Deferral, Strategy
 
 
 class MinCost(Strategy):
+    """The strategy that takes the lower expected loss at a stage's chance. A tie accepts."""
+
     keyword = "min_cost"
     positional = ("stage", "losses")
     weighs_item = True
@@ -17,9 +19,6 @@ class MinCost(Strategy):
 
     def answer(self, deferral: Deferral) -> Answer:
         table, chance = deferral.losses[self.losses], deferral.chances[self.stage]
-        risk = risks(deferral.scope, table, chance, ("accept", "reject")).of
-        accepts = compare(risk["accept"], "<=", risk["reject"])
-        return Answer(
-            sql.case([(accepts, "'accept'"), (f"NOT {accepts}", "'reject'")]),
-            {f"expected loss of {action}": term.sql for action, term in risk.items()},
-        )
+        risk = risks(deferral.scope, table, chance, ("accept", "reject"))
+        accepts = compare(risk.of["accept"], "<=", risk.of["reject"])
+        return Answer(sql.case([(accepts, "'accept'"), (f"NOT {accepts}", "'reject'")]), risk.notes)

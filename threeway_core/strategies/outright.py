@@ -10,8 +10,12 @@ class _Outright(Strategy):
 
 
 class Accept(_Outright):
+    """The strategy that accepts every item that it is applied to."""
+
     keyword = "accept"
 
 
 class Reject(_Outright):
+    """The strategy that rejects every item that it is applied to."""
+
     keyword = "reject"

@@ -32,6 +32,11 @@ Importance = Annotated[
 
 
 class PcaTree(LearnedStrategy):
+    """A decision tree on the principal components of `numbers`, and on the other attributes.
+
+    It is a CART tree or, given `importance`, a chain of three-way nodes.
+    """
+
     keyword = "pca_tree"
 
     numbers: Numbers = ()
@@ -71,35 +76,35 @@ class PcaTree(LearnedStrategy):
     def fit(self, cases: TrainingSet) -> Model:
         import numpy as np
 
-        past = encode(cases, self.numbers + self.ranges, self.categories)
-        count, good = len(past.good), int(past.good.sum())
+        encoded = encode(cases, self.numbers + self.ranges, self.categories)
+        count, good = len(encoded.good), int(encoded.good.sum())
         model: Model = {"cases": count, "good": good}
         if min(good, count - good) < self.min_leaf:
             lack = f"{self.min_leaf:,} good and {self.min_leaf:,} bad cases with every attribute"
             return model | {"abstains": f"it needs {lack}, and has {good:,} and {count - good:,}"}
-        standard, means, spreads = past.standardised(len(self.numbers))
+        standard, means, spreads = encoded.standardised(len(self.numbers))
         components = principal_components(standard, self.components)
         scores = [standard @ component["vector"] for component in components]
-        columns = [*scores, *past.numbers[:, len(self.numbers) :].T]
+        columns = [*scores, *encoded.numbers[:, len(self.numbers) :].T]
         if not (columns or self.categories):
             return model | {"abstains": "its cases all have the same numbers"}
         model |= {"means": means.tolist(), "spreads": spreads.tolist()}
-        model |= {"components": components, "levels": past.levels}
+        model |= {"components": components, "levels": encoded.levels}
         if self.importance:
-            return model | {"chain": self._chain(past, columns, components)}
+            return model | {"chain": self._chain(encoded, columns, components)}
         matrix = np.array(columns).reshape(len(columns), count).T
-        return model | {"tree": fit_cart(past, matrix, self.depth, self.min_leaf)}
+        return model | {"tree": fit_cart(encoded, matrix, self.depth, self.min_leaf)}
 
-    def _chain(self, past: Encoded, columns: list[Any], components: list[Model]) -> list[Model]:
+    def _chain(self, encoded: Encoded, columns: list[Any], components: list[Model]) -> list[Model]:
         given = dict(self.importance)
         weights = [
             abs(sum(n * given[a] for n, a in zip(one["loadings"], self.numbers, strict=True)))
             for one in components
         ]
         weights += [given[attribute] for attribute in self.ranges + self.categories]
-        level_counts = [0] * len(columns) + [len(levels) for levels in past.levels]
+        level_counts = [0] * len(columns) + [len(levels) for levels in encoded.levels]
         return fit_chain(
-            past.good, columns + past.codes, level_counts, weights, self.purity, self.min_leaf
+            encoded.good, columns + encoded.codes, level_counts, weights, self.purity, self.min_leaf
         )
 
     def answer(self, deferral: Deferral) -> Answer:

@@ -9,6 +9,8 @@ from threeway_core.values import NUMBER
 
 
 class Review(Strategy):
+    """The strategy that queues an item for a person, by `priority` and with values to `show`."""
+
     keyword = "review"
     settles = False
 

@@ -14,7 +14,7 @@ from threeway_core.model.losses import LossTable
 
 @dataclass(frozen=True)
 class Scored:
-    """What a stage's thresholds are applied to."""
+    """What a stage's thresholds are applied to: its score, and all that they may read."""
 
     scope: ExpressionCompiler
     score: Term
@@ -25,6 +25,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Regions:
+    """The conditions that a score is in the accept region, the reject region, or both."""
+
     accept: str
     reject: str
     needs: list[Need] = field(default_factory=list)
@@ -33,8 +35,11 @@ class Regions:
 
 
 class Thresholds(Kind):
+    """A kind that splits a stage's scores into accepted, rejected and passed on."""
+
     @abstractmethod
-    def regions(self, scored: Scored) -> Regions: ...
+    def regions(self, scored: Scored) -> Regions:
+        """Compile the conditions under which a score is accepted or rejected."""
 
     @abstractmethod
     def describe(

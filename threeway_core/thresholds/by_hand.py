@@ -15,21 +15,26 @@ from threeway_core.values import Frozen
 
 
 class Bound(Frozen):
+    """One threshold as written, such as `>= 0.8`."""
+
     operator: Literal["<", "<=", ">", ">="]
     value: Attribute
 
 
 class ByHand(Thresholds):
+    """The thresholds that a spec states. A region with no bound is empty."""
+
     accept: Bound | None = None
     reject: Bound | None = None
 
     @property
     def bounds(self) -> dict[str, Bound]:
+        """The bounds that are given, by action."""
         return {action: bound for action, bound in self if bound}
 
     @property
     def overlap_operator(self) -> str | None:
-        """The regions overlap where `reject's bound OPERATOR accept's bound`."""
+        """The comparison of reject's bound with accept's that means that the regions overlap."""
         if not (self.accept and self.reject):
             return None
         both_inclusive = "=" in self.accept.operator and "=" in self.reject.operator

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Capacity(LearnedThresholds):
+    """The thresholds with the least loss among those that defer at most `defer_share`."""
+
     keyword = "capacity"
     positional = ("history", "losses")
 
@@ -27,12 +29,12 @@ class Capacity(LearnedThresholds):
     def cells(self, losses: Mapping[str, LossTable]) -> list[Node]:
         return losses[self.losses].cells()
 
-    def choose(self, ladder: "ThresholdGrid") -> Model:
-        deferred, losses = ladder.deferred(ladder.cases), ladder.losses
-        room = self.defer_share * ladder.size
-        low, high = ladder.best(losses, deferred, among=deferred <= room + slack(room))
+    def choose(self, grid: "ThresholdGrid") -> Model:
+        deferred, losses = grid.deferred(grid.cases), grid.losses
+        room = self.defer_share * grid.size
+        low, high = grid.best(losses, deferred, among=deferred <= room + slack(room))
         how = (
-            f"the least mean loss, {losses[low, high] / ladder.size:.4g}, with at most"
-            f" {100 * self.defer_share:g}% deferred; {ladder.record(low, high)}"
+            f"the least mean loss, {losses[low, high] / grid.size:.4g}, with at most"
+            f" {100 * self.defer_share:g}% deferred; {grid.record(low, high)}"
         )
-        return ladder.cuts(low, high, meeting=True) | {"how": how}
+        return grid.cuts(low, high, meeting=True) | {"how": how}

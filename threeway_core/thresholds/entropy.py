@@ -11,27 +11,29 @@ if TYPE_CHECKING:
 
 
 class Entropy(LearnedThresholds):
+    """The thresholds whose three regions have the least conditional entropy of the outcome."""
+
     keyword = "entropy"
 
     @property
     def marks(self) -> list[float]:
         return [0.5 - slack(0.5)]
 
-    def choose(self, ladder: "ThresholdGrid") -> Model:
+    def choose(self, grid: "ThresholdGrid") -> Model:
         import numpy as np
 
-        regions = ladder.accepted, ladder.rejected, ladder.deferred
-        accepted, rejected, deferred = (_bits(of(ladder.good), of(ladder.bad)) for of in regions)
-        bits = (accepted + rejected + deferred) / ladder.size
-        cut, middle = np.arange(ladder.rungs + 1), ladder.cut_below(*self.marks)
-        low, high = ladder.best(
+        regions = grid.accepted, grid.rejected, grid.deferred
+        accepted, rejected, deferred = (_bits(of(grid.good), of(grid.bad)) for of in regions)
+        bits = (accepted + rejected + deferred) / grid.size
+        cut, middle = np.arange(grid.rungs + 1), grid.cut_below(*self.marks)
+        low, high = grid.best(
             bits,
-            ladder.deferred(ladder.cases),
+            grid.deferred(grid.cases),
             among=(cut[:, None] <= middle) & (cut[None, :] >= middle),
         )
-        before, after = bits[0, ladder.rungs], bits[low, high]
+        before, after = bits[0, grid.rungs], bits[low, high]
         gain = f"uncertainty falls from {before:.3f} to {after:.3f} bits"
-        return ladder.cuts(low, high) | {"how": f"{gain}; {ladder.record(low, high)}"}
+        return grid.cuts(low, high) | {"how": f"{gain}; {grid.record(low, high)}"}
 
 
 def _bits(good: "Array", bad: "Array") -> "Array":

@@ -33,12 +33,17 @@ def equilibria(payoffs: Payoffs) -> list[tuple[int, int]]:
 
 
 def played(payoffs: Payoffs) -> tuple[int, int]:
-    """The first equilibrium with the highest sum of payoffs. With none, any cell may be it."""
+    """The cell that is played: the first equilibrium with the highest sum of payoffs.
+
+    Where there is no equilibrium, every cell is a candidate.
+    """
     cells = equilibria(payoffs) or list(product(range(len(payoffs)), range(len(payoffs[0]))))
     return max(cells, key=lambda cell: round(sum(payoffs[cell[0]][cell[1]]), 12))
 
 
 class Game(LearnedThresholds):
+    """The thresholds that a repeated game reaches, moving in from (1, 0) by `step`."""
+
     keyword = "game"
 
     step: Annotated[float, Field(ge=0.005, le=0.25, description="such as 0.05")] = 0.05
@@ -50,11 +55,11 @@ class Game(LearnedThresholds):
         alphas = [0.5, *(1 - beta for beta in betas)]
         return sorted([b + slack(b) for b in betas] + [a - slack(a) for a in alphas])
 
-    def choose(self, ladder: "ThresholdGrid") -> Model:
+    def choose(self, grid: "ThresholdGrid") -> Model:
         cuts, rounds = (1.0, 0.0), list[Model]()
         while True:
             offers = [[self._moved(cuts, a, b) for b in _MOVES.values()] for a in _MOVES.values()]
-            payoffs = [[_payoffs(ladder, offer) for offer in row] for row in offers]
+            payoffs = [[_payoffs(grid, offer) for offer in row] for row in offers]
             row, column = played(payoffs)
             offer = offers[row][column]
             if all(cell == cuts for cells in offers for cell in cells):
@@ -63,15 +68,15 @@ class Game(LearnedThresholds):
             if offer == cuts:  # one cut has arrived, and moving the other suits nobody
                 ending = "neither player would move further"
             else:
-                ending = self._objection(_payoffs(ladder, cuts), payoffs[row][column])
+                ending = self._objection(_payoffs(grid, cuts), payoffs[row][column])
             rounds.append({"from": cuts, "payoffs": payoffs, "played": (row, column)})
             if ending:
                 break
             cuts = offer
-        accuracy, coverage = _payoffs(ladder, cuts)
+        accuracy, coverage = _payoffs(grid, cuts)
         how = (
             f"accuracy {accuracy:.1%} and coverage {coverage:.1%} in round {len(rounds)},"
-            f" when {ending}; {ladder.record(*_on_ladder(ladder, cuts))}"
+            f" when {ending}; {grid.record(*_on_grid(grid, cuts))}"
         )
         return {"accept": cuts[0], "reject": cuts[1], "how": how, "rounds": rounds}
 
@@ -88,7 +93,7 @@ class Game(LearnedThresholds):
         return notes
 
     def _moved(self, cuts: Pair, first: tuple[int, int], second: tuple[int, int]) -> Pair:
-        """Both players' moves add up, as far as β < 0.5 ≤ α allows."""
+        """The cuts after both players' moves, which add up as far as β < 0.5 ≤ α allows."""
         alpha, beta = cuts
         alpha = max(round(alpha - self.step * (first[0] + second[0]), 12), 0.5)
         for _ in range(first[1] + second[1]):
@@ -105,14 +110,14 @@ class Game(LearnedThresholds):
         return ""
 
 
-def _on_ladder(ladder: "ThresholdGrid", cuts: Pair) -> tuple[int, int]:
+def _on_grid(grid: "ThresholdGrid", cuts: Pair) -> tuple[int, int]:
     alpha, beta = cuts
-    return ladder.cut_below(beta + slack(beta)), ladder.cut_below(alpha - slack(alpha))
+    return grid.cut_below(beta + slack(beta)), grid.cut_below(alpha - slack(alpha))
 
 
-def _payoffs(ladder: "ThresholdGrid", cuts: Pair) -> Pair:
+def _payoffs(grid: "ThresholdGrid", cuts: Pair) -> Pair:
     """Accuracy, the share of commitments that are right, and coverage, the share committed."""
-    low, high = _on_ladder(ladder, cuts)
-    committed = int(ladder.cases[low] + ladder.size - ladder.cases[high])
-    wrong = int(ladder.good[low] + ladder.bad[-1] - ladder.bad[high])
-    return 1 - wrong / max(committed, 1), committed / ladder.size
+    low, high = _on_grid(grid, cuts)
+    committed = int(grid.cases[low] + grid.size - grid.cases[high])
+    wrong = int(grid.good[low] + grid.bad[-1] - grid.bad[high])
+    return 1 - wrong / max(committed, 1), committed / grid.size

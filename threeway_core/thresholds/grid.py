@@ -16,7 +16,10 @@ MOST_RUNGS = 1000  # past that many different scores, cuts are tried at even ste
 
 @dataclass(frozen=True)
 class ThresholdGrid:
-    """A cut is a number of rungs, counted from the lowest score.
+    """Running totals of scored cases, at every cut that is worth trying.
+
+    A rung is a group of neighbouring scores that no cut parts, and a cut is a number of rungs,
+    counted from the lowest score.
 
     The pair (low, high) rejects the rungs below `low`, and accepts those from `high` up. A table
     over all pairs is indexed in that order. Each running total has one entry for each cut.
@@ -32,7 +35,7 @@ class ThresholdGrid:
     def of(
         cls, scores: Array, good: Array, amounts: Sequence[Array] = (), marks: Sequence[float] = ()
     ) -> "ThresholdGrid":
-        """No rung spans one of `marks`, which must be sorted."""
+        """The grid of some cases. No rung spans one of `marks`, which must be sorted."""
         order = np.argsort(scores, kind="stable")
         scores, count = scores[order], len(scores)
         # No cut can part two scores that a comparison takes for equal.
@@ -59,36 +62,43 @@ class ThresholdGrid:
 
     @property
     def rungs(self) -> int:
+        """The number of rungs, which is also the highest cut."""
         return len(self.lowest)
 
     @property
     def size(self) -> int:
+        """The number of cases."""
         return int(self.cases[-1])
 
     @property
     def bad(self) -> Array:
+        """The number of bad cases below each cut."""
         bad: Array = self.cases - self.good
         return bad
 
     def rejected(self, running: Array) -> Array:
+        """For each pair of cuts, the part of a running total that it rejects."""
         return running[:, None]
 
     def accepted(self, running: Array) -> Array:
+        """For each pair of cuts, the part of a running total that it accepts."""
         above: Array = running[-1] - running[None, :]
         return above
 
     def deferred(self, running: Array) -> Array:
+        """For each pair of cuts, the part of a running total that it defers."""
         between: Array = running[None, :] - running[:, None]
         return between
 
     @property
     def errors(self) -> Array:
+        """For each pair of cuts, the good cases rejected plus the bad ones accepted."""
         errors: Array = self.rejected(self.good) + self.accepted(self.bad)
         return errors
 
     @property
     def losses(self) -> Array:
-        """Where `amounts` are what each case would cost if accepted, rejected and deferred."""
+        """Each pair's total loss, if `amounts` are the costs of accept, reject and defer."""
         accept, reject, defer = self.amounts
         losses: Array = self.accepted(accept) + self.rejected(reject) + self.deferred(defer)
         return losses

@@ -22,6 +22,8 @@ Limit = Annotated[
 
 
 class Guarantee(LearnedThresholds):
+    """The thresholds that defer least while each error rate is provably within its limit."""
+
     keyword = "guarantee"
     fewest_cases: ClassVar[int] = 0  # too few prove nothing, which leaves the regions empty
 
@@ -42,21 +44,21 @@ class Guarantee(LearnedThresholds):
     def held_out(self) -> float:
         return self.calibration
 
-    def choose(self, ladder: "ThresholdGrid") -> Model:
+    def choose(self, grid: "ThresholdGrid") -> Model:
         limits = {"accept": self.accept_error, "reject": self.reject_error}
         asked = {action: limit for action, limit in limits.items() if limit}
         risk = (1 - self.confidence) / len(asked)
-        sizes, errors = ladder.size - ladder.cases, ladder.bad[-1] - ladder.bad
+        sizes, errors = grid.size - grid.cases, grid.bad[-1] - grid.bad
         highs = proved(sizes[::-1], errors[::-1], self.accept_error, risk)[::-1]
-        lows = proved(ladder.cases, ladder.good, self.reject_error, risk)
-        low, high = ladder.best(
-            ladder.deferred(ladder.cases), ladder.errors, among=lows[:, None] & highs[None, :]
+        lows = proved(grid.cases, grid.good, self.reject_error, risk)
+        low, high = grid.best(
+            grid.deferred(grid.cases), grid.errors, among=lows[:, None] & highs[None, :]
         )
-        cuts = ladder.cuts(low, high)
+        cuts = grid.cuts(low, high)
         promise = " and ".join(f"{100 * limit:g}% of {action}s" for action, limit in asked.items())
         how = [
             f"at most {promise} wrong, at {100 * self.confidence:g}% confidence",
-            ladder.record(low, high),
+            grid.record(low, high),
         ]
         for action, limit in asked.items():
             if (highs if action == "accept" else lows).sum() == 1:
@@ -69,6 +71,7 @@ class Guarantee(LearnedThresholds):
 
 
 def fewest_to_prove(limit: float, risk: float) -> int:
+    """The fewest cases, none wrong, that prove an error rate within `limit` at that `risk`."""
     return math.ceil(math.log(risk) / math.log1p(-limit))
 
 
@@ -91,8 +94,8 @@ def proved(sizes: "Array", errors: "Array", limit: float | None, risk: float) ->
     starts = np.searchsorted(sizes, np.geomspace(first, total, count, endpoint=False).round())
     shares = np.bincount(starts, minlength=len(sizes)) * risk / count
     level = 0.0
-    for place, chance in enumerate(bdtr(errors, sizes, limit)[1:], 1):
-        level += shares[place]
-        passes[place] = level > 0 and chance <= level
-        level *= passes[place]
+    for index, chance in enumerate(bdtr(errors, sizes, limit)[1:], 1):
+        level += shares[index]
+        passes[index] = level > 0 and chance <= level
+        level *= passes[index]
     return passes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from threeway_core import sql
 from threeway_core.errors import DataError
-from threeway_core.expression_sql.compiler import constant
+from threeway_core.expression_sql.operations import constant
 from threeway_core.expression_sql.terms import compare
 from threeway_core.learning.training_set import TrainingSet
 from threeway_core.model.expressions import Node
@@ -29,7 +29,10 @@ def realised(cells: Sequence[str]) -> list[str]:
 
 
 class LearnedThresholds(Thresholds):
-    """Its model has the cuts `accept` and `reject`, each None for an empty region, and `how`."""
+    """Two cuts on the chance of good, which are learned from a history.
+
+    Its model has the cuts `accept` and `reject`, each None for an empty region, and `how`.
+    """
 
     positional: ClassVar[tuple[str, ...]] = ("history",)
     fewest_cases: ClassVar[int] = 20
@@ -54,14 +57,15 @@ class LearnedThresholds(Thresholds):
         return []
 
     @abstractmethod
-    def choose(self, ladder: "ThresholdGrid") -> Model: ...
+    def choose(self, grid: "ThresholdGrid") -> Model:
+        """Pick the two cuts for the cases in `grid`, and return them as a model."""
 
     def workings(self, model: Model) -> dict[str, str]:
         """More lines for `explain`, by label."""
         return {}
 
     def fit(self, cases: TrainingSet) -> Model:
-        """The columns of `cases` are the chance of good, and then `cells`."""
+        """Learn the cuts from cases whose columns are the chance of good, and then `cells`."""
         from threeway_core.thresholds.grid import ThresholdGrid
 
         score, *cells = cases.columns

@@ -14,19 +14,20 @@ from threeway_core.values import NUMBER
 
 
 class LeastLoss(Thresholds):
+    """The thresholds that a loss table implies, which may differ from item to item."""
+
     losses: LossesName
 
     def regions(self, scored: Scored) -> Regions:
         assert scored.chance, "the checker requires a chance"
         risk = risks(scored.scope, scored.losses[self.losses], scored.chance)
         accept, reject, defer = risk.of.values()
-        notes = {f"expected loss of {action}": term.sql for action, term in risk.of.items()}
         return Regions(
             # Accept is tried first, so ties go to accept and then to reject.
             accept=sql.all_of([compare(accept, "<=", reject), compare(accept, "<=", defer)]),
             reject=compare(reject, "<=", defer),
             needs=risk.needs,
-            notes=self._cuts(scored) | notes,
+            notes=self._cuts(scored) | risk.notes,
         )
 
     def _cuts(self, scored: Scored) -> dict[str, str]:

@@ -9,28 +9,31 @@ from threeway_core.model.kinds import Model
 from threeway_core.strategies.trees.features import Feature
 
 
-def fit_cart(past: Encoded, numbers: Any, depth: int, min_leaf: int) -> Model:
-    """A leaf has `good` and `cases`. A fork has `feature`, `cut` or `level`, `no` and `yes`."""
+def fit_cart(encoded: Encoded, numbers: Any, depth: int, min_leaf: int) -> Model:
+    """Fit a CART tree, and return its root as JSON.
+
+    A leaf has `good` and `cases`. A fork has `feature`, `cut` or `level`, `no` and `yes`.
+    """
     from sklearn.tree import DecisionTreeClassifier
 
     learner = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=min_leaf, random_state=0)
-    tree = learner.fit(past.beside_indicators(numbers), past.good).tree_
+    tree = learner.fit(encoded.beside_indicators(numbers), encoded.good).tree_
     width = numbers.shape[1]
     indicators = [
-        {"feature": width + place, "level": level}
-        for place, levels in enumerate(past.levels)
+        {"feature": width + index, "level": level}
+        for index, levels in enumerate(encoded.levels)
         for level in range(1, len(levels) + 1)
     ]
 
-    def node(place: int) -> Model:
-        if tree.children_left[place] < 0:
-            cases = int(tree.n_node_samples[place])
-            return {"good": round(float(tree.value[place, 0, 1]) * cases), "cases": cases}
-        column = int(tree.feature[place])
-        question = {"feature": column, "cut": float(tree.threshold[place])}
+    def node(index: int) -> Model:
+        if tree.children_left[index] < 0:
+            cases = int(tree.n_node_samples[index])
+            return {"good": round(float(tree.value[index, 0, 1]) * cases), "cases": cases}
+        column = int(tree.feature[index])
+        question = {"feature": column, "cut": float(tree.threshold[index])}
         return (question if column < width else indicators[column - width]) | {
-            "no": node(tree.children_left[place]),
-            "yes": node(tree.children_right[place]),
+            "no": node(tree.children_left[index]),
+            "yes": node(tree.children_right[index]),
         }
 
     return node(0)

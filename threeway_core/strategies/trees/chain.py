@@ -20,7 +20,9 @@ def fit_chain(
     purity: float,
     min_leaf: int,
 ) -> list[Model]:
-    """`columns` has each feature's values, or codes where its `level_counts` is not 0.
+    """Fit one node a feature, the most important first, and return the nodes as JSON.
+
+    `columns` has each feature's values, or codes where its `level_counts` is not 0.
 
     A node's `accept` and `reject` are cuts or, for a category, lists of levels from 1.
     """
@@ -62,24 +64,24 @@ def _by_levels(codes: Any, good: Any, count: int, purity: float | None, min_leaf
 
 
 def _by_cuts(values: Any, good: Any, purity: float | None, min_leaf: int) -> Model:
-    """`sign` is 1 where high values are good, and -1 where low ones are."""
+    """A node for a number. Its `sign` is 1 where high values are good, and -1 where low are."""
     from threeway_core.thresholds.grid import ThresholdGrid
 
     options = []
     for sign in (1, -1):
-        ladder = ThresholdGrid.of(sign * values, good)
-        deferred = ladder.deferred(ladder.cases)
+        grid = ThresholdGrid.of(sign * values, good)
+        deferred = grid.deferred(grid.cases)
         if purity is None:
-            cost, allowed = ladder.errors, deferred == 0
+            cost, allowed = grid.errors, deferred == 0
         else:
             # At this price, a range grows only by cases of which `purity` are right.
-            cost = ladder.errors + (1 - purity) * deferred
-            accepted, rejected = ladder.accepted(ladder.cases), ladder.rejected(ladder.cases)
+            cost = grid.errors + (1 - purity) * deferred
+            accepted, rejected = grid.accepted(grid.cases), grid.rejected(grid.cases)
             allowed = ((accepted == 0) | (accepted >= min_leaf)) & (
                 (rejected == 0) | (rejected >= min_leaf)
             )
-        low, high = ladder.best(cost, among=allowed)
-        cuts = ladder.cuts(low, high, meeting=True)
+        low, high = grid.best(cost, among=allowed)
+        cuts = grid.cuts(low, high, meeting=True)
         signed = {action: None if cut is None else sign * cut for action, cut in cuts.items()}
         options.append((round(float(cost[low, high]), 6), signed | {"sign": sign}))
     return min(options, key=lambda option: option[0])[1]

@@ -11,13 +11,18 @@ from threeway_core.model.kinds import Model
 
 @dataclass(frozen=True)
 class Feature:
+    """A value that a tree's node may test."""
+
     label: str
-    sql: str  # a number or, for a category, the place of its level, from 1
+    sql: str  # a number or, for a category, the position of its level, from 1
     levels: Sequence[str] = ()
 
 
 def principal_components(standard: Any, wanted: int | None) -> list[Model]:
-    """Of standardised columns: as many as wanted, or else those with an eigenvalue of 1 or more."""
+    """The principal components of standardised columns.
+
+    There are as many as `wanted`, or else those with an eigenvalue of 1 or more.
+    """
     import numpy as np
     from sklearn.decomposition import PCA
 
@@ -42,6 +47,7 @@ def principal_components(standard: Any, wanted: int | None) -> list[Model]:
 
 
 def component_sql(model: Model, component: Model, values: Sequence[Term]) -> str:
+    """SQL for an item's score on a component, from its unstandardised `values`."""
     return " + ".join(
         f"{sql.literal(weight / spread)} * ({value} - {sql.literal(mean)})"
         for weight, value, mean, spread in zip(
@@ -51,6 +57,7 @@ def component_sql(model: Model, component: Model, values: Sequence[Term]) -> str
 
 
 def component_text(component: Model, labels: Sequence[str]) -> str:
+    """A component's loadings and eigenvalue, in words."""
     loadings = zip(component["loadings"], labels, strict=True)
     listed = ", ".join(f"{label} {loading:.3f}" for loading, label in loadings)
     return f"{listed} (eigenvalue {component['eigenvalue']:.3f})"
