@@ -35,7 +35,7 @@ _VERSIONS = f"threeway {VERSION} and DuckDB {duckdb.__version__}"
 
 
 def decide_share(folder: str, versions: str) -> str | None:
-    """Runs on a worker. Gives what went wrong, if anything, in words that quote no data."""
+    """Decide one share, on a worker. Gives what went wrong, if anything, quoting no data."""
     if versions != _VERSIONS:
         return f"a worker has {_VERSIONS}, but this run has {versions}"
     share = Path(folder)
@@ -63,7 +63,10 @@ def _read(paths: list[Path]) -> str:
 def applying_on(
     cluster: Cluster, database: Database, key_count: int, wait: float, client_type: type | None
 ) -> Iterator[Apply]:
-    """`client_type` stands in for Dask's client, to make each share a Prefect task."""
+    """Connect to a cluster, and give the function that applies a plan on it.
+
+    `client_type` stands in for Dask's client, to make each share a Prefect task.
+    """
     with ExitStack() as stack:
         parent = Path(cluster.shared or database.scratch_file("").parent).absolute()
         shared = stack.enter_context(TemporaryDirectory(prefix="threeway-", dir=parent))

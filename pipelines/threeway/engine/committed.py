@@ -8,10 +8,7 @@ from threeway.engine.decision_queries import (
     is_open,
     with_waits_resumed,
 )
-from threeway.ledger import schema
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Inputs, PastRuns, RunTransaction, schema
 from threeway.training.fitting import Fitter
 from threeway_core.compiler.fit_tasks import fit_tasks
 
@@ -23,16 +20,19 @@ def standing_commitments(inputs: Inputs, where: str) -> str:
     return inputs.decided_on(events)
 
 
-def fit_on_committed(fitter: Fitter, draft: RunTransaction) -> None:
-    """The next run must find these very cases standing, or it would fit another model."""
-    policy, ledger, record = draft.spec.policy, draft.ledger, draft.record
+def fit_on_committed(fitter: Fitter, transaction: RunTransaction) -> None:
+    """Fit the models that learn from `committed`, on what will stand after this run.
+
+    The next run must find these very cases standing, or it would fit another model.
+    """
+    policy, ledger, record = transaction.spec.policy, transaction.ledger, transaction.record
     past, last = PastRuns(ledger), ledger.last_run("run")
     slots = [task.slot for task in fit_tasks(policy) if task.is_on_committed]
     kept = {slot: last.models[slot] for slot in slots if last and slot in last.models}
-    deciding = DecisionQueries(
+    queries = DecisionQueries(
         past, policy, replace(record, models=record.models | kept), fitter.models
     )
-    inputs = deciding.inputs
+    inputs = queries.inputs
 
     def fit(reconsidered: str) -> None:
         again = f"({is_open(policy)} AND (decision IN ('defer', 'withdrawn') OR {reconsidered}))"
@@ -47,7 +47,7 @@ def fit_on_committed(fitter: Fitter, draft: RunTransaction) -> None:
     if not policy.reconsider:
         fit("false")
         return
-    if last and not deciding.rules_changed:
+    if last and not queries.rules_changed:
         fit(f"item IN (FROM {inputs.touched_items()})")
         before = past.models(last)
         if all(fitter.models[slot] == before.get(slot) for slot in slots):

@@ -3,11 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
-from threeway.ledger import schema
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
-from threeway.ledger.source_states import absent_sources
+from threeway.ledger import Inputs, PastRuns, RunRecord, absent_sources, schema
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.verdicts import Verdicts
@@ -39,7 +35,7 @@ def is_open(policy: Policy) -> str:
 
 
 def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
-    """An item that waiting settled, and that has no news, is taken to have waited that long.
+    """`subjects`, where an item that waiting settled, and that has no news, has waited that long.
 
     So a refit or an edit that says nothing new of it settles it again, and starts no new wait.
     `subjects` has `previous` and `previous_by`.
@@ -59,7 +55,7 @@ def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
 
 
 class DecisionQueries:
-    """Its queries have the columns that a `Draft` takes for its events."""
+    """The queries for one run's events, with the columns that a `RunTransaction` takes."""
 
     def __init__(
         self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]
@@ -79,12 +75,16 @@ class DecisionQueries:
         )
 
     def new_items(self, apply: Apply = over) -> str:
+        """A query for the first event of each item that the run brought."""
         nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
         decided = self.plan.select(self._outcome | nothing, keep=["item"])
         return apply(self.inputs.of_new_items(self._record.as_of), decided)
 
     def older_items(self, among: str = "true", apply: Apply = over) -> str:
-        """`among` narrows the standing decisions to look at; see `may_change`."""
+        """A query for the events of the earlier items of which there is something new to say.
+
+        `among` narrows the standing decisions to look at; see `may_change`.
+        """
         outcome = self._outcome
         defers = f"{outcome['decision']} = 'defer'"
         is_news = f"""touched OR {outcome["decision"]} != previous

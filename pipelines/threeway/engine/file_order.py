@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
-from threeway.ledger.source_states import FileState
+from threeway.ledger import FileState
 from threeway.sources.connectors.series import SeriesName, restates
 from threeway.sources.parts import SourceFile
 
@@ -26,10 +26,14 @@ class RankedFile:
 
     @cached_property
     def name(self) -> SeriesName:
+        """Its path, read as a place in a series of dated or numbered files."""
         return SeriesName.of(self.path)
 
     def corrects(self, other: "RankedFile") -> bool:
-        """`other` ranks below it. Two files that were both read before have been reconciled."""
+        """Whether its rows replace those of `other`, which ranks below it.
+
+        Two files that were both read before have been reconciled.
+        """
         are_old = bool(self.earlier and other.earlier)
         return ceil(self.rank) > ceil(other.rank) or self.name.follows(other.name) or are_old
 
@@ -43,7 +47,10 @@ def rank_new(files: Sequence[RankedFile], above: float, top: float) -> None:
 def ranked(
     origins: Mapping[str, SourceFile], known: Mapping[str, FileState], top: float, is_snapshot: bool
 ) -> list[RankedFile]:
-    """`origins` and `known` are by path, and `top` is the rank of the last new file."""
+    """Today's files with their ranks. One that was read before keeps the rank that it had.
+
+    `origins` and `known` are by path, and `top` is the rank of the last new file.
+    """
     twins = defaultdict(list)
     for path, state in known.items():
         twins[state.sha256].append(path)
@@ -63,12 +70,12 @@ def ranked(
 
 
 def in_order(files: Sequence[RankedFile]) -> list[RankedFile]:
-    """From the lowest rank."""
+    """The files from the lowest rank to the highest."""
     return sorted(files, key=lambda one: (one.rank, one.name))
 
 
 def to_read(files: Sequence[RankedFile], reading: str) -> list[RankedFile]:
-    """Those that are new or are read another way now, and all that rank above one of them."""
+    """The files that are new or are read another way now, and all that rank above one of them."""
     unread = [one.rank for one in files if not one.earlier or one.earlier.reading != reading]
     lowest = min(unread, default=float("inf"))
     return in_order([one for one in files if one.rank >= lowest])

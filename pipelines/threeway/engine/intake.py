@@ -8,11 +8,21 @@ from fnmatch import fnmatch
 from threeway.engine.file_order import RankedFile, in_order, rank_new, ranked, to_read
 from threeway.engine.summary import SourceSummary
 from threeway.fingerprints import fingerprint
-from threeway.ledger import schema, source_states
-from threeway.ledger.facts import has_item_keys, input_schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.ingest import Batch, Ingestion
-from threeway.ledger.source_states import SINGLE, FileState, SourceState
+from threeway.ledger import (
+    SINGLE,
+    Batch,
+    FileState,
+    Ingestion,
+    Ledger,
+    SourceState,
+    files_of_format_1,
+    has_item_keys,
+    input_schema,
+    known_files,
+    record_sources,
+    record_state,
+    schema,
+)
 from threeway.sources.connectors.listing import NoFileError, Presence
 from threeway.sources.feeds import blame_column, types_of
 from threeway.sources.parts import MissingColumnError, Part, SourceFile, header_rank
@@ -44,7 +54,7 @@ class IntakeContext:
 
 
 class Intake:
-    """Made when the source is read. Nothing is written until `store`."""
+    """One source's part in a run. Making it opens the files; nothing is written until `store`."""
 
     def __init__(self, context: IntakeContext, feed: Facts) -> None:
         self._context, self.feed = context, feed
@@ -53,7 +63,7 @@ class Intake:
         inner = list(within(feed.name, feed.source))
         self._is_given = any(fold(name) in map(fold, resolver.overrides) for name, _ in inner)
         self._paths = [source.path for _, source in inner if isinstance(source, File | Table)]
-        self._known = source_states.known_files(context.ledger, self._shape.source)
+        self._known = known_files(context.ledger, self._shape.source)
         self._before = context.states.get(self._shape.source) or self._state_in_format_1()
         self.state = replace(self._before, mode=feed.mode or self._default_mode(), override=None)
         self._reading = fingerprint(
@@ -95,9 +105,7 @@ class Intake:
     def _state_in_format_1(self) -> SourceState:
         context = self._context
         files = (
-            source_states.files_of_format_1(context.ledger, self.feed.name)
-            if context.has_earlier_runs
-            else {}
+            files_of_format_1(context.ledger, self.feed.name) if context.has_earlier_runs else {}
         )
         patterns = [f"{path}*" for path in self._paths] + ["query(*)"]
         was_found = any(fnmatch(label, pattern) for label in files for pattern in patterns)
@@ -265,9 +273,11 @@ class Intake:
 
     @property
     def has_news(self) -> bool:
+        """Whether the run read any rows of the source, or removed any."""
         return bool(self._batch or self.removed)
 
     def rows_of(self, file: RankedFile) -> int:
+        """How many rows a file has, as counted by this run or by an earlier one."""
         return self._counts.get(file.origin.label, file.earlier.rows if file.earlier else 0)
 
     def _refuse_dropping_most(self, ingestion: Ingestion) -> None:
@@ -307,13 +317,14 @@ class Intake:
     def record(self) -> None:
         """Record what was read, and what the next run must know of it."""
         ledger, run = self._context.ledger, self._context.run
-        source_states.record_state(ledger, run, self._shape.source, self.state, self._files)
+        record_state(ledger, run, self._shape.source, self.state, self._files)
         read = [(one.origin, self.rows_of(one)) for one in self._unread + self._patches]
         if not (self._unread or self.listing.is_glob):
             read += [(origin, self.state.rows) for origin in self.listing.origins]
-        source_states.record_sources(ledger, run, self.feed.name, read, self._reading)
+        record_sources(ledger, run, self.feed.name, read, self._reading)
 
     def summary(self) -> SourceSummary:
+        """What the run found in the source, once it is stored."""
         known = (one for one in self._present if one.earlier and one.path not in self._known)
         return SourceSummary(
             name=self.feed.name,

@@ -5,13 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from threeway.engine.summary import SourceSummary
-from threeway.ledger.file import Ledger
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.source_states import record_sources
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Ledger, PastRuns, RunTransaction, record_sources, row_counts
 from threeway.sources.feeds import SourceSnapshot
 from threeway.training.fitting import Fitted
-from threeway_core import sql
 
 
 class Provenance:
@@ -23,7 +19,7 @@ class Provenance:
 
     @cached_property
     def models(self) -> dict[str, Fitted]:
-        """Those of the last run, by fingerprint."""
+        """The models of the last run, by fingerprint."""
         if self._last is None:
             return {}
         models = PastRuns(self._ledger).models(self._last)
@@ -38,19 +34,21 @@ class Provenance:
             for slot, about in self._last.models.items()
         }
 
-    def record_models(self, draft: RunTransaction, fitted: Mapping[str, Fitted]) -> None:
+    def record_models(self, transaction: RunTransaction, fitted: Mapping[str, Fitted]) -> None:
+        """Store each fitted model, and name it in the run's record."""
         for slot, one in fitted.items():
             about = {name: value for name, value in vars(one).items() if name != "model"}
             text = json.dumps(one.model, sort_keys=True)
-            draft.record.models[slot] = about | {"sha256": draft.keep(text)}
+            transaction.record.models[slot] = about | {"sha256": transaction.keep(text)}
 
     def record_history(
-        self, draft: RunTransaction, reading: SourceSnapshot, fitted: Mapping[str, Fitted]
+        self, transaction: RunTransaction, reading: SourceSnapshot, fitted: Mapping[str, Fitted]
     ) -> SourceSummary:
+        """Record the files of a history, and give its summary."""
         name, origins = reading.feed.name, reading.origins
         counts = reading.counts or self._last_counts(reading)
         files = list(zip(origins, counts, strict=True))
-        record_sources(self._ledger, draft.number, name, files, reading.fingerprint)
+        record_sources(self._ledger, transaction.number, name, files, reading.fingerprint)
         return SourceSummary(
             name=name,
             files=len(origins) + len(reading.listing.copies),
@@ -63,8 +61,5 @@ class Provenance:
         )
 
     def _last_counts(self, reading: SourceSnapshot) -> list[int]:
-        rows = self._ledger.database.rows(
-            f"""SELECT rows FROM ledger_sources WHERE run = {self._last.run if self._last else 0}
-            AND source = {sql.literal(reading.feed.name)} ORDER BY path"""
-        )
-        return [count for (count,) in rows] or [0] * len(reading.origins)
+        counts = row_counts(self._ledger, self._last.run if self._last else 0, reading.feed.name)
+        return counts or [0] * len(reading.origins)

@@ -14,14 +14,17 @@ from threeway.engine.decision_queries import Apply, DecisionQueries
 from threeway.engine.intake import Intake, IntakeContext
 from threeway.engine.provenance import Provenance
 from threeway.engine.summary import ModelSummary, RunSummary, stage_summaries
-from threeway.ledger import schema
-from threeway.ledger.facts import item_keys
-from threeway.ledger.file import reporting_failures, writing
-from threeway.ledger.matches import Matches
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.renames import refuse_lost_evidence
-from threeway.ledger.source_states import last_states
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import (
+    Matches,
+    PastRuns,
+    RunTransaction,
+    item_keys,
+    last_states,
+    refuse_lost_evidence,
+    reporting_failures,
+    schema,
+    writing,
+)
 from threeway.metrics.backlog import waiting
 from threeway.options import LONGEST_LEAD, Cluster, Resources, clock
 from threeway.outputs.clashes import refuse_clashes
@@ -39,6 +42,8 @@ from threeway_dsl import Spec
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What a run is asked to do: the spec, the ledger, and the options of `threeway run`."""
+
     spec: Spec
     ledger: Path
     as_of: str | datetime | None
@@ -52,7 +57,7 @@ class RunRequest:
 
 
 class Run(ExitStack):
-    """What the steps share. Leaving it undoes whatever has not been committed."""
+    """A run in progress, with what its steps share. Leaving it undoes what is not committed."""
 
     def __init__(self, request: RunRequest, dask_client: type | None = None) -> None:
         super().__init__()
@@ -68,6 +73,7 @@ class Run(ExitStack):
             step.action(self)
 
     def open(self) -> None:
+        """Lock the ledger, and make sure that the outputs are this ledger's to write."""
         request = self._request
         self._ledger = self.enter_context(
             writing(
@@ -78,20 +84,25 @@ class Run(ExitStack):
                 rename_key=request.rename_key,
             )
         )
-        self._draft = RunTransaction(self._ledger, self._spec, "run", request.as_of, request.force)
+        self._transaction = RunTransaction(
+            self._ledger, self._spec, "run", request.as_of, request.force
+        )
         refuse_clashes(
-            self._spec, request.ledger, {**request.patches, **request.sources}, self._draft.number
+            self._spec,
+            request.ledger,
+            {**request.patches, **request.sources},
+            self._transaction.number,
         )
         self._resolver = resolver_for(self._spec, self._ledger.database, request.sources)
         self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
-        self._pasts = Histories(self._spec, self._resolver)
-        self._fitter = Fitter(self._spec, self._pasts.sample, self._provenance.models)
+        self._histories = Histories(self._spec, self._resolver)
+        self._fitter = Fitter(self._spec, self._histories.sample, self._provenance.models)
         self._fitted = self._fitter.fitted
-        self._written += outputs.claim(self._draft, adopt=request.adopt_outputs)
+        self._written += outputs.claim(self._transaction, adopt=request.adopt_outputs)
         self._context = self._intake_context()
 
     def _intake_context(self) -> IntakeContext:
-        request, ledger, record = self._request, self._ledger, self._draft.record
+        request, ledger, record = self._request, self._ledger, self._transaction.record
         require_patchable(self._spec, request.patches)
         if last := ledger.last_run("run"):
             self._resolver.date_orders.update(last.details.get("date_orders", {}))
@@ -112,40 +123,47 @@ class Run(ExitStack):
         )
 
     def read(self, feed: Facts) -> None:
+        """Find and open the files of the items, or of one source of evidence."""
         self._intakes.append(Intake(self._context, feed))
 
     def fit(self, task: FitTask) -> None:
+        """Fit one model on its history, unless the last run has the same one."""
         self._fitter.fit(task)
 
     def store(self) -> None:
-        draft = self._draft
-        draft.begin()
+        """Begin the transaction, and store the inputs and the models."""
+        transaction = self._transaction
+        transaction.begin()
         for intake in self._intakes:
             intake.store()
         last = self._ledger.last_run("run")
-        is_edited = not last or last.spec_sha256 != draft.record.spec_sha256
+        is_edited = not last or last.spec_sha256 != transaction.record.spec_sha256
         if last and is_edited:
-            refuse_lost_evidence(self._ledger, draft.number, self._past.policy(last), self._policy)
+            refuse_lost_evidence(
+                self._ledger, transaction.number, self._past.policy(last), self._policy
+            )
         items, *evidence = self._intakes
         for intake in evidence:
             if is_edited or items.has_news or intake.has_news:
-                matches = Matches(self._ledger, self._policy, intake.feed, draft.number)
+                matches = Matches(self._ledger, self._policy, intake.feed, transaction.number)
                 intake.state.matched = matches.checked_count()
         for intake in self._intakes:
             intake.record()
         self._sources = [intake.summary() for intake in self._intakes] + [
-            self._provenance.record_history(draft, reading, self._fitted)
-            for reading in self._pasts.readings
+            self._provenance.record_history(transaction, reading, self._fitted)
+            for reading in self._histories.readings
         ]
         if orders := {name: found for name, found in self._resolver.date_orders.items() if found}:
-            draft.record.details["date_orders"] = orders
-        self._provenance.record_models(draft, self._fitted)
+            transaction.record.details["date_orders"] = orders
+        self._provenance.record_models(transaction, self._fitted)
 
     def fit_on_committed(self) -> None:
-        fit_on_committed(self._fitter, self._draft)
-        self._provenance.record_models(self._draft, self._fitted)
+        """Fit and store the models that learn from the ledger's own decisions."""
+        fit_on_committed(self._fitter, self._transaction)
+        self._provenance.record_models(self._transaction, self._fitted)
 
     def decide(self) -> None:
+        """Append the run's events, computed here or on a cluster."""
         if not (cluster := self._request.cluster):
             return self._decide(over)
         from threeway.engine.cluster import applying_on
@@ -155,25 +173,26 @@ class Run(ExitStack):
             return self._decide(apply)
 
     def _decide(self, apply: Apply) -> None:
-        draft, database = self._draft, self._ledger.database
-        deciding = DecisionQueries(self._past, self._policy, draft.record, self._fitter.models)
-        draft.record.sql_sha256 = draft.keep(deciding.sql)
+        transaction, database = self._transaction, self._ledger.database
+        queries = DecisionQueries(self._past, self._policy, transaction.record, self._fitter.models)
+        transaction.record.sql_sha256 = transaction.keep(queries.sql)
         self._touched_but_left = self._undetermined = 0
-        if draft.previous:
-            database.run(f"CREATE TEMP TABLE touched AS FROM {deciding.inputs.touched_items()}")
-            among = deciding.may_change("touched")
-            draft.add_later_events(deciding.older_items(among, apply))
-            if undetermined := deciding.undetermined_items(among):
+        if transaction.previous:
+            database.run(f"CREATE TEMP TABLE touched AS FROM {queries.inputs.touched_items()}")
+            among = queries.may_change("touched")
+            transaction.add_later_events(queries.older_items(among, apply))
+            if undetermined := queries.undetermined_items(among):
                 self._undetermined = database.value(f"SELECT count(*) FROM ({undetermined})")
+            run = transaction.number
             self._touched_but_left = database.value(
                 f"""SELECT count(*) FROM touched SEMI JOIN {schema.current_decisions()} standing
                 ON standing.item = touched.item AND decision IN ('accept', 'reject')
-                    AND run < {draft.number}
-                ANTI JOIN (FROM {schema.later_events()} WHERE run = {draft.number}) USING (item)"""
+                    AND run < {run}
+                ANTI JOIN (FROM {schema.later_events()} WHERE run = {run}) USING (item)"""
             )
-        if first := database.value(f"SELECT min(entry) FROM {deciding.inputs.first_seen}"):
-            draft.add_first_events(deciding.new_items(apply), first)
-        self._tally = draft.tally(deciding.verdicts.meaning)
+        if first := database.value(f"SELECT min(entry) FROM {queries.inputs.first_seen}"):
+            transaction.add_first_events(queries.new_items(apply), first)
+        self._tally = transaction.tally(queries.verdicts.meaning)
         if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()
 
@@ -184,19 +203,22 @@ class Run(ExitStack):
             FROM {schema.events_with_text()} JOIN {item_keys(self._ledger, len(keys))} USING (item)
             WHERE decision = '{ERROR}' ORDER BY item LIMIT 1"""
         )
-        place = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
-        return DataError(f"{place}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
+        where = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
+        return DataError(f"{where}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
 
     def commit(self) -> None:
-        outputs.seal(self._draft)
+        """Seal the run, prepare its outputs under hidden names, and commit it."""
+        outputs.seal(self._transaction)
         self._waiting = waiting(self._ledger.database, most=20)
-        self._deliveries = outputs.commit(self._draft)
+        self._deliveries = outputs.commit(self._transaction)
 
     def publish(self) -> None:
-        self._written += outputs.publish(self._deliveries, self._draft.number)
+        """Put the prepared outputs in place."""
+        self._written += outputs.publish(self._deliveries, self._transaction.number)
 
     def summary(self) -> RunSummary:
-        record, previous = self._draft.record, self._draft.previous
+        """What the run did, once every step has been taken."""
+        record, previous = self._transaction.record, self._transaction.previous
         decided_again = sum(n for _, _, was, n in self._tally if was in ("accept", "reject"))
         return RunSummary(
             decision=self._policy.name,
@@ -223,11 +245,14 @@ class Run(ExitStack):
 
 @dataclass(frozen=True)
 class Step:
+    """One part of a run, under the name that progress and Prefect show."""
+
     name: str
     action: Callable[[Run], None]
 
 
 def steps(policy: Policy) -> list[Step]:
+    """The steps of a run of this policy, in order."""
     on_history = [task for task in fit_tasks(policy) if not task.is_on_committed]
     on_committed = [task for task in fit_tasks(policy) if task.is_on_committed]
     return [

@@ -57,6 +57,8 @@ class StageSummary:
 
 @dataclass(frozen=True)
 class RunSummary:
+    """What a run read, learned, decided and wrote."""
+
     decision: str
     run: int
     as_of: datetime
@@ -79,7 +81,10 @@ class RunSummary:
 def stage_summaries(
     policy: Policy, fitted: Mapping[str, Fitted], tally: Sequence[tuple[str, str, str | None, int]]
 ) -> list[StageSummary]:
-    """`tally` has the decider, the decision, the one before it, and the number of such events."""
+    """The summary of each stage, and of whatever else decided items in this run.
+
+    `tally` has the decider, the decision, the one before it, and the number of such events.
+    """
     counts: Counter[tuple[str, str]] = Counter()
     for decider, decision, _, events in tally:
         counts[decider, decision] += events

@@ -1,1 +1,166 @@
-"""The ledger: one DuckDB file that is only appended to, and sealed run by run."""
+"""The ledger: one DuckDB file that is only appended to, and sealed run by run.
+
+This module is its whole interface. Code outside the folder names none of its tables. It puts the
+relations given here into its own SQL, and runs that on `Ledger.database`.
+
+- Open: `reading` and `writing` give a `Ledger`, which lists its runs as `RunRecord`s.
+- Write: a `RunTransaction` begins a run, adds its events and seals it. `Ledger.commit` keeps it;
+  leaving `writing` without a commit undoes it.
+- Store inputs: `Ingestion` stores a source's rows, and `record_state` how the source was found.
+- Read decisions: `current_decisions`, `log` and the other functions of `schema` give relations.
+  `Ledger.view` gives a public view as an Arrow table.
+- Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
+- Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
+- Erase: `erase_keys` and `readmit_keys`.
+- Verify: `Chain` checks every row against the seals, and lists each `Breach`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threeway.ledger.companions import refuse_foreign_wal, scratch_path, start_private_wal
+    from threeway.ledger.erased_keys import readmit_keys
+    from threeway.ledger.erasure import erase_keys
+    from threeway.ledger.facts import has_item_keys, input_schema, item_keys
+    from threeway.ledger.file import Ledger, reading, reporting_failures, writing
+    from threeway.ledger.ingest import Batch, Ingestion
+    from threeway.ledger.inputs import Inputs
+    from threeway.ledger.keys import Key, KeyPart, keys_from, require_items, standing_events
+    from threeway.ledger.matches import Matches
+    from threeway.ledger.past_runs import PastRuns
+    from threeway.ledger.records import RunKind, RunRecord, sha256_of
+    from threeway.ledger.renames import refuse_lost_evidence
+    from threeway.ledger.schema import (
+        all_events,
+        all_runs,
+        current_decisions,
+        events_with_text,
+        key_columns,
+        later_events,
+        log,
+        public_keys,
+    )
+    from threeway.ledger.source_states import (
+        SINGLE,
+        Absences,
+        FileState,
+        SourceState,
+        absences,
+        absent_sources,
+        files_of_format_1,
+        known_files,
+        last_states,
+        record_sources,
+        record_state,
+        row_counts,
+    )
+    from threeway.ledger.stored_reasons import has_stored_cause, with_tested_reason
+    from threeway.ledger.transaction import RunTransaction
+    from threeway.ledger.verification import RUNS_TABLE, Breach, Chain
+
+__all__ = [
+    "RUNS_TABLE",
+    "SINGLE",
+    "Absences",
+    "Batch",
+    "Breach",
+    "Chain",
+    "FileState",
+    "Ingestion",
+    "Inputs",
+    "Key",
+    "KeyPart",
+    "Ledger",
+    "Matches",
+    "PastRuns",
+    "RunKind",
+    "RunRecord",
+    "RunTransaction",
+    "SourceState",
+    "absences",
+    "absent_sources",
+    "all_events",
+    "all_runs",
+    "current_decisions",
+    "erase_keys",
+    "events_with_text",
+    "files_of_format_1",
+    "has_item_keys",
+    "has_stored_cause",
+    "input_schema",
+    "item_keys",
+    "key_columns",
+    "keys_from",
+    "known_files",
+    "last_states",
+    "later_events",
+    "log",
+    "public_keys",
+    "reading",
+    "readmit_keys",
+    "record_sources",
+    "record_state",
+    "refuse_foreign_wal",
+    "refuse_lost_evidence",
+    "reporting_failures",
+    "require_items",
+    "row_counts",
+    "scratch_path",
+    "sha256_of",
+    "standing_events",
+    "start_private_wal",
+    "with_tested_reason",
+    "writing",
+]
+
+# Each module is imported on first use, so that `status` loads no reader of sources, and no Arrow.
+_EXPORTS = {
+    "companions": ["refuse_foreign_wal", "scratch_path", "start_private_wal"],
+    "erased_keys": ["readmit_keys"],
+    "erasure": ["erase_keys"],
+    "facts": ["has_item_keys", "input_schema", "item_keys"],
+    "file": ["Ledger", "reading", "reporting_failures", "writing"],
+    "ingest": ["Batch", "Ingestion"],
+    "inputs": ["Inputs"],
+    "keys": ["Key", "KeyPart", "keys_from", "require_items", "standing_events"],
+    "matches": ["Matches"],
+    "past_runs": ["PastRuns"],
+    "records": ["RunKind", "RunRecord", "sha256_of"],
+    "renames": ["refuse_lost_evidence"],
+    "schema": [
+        "all_events",
+        "all_runs",
+        "current_decisions",
+        "events_with_text",
+        "key_columns",
+        "later_events",
+        "log",
+        "public_keys",
+    ],
+    "source_states": [
+        "SINGLE",
+        "Absences",
+        "FileState",
+        "SourceState",
+        "absences",
+        "absent_sources",
+        "files_of_format_1",
+        "known_files",
+        "last_states",
+        "record_sources",
+        "record_state",
+        "row_counts",
+    ],
+    "stored_reasons": ["has_stored_cause", "with_tested_reason"],
+    "transaction": ["RunTransaction"],
+    "verification": ["RUNS_TABLE", "Breach", "Chain"],
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

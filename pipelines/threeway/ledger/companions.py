@@ -12,7 +12,10 @@ _WAL_OPENING = b"\x64\x00\x62"  # the entry with which DuckDB starts every log
 
 
 def lock_path(ledger: Path) -> Path:
-    """Locking may empty or remove a file, and our own lock never holds anything."""
+    """The file that a writer locks.
+
+    Locking may empty or remove a file, so one with contents is not ours, and is avoided.
+    """
     usual = Path(f"{ledger.resolve()}.lock")
     with suppress(FileNotFoundError):
         if usual.stat().st_size or usual.is_dir():
@@ -21,7 +24,7 @@ def lock_path(ledger: Path) -> Path:
 
 
 def scratch_path(ledger: Path) -> Path:
-    """Beside the ledger, where the next run clears whatever data a killed one left behind."""
+    """A run's scratch folder. It is beside the ledger, so the next run clears what a kill left."""
     return Path(f"{ledger.resolve()}.threeway-tmp")
 
 
@@ -43,7 +46,7 @@ def wal_path(database: Path) -> Path:
 
 
 def refuse_foreign_wal(database: Path) -> None:
-    """DuckDB would write over any file that has the name of its log."""
+    """Stop if another file has the name of the database's log, as DuckDB would write over it."""
     wal = wal_path(database)
     with suppress(FileNotFoundError), wal.open("rb") as file:
         if not _WAL_OPENING.startswith(file.read(len(_WAL_OPENING))):
@@ -60,7 +63,7 @@ def start_private_wal(database: Path) -> None:
 
 
 def remove_unused_wal(database: Path) -> None:
-    """For when nothing more will be written."""
+    """Remove a log that is empty, once nothing more will be written."""
     with suppress(FileNotFoundError):
         if not (wal := wal_path(database)).stat().st_size:
             wal.unlink()

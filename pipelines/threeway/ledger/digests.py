@@ -65,7 +65,7 @@ def _bytes_of(column: pa.Array) -> pa.Buffer:
 
 
 def table_digests(database: Database, table: str, where: str = "true") -> dict[int | None, str]:
-    """By run, for the rows in their stored order."""
+    """The digest of each run's rows in a table, taken in their stored order."""
     query = f"SELECT * FROM {sql.identifier(table)} WHERE {where}"
     digests: dict[int | None, list[_ColumnDigest]] = {}
     for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):

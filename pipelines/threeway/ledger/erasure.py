@@ -24,17 +24,17 @@ from threeway.ledger.transaction import RunTransaction
 from threeway_core import sql
 
 
-def erase_keys(draft: RunTransaction, keys: Sequence[Key], all_evidence: bool) -> int:
-    """Leaves the draft begun, in a replacement file, with the digests that it must restate.
+def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: bool) -> int:
+    """Copy the ledger without some items, and count the rows of evidence kept for later ones.
 
-    Gives how many rows of evidence it kept for later items.
+    It leaves the transaction begun, in a replacement file, with the digests that it must restate.
     """
-    ledger, database = draft.ledger, draft.ledger.database
+    ledger, database = transaction.ledger, transaction.ledger.database
     items = find_items(ledger, keys)
     entries = {ITEMS: set(items.values())}
     found, kept = set(items) | erased_among(ledger, keys), 0
     states = last_states(ledger)
-    for source, (rows, is_shared) in _private_evidence(ledger, draft.number, keys).items():
+    for source, (rows, is_shared) in _private_evidence(ledger, transaction.number, keys).items():
         # A later item may need such a row, and an incremental source will not bring it again.
         if (
             is_shared
@@ -59,7 +59,7 @@ def erase_keys(draft: RunTransaction, keys: Sequence[Key], all_evidence: bool) -
     )
     standing = f"FROM {schema.current_decisions()} WHERE {is_theirs}"
     for decision, count in database.rows(f"SELECT decision, count(*) {standing} GROUP BY ALL"):
-        draft.count(None, decision, count)
+        transaction.count(None, decision, count)
     touched = {
         table: {run for (run,) in database.rows(f"SELECT DISTINCT run FROM {table} WHERE {erased}")}
         for table, erased in is_erased.items()
@@ -70,10 +70,10 @@ def erase_keys(draft: RunTransaction, keys: Sequence[Key], all_evidence: bool) -
     for table in ledger.tables():  # a table that someone added to the file is theirs to keep
         name, erased = sql.identifier(table), is_erased.get(table, "false")
         database.run(f"INSERT INTO {name} FROM ledger.main.{name} WHERE NOT {erased}")
-    draft.begin()
-    draft.create_views()
-    _restate(draft, touched)
-    mark_erased(ledger, draft.number, keys, erased=True)
+    transaction.begin()
+    transaction.create_views()
+    _restate(transaction, touched)
+    mark_erased(ledger, transaction.number, keys, erased=True)
     return kept
 
 
@@ -118,13 +118,13 @@ def _private_evidence(
     return private
 
 
-def _restate(draft: RunTransaction, touched: dict[str, set[int]]) -> None:
+def _restate(transaction: RunTransaction, touched: dict[str, set[int]]) -> None:
     current: dict[str, Digests] = {}
-    for record in draft.ledger.runs():
+    for record in transaction.ledger.runs():
         current |= {str(record.run): record.digests} | record.restated
     for table, runs in touched.items():
-        digests = table_digests(draft.ledger.database, table, _is_in("run", runs))
+        digests = table_digests(transaction.ledger.database, table, _is_in("run", runs))
         for run in runs:
-            restated = draft.record.restated.setdefault(str(run), dict(current[str(run)]))
+            restated = transaction.record.restated.setdefault(str(run), dict(current[str(run)]))
             del restated[table]
             restated |= {table: digests[run]} if run in digests else {}

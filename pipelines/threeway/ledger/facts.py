@@ -35,10 +35,12 @@ class InputSchema:
 
     @property
     def fields(self) -> list[Field]:
+        """The key, the field of `latest by` if there is one, and then the values."""
         return [*self.key, *([self.latest] if self.latest else []), *self.values]
 
 
 def input_schema(policy: Policy, feed: Facts) -> InputSchema:
+    """What a policy stores of the items, or of one source of evidence."""
     key = tuple(
         Field(name, KEY, alias, name, required=True)
         for name, alias in zip(feed.key, schema.key_columns(len(feed.key)), strict=True)
@@ -72,6 +74,8 @@ def links_to(policy: Policy, evidence: Facts) -> list[Field]:
 
 @dataclass(frozen=True)
 class InputTable:
+    """A table that holds one source's rows under one choice of columns."""
+
     number: int
     source: str
     fields: tuple[str, ...]  # their aliases
@@ -79,11 +83,12 @@ class InputTable:
 
     @property
     def table(self) -> str:
+        """Its name in the ledger."""
         return schema.facts_table(self.number)
 
 
 def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
-    """Those that there are now, or that there were after `run`."""
+    """The tables of inputs that there are now, or that there were after `run`."""
     until = "true" if run is None else f"run <= {run}"
     query = f"""SELECT number, source, fields,
             source IN (SELECT DISTINCT source FROM ledger_removals WHERE {until})
@@ -104,6 +109,7 @@ def item_keys(ledger: Ledger, key_count: int) -> str:
 
 
 def unseen_flag(field: Field) -> str:
+    """The column which says that a row was stored before any spec read this field."""
     return sql.identifier(f"{field.alias}:unseen")
 
 
@@ -116,9 +122,11 @@ class VersionedInput:
         self.has_removals = any(layout.has_removals for layout in self.layouts)
 
     def may_be_unseen(self, field: Field) -> bool:
+        """Whether some of the source's tables lack the field."""
         return any(field.alias not in layout.fields for layout in self.layouts)
 
     def all(self) -> str:
+        """A relation of every version of every row."""
         selects = [
             f"SELECT run, revised, changed, entry, {layout.number} AS layout,"
             f" {self._fields(layout.fields)} FROM {layout.table} WHERE run <= {self._run}"

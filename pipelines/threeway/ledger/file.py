@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Ledger:
+    """An open ledger, as `reading` or `writing` gives it."""
+
     def __init__(self, path: Path, database: Database) -> None:
         self.path = path
         self.database = database
@@ -32,6 +34,7 @@ class Ledger:
         self._replacement: Path | None = None
 
     def attach(self, deadline: float, read_only: bool) -> None:
+        """Open the file and check its format, waiting until `deadline` for whoever holds it."""
         # Never `open()` the file here: closing that handle would drop DuckDB's lock on it.
         options = "TYPE duckdb" + (", READ_ONLY" if read_only else "")
         statement = f"ATTACH {sql.literal(str(self.path.resolve()))} AS ledger ({options})"
@@ -66,7 +69,7 @@ class Ledger:
             migrations.stand_in_for_new_tables(self.database)
 
     def start_replacement(self) -> None:
-        """From here on, tables without a catalog are those of a new, empty file."""
+        """Switch to a new, empty file, which takes the ledger's place at the commit."""
         self._replacement = self.database.scratch_file(".duckdb")
         self.database.run(
             f"""ATTACH {sql.literal(str(self._replacement))} AS replacement
@@ -74,6 +77,7 @@ class Ledger:
         )
 
     def create(self, policy: Policy) -> None:
+        """Start a new ledger for a policy. It reaches its path only at the commit."""
         self.start_replacement()
         tables = schema.create_tables(schema.TABLES)
         self.database.run(f"BEGIN; {tables}; {migrations.ADD_FORMAT_2}; COMMIT")
@@ -84,6 +88,7 @@ class Ledger:
     def check_belongs_to(
         self, decision: str | None, key: Sequence[str] = (), rename_key: bool = False
     ) -> None:
+        """Stop unless this is the ledger of that decision and key, where they are given."""
         if decision is not None and fold(decision) != fold(name := self.decision):
             raise ThreewayError(
                 f"{self.path} is the ledger of `{name}`, not of `{decision}`",
@@ -128,25 +133,29 @@ class Ledger:
 
     @property
     def decision(self) -> str:
+        """The name of the decision that it records."""
         return str(self.database.value("SELECT decision FROM ledger_format"))
 
     def tables(self) -> list[str]:
+        """The names of the file's tables, sorted."""
         query = "SELECT table_name FROM duckdb_tables() WHERE database_name = current_database()"
         return sorted(name for (name,) in self.database.rows(query))
 
     def append(self, table: str, rows: Sequence[Sequence[sql.Scalar]]) -> None:
+        """Insert a few rows, as literals, into one of its tables."""
         if rows:
             values = ", ".join(f"({', '.join(map(sql.literal, row))})" for row in rows)
             self.database.run(f"INSERT INTO {table} VALUES {values}")
 
     def runs(self, where: str = "true", last: int | None = None) -> list[RunRecord]:
-        """Oldest first."""
+        """The runs that meet a condition, oldest first; with `last`, only that many, the latest."""
         limit = f"LIMIT {last}" if last else ""
         query = f"SELECT * FROM ledger_runs WHERE {where} ORDER BY run DESC {limit}"
         with self.reporting_damage():
             return [RunRecord.from_row(row) for row in reversed(self.database.records(query))]
 
     def last_run(self, kind: RunKind | None = None, before: int | None = None) -> RunRecord | None:
+        """The latest run, if there is one; `kind` and `before` narrow the search."""
         conditions = [
             f"kind = '{kind}'" if kind else "true",
             f"run < {before}" if before else "true",
@@ -158,17 +167,32 @@ class Ledger:
         with self.reporting_damage():
             return self.runs(f"kind = '{kind}'" if kind else "true", last=1)[0]
 
+    def spec_changes(self, with_settings: bool = True) -> list[RunRecord]:
+        """The runs whose spec differs from that of the run before them, the latest first."""
+        # By pattern, since format 1 has no column for the language.
+        version = f"row(*COLUMNS('^(spec_sha256|language{'|settings' if with_settings else ''})$'))"
+        changes = f"""SELECT run FROM (SELECT run, {version} AS version FROM ledger_runs)
+            QUALIFY version IS DISTINCT FROM lag(version) OVER (ORDER BY run)"""
+        return self.runs(f"run IN ({changes})")[::-1]
+
+    def seal_at(self, run: int) -> str | None:
+        """The seal of a run, or None where the ledger has no such run."""
+        seal: str | None = self.database.value(f"SELECT seal FROM ledger_runs WHERE run = {run}")
+        return seal
+
     def view(self, name: Literal["decisions", "decision_log"]) -> "pa.Table":
         """The rows of a public view, in the order of their events."""
-        return self.database.connection.execute(f"FROM {name} ORDER BY event").to_arrow_table()
+        return self.database.connection.sql(f"FROM {name} ORDER BY event").to_arrow_table()
 
     def text(self, sha256: str) -> str:
+        """The stored spec, model or SQL that has this hash."""
         query = f"SELECT content FROM ledger_texts WHERE sha256 = {sql.literal(sha256)}"
         with self.reporting_damage():
             return str(self.database.rows(query)[0][0])
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:
+        """Report a failure to make sense of stored values as damage to the ledger."""
         try:
             yield
         except (ValueError, TypeError, LookupError):
@@ -177,6 +201,7 @@ class Ledger:
 
 @contextmanager
 def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[Ledger]:
+    """Open a ledger read-only. With `decision`, it must be the ledger of that decision."""
     if not path.exists():
         raise _no_ledger(path)
     with reporting_failures(path), Database(resources.duckdb_settings) as database:
@@ -190,7 +215,7 @@ def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[
 def writing(
     path: Path, policy: Policy, resources: Resources, create: bool, rename_key: bool = False
 ) -> Iterator[Ledger]:
-    """Holds the lock to the end. What `Ledger.commit` has not committed by then is undone."""
+    """Open a ledger under its lock. What `Ledger.commit` has not committed by the end is undone."""
     from filelock import FileLock, Timeout
 
     if not (create or path.exists()):
@@ -220,7 +245,7 @@ def _no_ledger(path: Path) -> ThreewayError:
 
 @contextmanager
 def reporting_failures(path: Path) -> Iterator[None]:
-    """A full disk, a lack of memory or a damaged file is not a bug, so it gets no traceback."""
+    """Report a full disk, a lack of memory or a damaged file as an error with no traceback."""
     try:
         yield
     except OSError as error:

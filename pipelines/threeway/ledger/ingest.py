@@ -40,6 +40,7 @@ class Ingestion:
         self._matched: str | None = None  # a table of the stored rows that came again
 
     def store(self, batch: Batch) -> None:
+        """Check a batch, and append those of its rows that are new or have changed."""
         database, shape, rows = self._database, self._shape, batch.rows
         layout = self._layout()
         has_erased = batch.has_item_keys and has_erased_keys(self._ledger)
@@ -71,9 +72,11 @@ class Ingestion:
             WHERE coalesce({RANK}, run) <= {sql.literal(float(since))})"""
 
     def count_stored(self) -> int:
+        """How many rows the source had before this run."""
         return int(self._database.value(f"SELECT count(*) FROM {self._earlier.current()}"))
 
     def remove(self, rows: str) -> int:
+        """Record that the source no longer has these stored rows, and count them."""
         source = sql.literal(self._shape.source)
         return int(
             self._database.value(

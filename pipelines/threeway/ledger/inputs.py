@@ -18,7 +18,9 @@ from threeway_core.policy import Facts, Policy
 
 
 class Inputs:
-    """Each method selects `item`, its key, `touched`, and the columns of `subjects`.
+    """The items joined to their evidence, as the ledger knew them after a run.
+
+    Each method selects `item`, its key, `touched`, and the columns of `subjects`.
 
     `touched` says that the run brought a change to the item or to its evidence. `has_news` says
     so too, but not where the change only comes of reading the same data under an edited spec.
@@ -64,12 +66,13 @@ class Inputs:
         return f"(FROM {self._items.all()} WHERE run = {self._run} AND NOT revised)"
 
     def of_new_items(self, as_of: datetime) -> str:
+        """A query for the inputs of the items that the run brought."""
         clock = f"{sql.literal(as_of)} AS as_of, NULL::TIMESTAMP AS deferred_since"
         rows = f"(SELECT *, NULL::INTEGER AS removed FROM {self.first_seen}) source_0"
         return self._select(f"source_0.entry AS item, {clock}", rows)
 
     def of(self, events: str, as_of: datetime) -> str:
-        """For the items of `events`, whose columns come along."""
+        """A query for the inputs of the items of `events`, whose columns come along."""
         joined = (
             f"{events} event JOIN {self._items.last_seen()} source_0 ON source_0.entry = event.item"
         )

@@ -14,7 +14,7 @@ KeyPart = str | int
 
 
 def keys_from(words: Sequence[KeyPart], names: Sequence[str]) -> list[Key]:
-    """With two key columns, `a 1 b 2` is two keys."""
+    """Group words into distinct keys: with two key columns, `a 1 b 2` is two keys."""
     if not words or len(words) % len(names):
         raise ThreewayError(f"a key has {len(names)} parts here: {', '.join(names)}")
     parts = [unicodedata.normalize("NFC", str(word).strip()) for word in words]
@@ -23,6 +23,7 @@ def keys_from(words: Sequence[KeyPart], names: Sequence[str]) -> list[Key]:
 
 
 def is_among(columns: Sequence[str], keys: Sequence[Key]) -> str:
+    """The condition that the columns hold one of the keys."""
     # The first test alone is one that a scan can apply before it reads anything else.
     firsts = ", ".join(sql.literal(key[0]) for key in keys)
     whole = ", ".join(map(sql.literal, keys))
@@ -30,6 +31,7 @@ def is_among(columns: Sequence[str], keys: Sequence[Key]) -> str:
 
 
 def find_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
+    """The item number of each key that the ledger has."""
     columns = schema.key_columns(len(keys[0]))
     rows = ledger.database.rows(
         f"""SELECT item, {", ".join(columns)} FROM {item_keys(ledger, len(columns))}
@@ -39,6 +41,7 @@ def find_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
 
 
 def require_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
+    """The item number of each key. Stops at one that the ledger lacks."""
     found = find_items(ledger, keys)
     for key in keys:
         if key not in found:
@@ -55,5 +58,6 @@ def standing_events(ledger: Ledger, keys: Sequence[Key]) -> tuple[str, dict[Key,
 
 
 def no_item(key: Key) -> ThreewayError:
+    """The error for a key that the ledger lacks."""
     hint = "a key is exact text, so `0042` is not `42`"
     return ThreewayError(f"the ledger has no item `{', '.join(key)}`", hint)

@@ -12,12 +12,12 @@ ADD_FORMAT_2 = "; ".join(
 
 
 def stand_in_for_new_tables(database: Database) -> None:
-    """Lets queries read format 1 as it is, with no write to the file."""
+    """Create temporary tables that let queries read format 1 with no write to the file."""
     database.run(schema.create_tables(schema.NEW_TABLES, "TEMP TABLE"))
 
 
 def migrate(database: Database, run: int) -> None:
-    """Part of a run's own transaction, so it is committed with that run or not at all."""
+    """Add what format 2 needs, in a run's transaction: it is kept with that run or not at all."""
     for table in schema.NEW_TABLES:
         database.run(f"DROP TABLE temp.{table}")
     database.run(

@@ -11,13 +11,14 @@ from threeway_dsl import parse
 
 
 class PastRuns:
-    """Parses each version of the spec once, however many runs used it."""
+    """The policies and models of earlier runs. Each version of the spec is parsed only once."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._policies: dict[tuple[str, str, int], Policy] = {}
 
     def policy(self, record: RunRecord) -> Policy:
+        """The policy of a run, under that run's settings and language."""
         version = record.spec_sha256, json.dumps(record.settings), record.language
         if version not in self._policies:
             text, name = self.ledger.text(record.spec_sha256), f"<spec of run {record.run}>"
@@ -26,6 +27,7 @@ class PastRuns:
         return self._policies[version]
 
     def models(self, record: RunRecord) -> Mapping[str, Model]:
+        """The models that a run used, by slot."""
         with self.ledger.reporting_damage():
             return {
                 slot: json.loads(self.ledger.text(about["sha256"]))

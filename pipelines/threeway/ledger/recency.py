@@ -17,7 +17,7 @@ def _is_like_a_date(moment: str) -> str:
 def check_moments(
     database: Database, rows: Rows, table: str, stored: VersionedInput, horizon: datetime | None
 ) -> str:
-    """Gives the condition that the stored row `old` cannot be compared with the row `new`.
+    """Check the values of `latest by`; give the condition that `old` and `new` have no order.
 
     `horizon` is the latest time that a row may have; None lets any through.
     """

@@ -17,6 +17,8 @@ _JSON_COLUMNS = ("settings", "key_names", "models", "deliveries", "digests", "re
 
 @dataclass
 class RunRecord:
+    """A run as the ledger records it: its spec, its models, its totals and its seal."""
+
     run: int
     kind: RunKind
     as_of: datetime
@@ -45,22 +47,25 @@ class RunRecord:
 
     @property
     def totals(self) -> dict[str, int]:
+        """How many items stood at each decision after the run."""
         return {"accept": self.accept, "reject": self.reject, "defer": self.defer}
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "RunRecord":
+        """The record that a stored row of any format holds."""
         row = _as_written(row)
         return cls(
             **{**row, **{name: json.loads(row[name]) for name in _JSON_COLUMNS if name in row}}
         )
 
     def to_row(self) -> dict[str, Any]:
+        """The row to store, with its lists and mappings as JSON."""
         row = asdict(self)
         return row | {name: json.dumps(row[name], sort_keys=True) for name in _JSON_COLUMNS}
 
 
 def seal_of(row: Mapping[str, Any], previous_seal: str | None) -> str:
-    """Covers a run's row, and so its digests, and through `previous_seal` all earlier runs."""
+    """The hash of a run's row, which covers its digests and, by `previous_seal`, earlier runs."""
     sealed = {**_as_written(row), "seal": previous_seal}
     return sha256_of(json.dumps(sealed, sort_keys=True, default=str))
 
@@ -71,4 +76,5 @@ def _as_written(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def sha256_of(text: str) -> str:
+    """The SHA-256 of a text's UTF-8, in hexadecimal."""
     return hashlib.sha256(text.encode()).hexdigest()

@@ -7,7 +7,10 @@ from threeway_core.policy import Facts, Policy
 
 
 def refuse_lost_evidence(ledger: Ledger, run: int, before: Policy, now: Policy) -> None:
-    """For after the run has stored its inputs. A source that still has its rows may be renamed."""
+    """Stop if evidence takes the place of other evidence, but lacks some of its keys.
+
+    Call it once the run has stored its inputs. A source that still has its rows may be renamed.
+    """
     known = layouts(ledger)
     old, new = ({input_schema(p, e).source: e for e in p.evidence} for p in (before, now))
 

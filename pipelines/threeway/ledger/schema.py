@@ -51,6 +51,7 @@ NEW_TABLES = {
 
 
 def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
+    """The statements that create tables, given their columns by name."""
     return "; ".join(f"CREATE {kind} {name} ({columns})" for name, columns in tables.items())
 
 
@@ -62,11 +63,18 @@ EVENTS = f"(FROM {FIRST_EVENTS} UNION ALL BY NAME FROM {LATER_EVENTS})"
 
 
 def facts_table(number: int) -> str:
+    """The name of the table of inputs that has this number."""
     return f"ledger_facts_{number}"
 
 
 def key_columns(count: int) -> list[str]:
+    """The names under which the parts of a key are stored."""
     return [f"key_{place}" for place in range(1, count + 1)]
+
+
+def all_runs() -> str:
+    """A relation of every run, with the fields of `RunRecord` as its columns."""
+    return "ledger_runs"
 
 
 def all_events() -> str:

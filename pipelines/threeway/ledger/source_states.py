@@ -36,13 +36,13 @@ class FileState:
 
 
 def last_states(ledger: Ledger) -> dict[str, SourceState]:
-    """By source, as the last run that had it left it."""
+    """The state of each source, as the last run that had it left it."""
     query = "FROM ledger_states QUALIFY run = max(run) OVER (PARTITION BY source)"
     return {source: SourceState(*state) for _, source, *state in ledger.database.rows(query)}
 
 
 def known_files(ledger: Ledger, source: str) -> dict[str, FileState]:
-    """By path."""
+    """How each of a source's files was last read, by path."""
     rows = ledger.database.rows(
         f"""SELECT path, sha256, reading, rows, rank FROM ledger_files
         WHERE source = {sql.literal(source)} QUALIFY run = max(run) OVER (PARTITION BY path)"""
@@ -51,7 +51,7 @@ def known_files(ledger: Ledger, source: str) -> dict[str, FileState]:
 
 
 def files_of_format_1(ledger: Ledger, name: str) -> dict[str, FileState]:
-    """Format 1 read all of a source's files at once, so they count as of the last such run."""
+    """A source's files by path, in format 1, which read them all at once: so as of its last run."""
     rows = ledger.database.rows(
         f"""SELECT path, sha256, '', rows, run FROM ledger_sources
         WHERE source = {sql.literal(name)} QUALIFY run = max(run) OVER ()"""
@@ -62,7 +62,10 @@ def files_of_format_1(ledger: Ledger, name: str) -> dict[str, FileState]:
 def record_state(
     ledger: Ledger, run: int, source: str, state: SourceState, files: Mapping[str, FileState | None]
 ) -> None:
-    """`files` has those that the run changed; None for one that has left a snapshot."""
+    """Record how a run found a source.
+
+    `files` has those that the run changed; None for one that has left a snapshot.
+    """
     ledger.append("ledger_states", [(run, source, *astuple(state))])
     gone = (None,) * 4
     ledger.append(
@@ -81,8 +84,17 @@ def record_sources(
     ledger.append("ledger_sources", rows)
 
 
+def row_counts(ledger: Ledger, run: int, name: str) -> list[int]:
+    """The rows of each file that a run took from a source, in the order of their paths."""
+    rows = ledger.database.rows(
+        f"""SELECT rows FROM ledger_sources WHERE run = {run}
+        AND source = {sql.literal(name)} ORDER BY path"""
+    )
+    return [count for (count,) in rows]
+
+
 def absent_sources(ledger: Ledger, run: int) -> set[str]:
-    """Those that a deciding run had not found."""
+    """The sources that a deciding run had not found."""
     query = f"SELECT source FROM ledger_states WHERE run = {run} AND is_absent"
     return {source for (source,) in ledger.database.rows(query)}
 
@@ -97,11 +109,12 @@ class Absences:
         return any(run in stretch for stretch in self.stretches)
 
     def sql(self, run: str) -> str:
+        """The condition that a run, given as SQL, is in one of the stretches."""
         return sql.any_of(f"({run} BETWEEN {s.start} AND {s.stop - 1})" for s in self.stretches)
 
 
 def absences(ledger: Ledger, run: int) -> dict[str, Absences]:
-    """By source, up to `run`."""
+    """When each source had not been found, up to `run`."""
     found: dict[str, Absences] = defaultdict(Absences)
     for source, start, stop in ledger.database.rows(
         f"""WITH turns AS (

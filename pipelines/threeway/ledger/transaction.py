@@ -19,12 +19,14 @@ from threeway_dsl import Spec
 
 
 def sealed_tables(ledger: Ledger) -> list[str]:
-    """Those that have digests. The rows of `ledger_runs` hold the digests, and have seals."""
+    """The tables that have digests: all but that of the runs, whose rows hold them."""
     fixed = [table for table in schema.TABLES | schema.NEW_TABLES if table != "ledger_runs"]
     return fixed + [layout.table for layout in layouts(ledger)]
 
 
 class RunTransaction:
+    """A run of any kind while it is written: `begin`, add events, `tally` them, then `seal`."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -67,9 +69,17 @@ class RunTransaction:
 
     @property
     def number(self) -> int:
+        """The number that the run has in the ledger."""
         return self.record.run
 
+    def skip_to(self, run: int, last_event: int) -> None:
+        """Before `begin`, take a later number, and number the events from after `last_event`."""
+        if not self.previous:
+            self.ledger.database.run(f"UPDATE ledger_format SET run = {run}")
+        self.record.run, self.record.last_event = run, last_event
+
     def begin(self) -> None:
+        """Start the database's transaction, migrate an older format, and store the spec."""
         self.ledger.database.run("BEGIN")
         if self._migrates:
             migrations.migrate(self.ledger.database, self.number)
@@ -83,10 +93,14 @@ class RunTransaction:
         return sha256
 
     def add_first_events(self, query: str, first_item: int) -> None:
-        """New items are numbered without gaps, which spares their events a sort."""
+        """Append the events of new items, from `item`, `verdict`, `detail` and `score`.
+
+        New items are numbered without gaps from `first_item`, which spares their events a sort.
+        """
         self._add(schema.FIRST_EVENTS, query, f"item - {first_item - 1}")
 
     def add_later_events(self, query: str) -> None:
+        """Append events of known items. These also have `previous` and `deferred_earlier`."""
         number = "row_number() OVER (ORDER BY item)"
         self._add(
             schema.LATER_EVENTS,
@@ -123,12 +137,13 @@ class RunTransaction:
         return tally
 
     def count(self, decision: str | None, previous: str | None, items: int) -> None:
-        """Keep the totals, which spares each run a pass over all the events."""
+        """Move items between the run's totals, which spares each run a pass over all the events."""
         for name, change in ((decision, items), (previous, -items)):
             if name:
                 setattr(self.record, name, getattr(self.record, name) + change)
 
     def seal(self) -> None:
+        """Digest the rows that the run wrote, and append its record, chained to the last seal."""
         from threeway.ledger.digests import table_digests
 
         ledger, record = self.ledger, self.record
@@ -143,6 +158,7 @@ class RunTransaction:
         ledger.append("ledger_runs", [list(record.to_row().values())])
 
     def create_views(self) -> None:
+        """Define the public views, under this run's names for the key."""
         names = self.record.key_names
         keys = item_keys(self.ledger, len(names))
         for name, query in schema.views(names, keys, schema.FORMAT_VERSION).items():

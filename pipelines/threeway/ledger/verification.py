@@ -19,6 +19,8 @@ RUNS_TABLE = "ledger_runs"  # where a breach of the chain itself is reported
 
 @dataclass(frozen=True)
 class Breach:
+    """One way in which the ledger differs from what was sealed."""
+
     run: int | None
     table: str
     problem: str
@@ -29,7 +31,10 @@ class Breach:
 
 
 class Chain:
-    """Trusts nothing that it reads: any of it may have been edited."""
+    """A check of the whole ledger, which gives its `breaches` and each run's seal.
+
+    It trusts nothing that it reads, as any of it may have been edited.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

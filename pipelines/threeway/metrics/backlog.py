@@ -12,6 +12,8 @@ AGES = {"under 1 day": 0, "1 to 6 days": 1, "7 to 27 days": 7, "28 days or more"
 
 @dataclass(frozen=True)
 class Waiting:
+    """A group of deferred items that share a decider, a reason and what they wait for."""
+
     decided_by: str
     reason: str
     waiting_for: str | None
@@ -20,7 +22,7 @@ class Waiting:
 
 
 def waiting(database: Database, most: int) -> list[Waiting]:
-    """The `most` largest groups. A reason may be an expression, so there can be any number."""
+    """The `most` largest groups of deferred items. Free reasons can make any number."""
     rows = database.rows(
         f"""SELECT decided_by, reason, waiting_for, count(*) AS items, min(deferred_since)
         FROM {schema.current_decisions()} WHERE decision = 'defer'

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import duckdb
 
 from threeway.atomic import preparing
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import RunTransaction
 from threeway.outputs import ownership
 from threeway.outputs.destination import Destination
 from threeway.outputs.exports import export
@@ -32,74 +32,87 @@ class Delivery:
     seal: str | None  # in that name
 
     def publish(self) -> None:
+        """Mark the output as this run's, then give it its real name."""
         # Format 1 recorded no pattern, and so nothing to name a marker after.
         for path in marker_paths(self.destination, self.owner.ledger) if self.seal else ():
             self.owner.write(path)
         self.destination.put_in_place(self.seal)
 
 
-def claim(draft: RunTransaction, adopt: bool = False) -> list[str]:
+def claim(transaction: RunTransaction, adopt: bool = False) -> list[str]:
     """Stop unless the outputs are this ledger's, then deliver what the run before it still owes.
 
-    With `adopt`, they become this ledger's, and the draft may get a later number.
+    With `adopt`, they become this ledger's, and the transaction may get a later number.
     """
-    destinations = _destinations(draft)
+    destinations = _destinations(transaction)
     for number, destination in enumerate([] if adopt else destinations, 1):
-        with _blaming_output(draft, number, destination):
-            Ownership(draft, destination).refuse_other_owner()
-    late = publish(list(_owed(draft, adopt)), draft.number - 1)
+        with _blaming_output(transaction, number, destination):
+            Ownership(transaction, destination).refuse_other_owner()
+    late = publish(list(_owed(transaction, adopt)), transaction.number - 1)
     if adopt and destinations:
         with _blaming(", ".join(map(str, destinations)), "nothing was committed"):
-            ownership.adopt(draft, destinations)
+            ownership.adopt(transaction, destinations)
     return late
 
 
-def _destinations(draft: RunTransaction) -> list[Destination]:
-    folder = folder_of(draft.spec)
-    return [Destination.of(folder, output, draft.number) for output in draft.spec.policy.outputs]
+def _destinations(transaction: RunTransaction) -> list[Destination]:
+    folder = folder_of(transaction.spec)
+    return [
+        Destination.of(folder, output, transaction.number)
+        for output in transaction.spec.policy.outputs
+    ]
 
 
-def _owed(draft: RunTransaction, is_adopting: bool) -> Iterator[Delivery]:
-    if not (previous := draft.previous):
+def _owed(transaction: RunTransaction, is_adopting: bool) -> Iterator[Delivery]:
+    if not (previous := transaction.previous):
         return
     seal = previous.seal if previous.language > 1 else None
     for owed in previous.deliveries:
-        place = Destination(folder_of(draft.spec), owed["path"], owed["table"], previous.run, True)
+        place = Destination(
+            folder_of(transaction.spec), owed["path"], owed["table"], previous.run, True
+        )
         if place.pending(seal).exists():
-            marker = Ownership(draft, place).marker
-            if is_adopting or marker is None or marker.names(draft.ledger):
-                yield Delivery(place, Marker.of(draft.ledger, previous), seal)
+            marker = Ownership(transaction, place).marker
+            if is_adopting or marker is None or marker.names(transaction.ledger):
+                yield Delivery(place, Marker.of(transaction.ledger, previous), seal)
 
 
-def seal(draft: RunTransaction) -> None:
+def seal(transaction: RunTransaction) -> None:
     """Record the changes that the run must deliver, then seal it."""
-    draft.record.deliveries = [
-        {"path": d.path_pattern, "table": d.table_pattern} for d in _destinations(draft) if d.once
+    transaction.record.deliveries = [
+        {"path": d.path_pattern, "table": d.table_pattern}
+        for d in _destinations(transaction)
+        if d.once
     ]
-    draft.seal()
+    transaction.seal()
 
 
-def commit(draft: RunTransaction) -> list[Delivery]:
+def commit(transaction: RunTransaction) -> list[Delivery]:
     """Prepare a sealed run's outputs and commit it. `publish` then puts them in place."""
-    outputs, destinations = draft.spec.policy.outputs, _destinations(draft)
-    seal, is_adopting = draft.record.seal, ownership.ADOPTED in draft.record.details
+    outputs, destinations = transaction.spec.policy.outputs, _destinations(transaction)
+    seal, is_adopting = transaction.record.seal, ownership.ADOPTED in transaction.record.details
     for number, destination in enumerate(destinations, 1):
-        with _blaming_output(draft, number, destination):
-            rights = Ownership(draft, destination)
+        with _blaming_output(transaction, number, destination):
+            rights = Ownership(transaction, destination)
             if not is_adopting:
                 rights.refuse_other_owner()  # another ledger may have come since the claim
             rights.refuse_other_data(is_adopting)
     with ExitStack() as undo:
         for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
-            with _blaming_output(draft, number, place):
+            with _blaming_output(transaction, number, place):
                 with preparing(place.stem, seal, like=place.target) as pending:
-                    export(draft.ledger.database, output_rows(draft, output), pending, place.ending)
+                    export(
+                        transaction.ledger.database,
+                        output_rows(transaction, output),
+                        pending,
+                        place.ending,
+                    )
                 undo.callback(pending.unlink, missing_ok=True)
                 if not is_adopting:
-                    Ownership(draft, place).clear_abandoned()
+                    Ownership(transaction, place).clear_abandoned()
         undo.pop_all()
-    owner = Marker.of(draft.ledger, draft.record)
-    draft.ledger.commit()
+    owner = Marker.of(transaction.ledger, transaction.record)
+    transaction.ledger.commit()
     return [Delivery(destination, owner, seal) for destination in destinations]
 
 
@@ -113,12 +126,14 @@ def publish(deliveries: list[Delivery], run: int) -> list[str]:
 
 
 @contextmanager
-def _blaming_output(draft: RunTransaction, number: int, destination: Destination) -> Iterator[None]:
+def _blaming_output(
+    transaction: RunTransaction, number: int, destination: Destination
+) -> Iterator[None]:
     try:
         with _blaming(str(destination), "nothing was committed"):
             yield
     except OutputTakenError as error:
-        raise draft.spec.error(("output", number), error.message, error.hint) from None
+        raise transaction.spec.error(("output", number), error.message, error.hint) from None
 
 
 @contextmanager

@@ -22,6 +22,7 @@ _NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
 
 
 def export(database: Database, query: str, path: Path, ending: str) -> None:
+    """Write a query's rows to `path`, in the format that `ending` names."""
     if ending == ".xlsx":
         return _write_workbook(database, query, path)
     if ending in (".csv", ".tsv"):

@@ -14,13 +14,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from threeway.atomic import replacing
-from threeway.ledger.file import Ledger, reading
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord, sha256_of
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Ledger, PastRuns, RunRecord, RunTransaction, reading, sha256_of
 from threeway.options import Resources
 from threeway.outputs.destination import Destination
-from threeway.outputs.past_values import spec_changes
 from threeway.outputs.rows import column_names
 from threeway.specs import LEDGER_ENDING, ledger_path
 from threeway_core.errors import ThreewayError
@@ -37,7 +33,7 @@ class OutputTakenError(ThreewayError):
 
 @dataclass(frozen=True)
 class Marker:
-    """A ledger, at one run."""
+    """A ledger at one run, as the owner of an output."""
 
     ledger: Path
     run: int
@@ -46,10 +42,12 @@ class Marker:
 
     @classmethod
     def of(cls, ledger: Ledger, record: RunRecord) -> "Marker":
+        """The marker for one of a ledger's runs."""
         return cls(ledger.path.resolve(), record.run, record.seal, record.last_event)
 
     @classmethod
     def read(cls, path: Path) -> "Marker | None":
+        """The marker in a file, or None where there is no such file."""
         try:
             stored = json.loads(path.read_bytes())
             ledger = (path.parent / stored["ledger"]).resolve()
@@ -62,6 +60,7 @@ class Marker:
             ) from None
 
     def write(self, path: Path) -> None:
+        """Store it atomically, with the ledger's path relative to the marker."""
         ledger = self.ledger
         if ledger.anchor == path.anchor:  # no relative path leads to another drive
             ledger = Path(os.path.relpath(ledger, path.parent))
@@ -70,12 +69,14 @@ class Marker:
 
     def names(self, ledger: Ledger) -> bool:
         """Whether this is that very ledger, at its last run or an earlier one."""
-        seal = ledger.database.value(f"SELECT seal FROM ledger_runs WHERE run = {self.run}")
-        return self.ledger == ledger.path.resolve() and self.seal == seal
+        return self.ledger == ledger.path.resolve() and self.seal == ledger.seal_at(self.run)
 
 
 def marker_paths(destination: Destination, ledger: Path) -> list[Path]:
-    """A numbered output has a spare beside the ledger, for a consumer that takes the folder."""
+    """Where an output's markers are kept.
+
+    A numbered output has a spare beside the ledger, for a consumer that takes the folder.
+    """
     series, ledger = destination.series, ledger.resolve()
     paths = [series.with_name(f".{series.name}.owner")]
     if destination.is_numbered:
@@ -87,11 +88,15 @@ def marker_paths(destination: Destination, ledger: Path) -> list[Path]:
 class Ownership:
     """What a ledger may do with one output."""
 
-    def __init__(self, draft: RunTransaction, destination: Destination) -> None:
-        self._draft, self._ledger, self._destination = draft, draft.ledger, destination
-        self._paths = marker_paths(destination, draft.ledger.path)
+    def __init__(self, transaction: RunTransaction, destination: Destination) -> None:
+        self._transaction, self._ledger, self._destination = (
+            transaction,
+            transaction.ledger,
+            destination,
+        )
+        self._paths = marker_paths(destination, transaction.ledger.path)
         self.marker = Marker.read(self._paths[0])
-        if self.marker is None and destination.is_numbered and draft.previous:
+        if self.marker is None and destination.is_numbered and transaction.previous:
             self.marker = Marker.read(self._paths[1])
 
     def refuse_other_owner(self) -> None:
@@ -139,7 +144,7 @@ class Ownership:
             )
 
     def clear_abandoned(self) -> None:
-        """For a run that starts afresh, which must not find these markers after a crash."""
+        """Remove other ledgers' markers, which a fresh run must not find after a crash."""
         for path in self._paths:
             if (marker := Marker.read(path)) and not marker.names(self._ledger):
                 path.unlink()
@@ -150,21 +155,21 @@ class Ownership:
         return not (destination.is_numbered or marker.ledger.exists() or destination.exists())
 
     def _own_columns(self) -> Iterator[list[str]]:
-        draft, destination = self._draft, self._destination
-        if self.marker or not draft.previous:
-            policy = draft.spec.policy
+        transaction, destination = self._transaction, self._destination
+        if self.marker or not transaction.previous:
+            policy = transaction.spec.policy
             for output in policy.outputs:
                 if Destination.of(destination.folder, output, destination.run) == destination:
                     yield column_names(policy, output)
-        yield from _columns_written(self._ledger, destination, before=draft.number)
+        yield from _columns_written(self._ledger, destination, before=transaction.number)
 
     def _unmarked_owner(self) -> Path | None:
         """Format 1 left no markers, but the ledgers beside the spec know where they wrote."""
-        destination, spec = self._destination, self._draft.spec
+        destination, spec = self._destination, self._transaction.spec
         ours, usual = self._ledger.path.resolve(), ledger_path(spec, None).resolve()
         if destination.once and usual != ours and usual.exists() and _wrote(usual, destination):
             return usual
-        if self._draft.previous or not (destination.once or destination.exists()):
+        if self._transaction.previous or not (destination.once or destination.exists()):
             return None
         for other in sorted(destination.folder.glob(f"*{LEDGER_ENDING}")):
             with suppress(ThreewayError):  # another decision's troubles are not ours
@@ -183,29 +188,26 @@ def _columns_written(
 ) -> Iterator[list[str]]:
     """Under each version of the spec that had this output, the latest first."""
     past = PastRuns(ledger)
-    records = (
-        record for record in spec_changes(ledger, with_settings=False) if record.run < before
-    )
+    records = (record for record in ledger.spec_changes(with_settings=False) if record.run < before)
     for policy in map(past.policy, records):
         for output in policy.outputs:
             if Destination.of(destination.folder, output, 0).series == destination.series:
                 yield column_names(policy, output)
 
 
-def adopt(draft: RunTransaction, destinations: list[Destination]) -> None:
+def adopt(transaction: RunTransaction, destinations: list[Destination]) -> None:
     """Record the taking over, and skip every run and event number that a consumer has seen."""
-    markers = [Ownership(draft, destination).marker for destination in destinations]
+    markers = [Ownership(transaction, destination).marker for destination in destinations]
     pairs = list(zip(destinations, markers, strict=True))
-    draft.record.details[ADOPTED] = [
+    transaction.record.details[ADOPTED] = [
         {"path": destination.path_pattern, "table": destination.table_pattern}
         | ({"run": marker.run, "seal": marker.seal} if marker else {})
         for destination, marker in pairs
     ]
     used = [marker for destination, marker in pairs if marker and destination.is_numbered]
-    run = max([draft.number, *(marker.run + 1 for marker in used)])
+    run = max([transaction.number, *(marker.run + 1 for marker in used)])
     while any(d.once and replace(d, run=run).exists() for d in destinations):
         run += 1
-    if not draft.previous:
-        draft.ledger.database.run(f"UPDATE ledger_format SET run = {run}")
-    draft.record.run = run
-    draft.record.last_event = max([draft.record.last_event, *(m.last_event for m in used)])
+    transaction.skip_to(
+        run, max([transaction.record.last_event, *(marker.last_event for marker in used)])
+    )

@@ -9,15 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from threeway.ledger import schema
-from threeway.ledger.facts import input_schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
-from threeway.ledger.source_states import Absences, absences
-from threeway.ledger.stored_reasons import with_tested_reason
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import (
+    Absences,
+    Inputs,
+    PastRuns,
+    RunRecord,
+    RunTransaction,
+    absences,
+    input_schema,
+    schema,
+    with_tested_reason,
+)
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.expression_sql.compiler import ExpressionCompiler, lets_in
@@ -42,15 +44,6 @@ def is_wanted(scope: ExpressionCompiler, policy: Policy, when: Node | None) -> s
     return scope.condition(with_tested_reason(scope, policy, when), "when")
 
 
-def spec_changes(ledger: Ledger, with_settings: bool = True) -> list[RunRecord]:
-    """The runs whose spec differs from that of the run before them, the latest first."""
-    # By pattern, since format 1 has no column for the language.
-    version = f"row(*COLUMNS('^(spec_sha256|language{'|settings' if with_settings else ''})$'))"
-    changes = f"""SELECT run FROM (SELECT run, {version} AS version FROM ledger_runs)
-        QUALIFY version IS DISTINCT FROM lag(version) OVER (ORDER BY run)"""
-    return ledger.runs(f"run IN ({changes})")[::-1]
-
-
 @dataclass
 class _Period:
     """The runs in which an expression had one meaning."""
@@ -68,10 +61,14 @@ class _Period:
 class PastValues:
     """Corrects an output's rows, which today's spec computed, for the decisions of other specs."""
 
-    def __init__(self, draft: RunTransaction, null_causes: NullCauses) -> None:
-        self._draft, self._ledger, self._policy = draft, draft.ledger, draft.spec.policy
-        self._doubts = null_causes
-        self._past = PastRuns(draft.ledger)
+    def __init__(self, transaction: RunTransaction, null_causes: NullCauses) -> None:
+        self._transaction, self._ledger, self._policy = (
+            transaction,
+            transaction.ledger,
+            transaction.spec.policy,
+        )
+        self._null_causes = null_causes
+        self._past = PastRuns(transaction.ledger)
 
     def restore(self, rows: str, shown: Mapping[str, Attribute], when: Node | None) -> str:
         """`rows` has `:item`, each of `shown`, and `when` as `:wanted`."""
@@ -91,9 +88,9 @@ class PastValues:
 
     def _periods(self, attribute: Attribute) -> list[_Period]:
         """Those in which the attribute meant something else than today."""
-        if not self._draft.previous or self._is_as_stored(attribute.expr):
+        if not self._transaction.previous or self._is_as_stored(attribute.expr):
             return []
-        policy, expr, last = self._policy, attribute.expr, self._draft.number
+        policy, expr, last = self._policy, attribute.expr, self._transaction.number
         today = self._meaning(policy, expr, last)
         periods: dict[str, _Period] = {}
         for record in self._changes:
@@ -126,8 +123,8 @@ class PastValues:
     def _is_as_stored(self, expr: Node) -> bool:
         """No earlier spec need be parsed for these. A time is shown in the spec's zone."""
         if isinstance(expr, Column):
-            is_doubtful = self._doubts.unseen or expr.source in self._doubts.absent
-            return not (is_doubtful or self._policy.types[expr].is_time)
+            may_be_unknown = self._null_causes.unseen or expr.source in self._null_causes.absent
+            return not (may_be_unknown or self._policy.types[expr].is_time)
         # Such as `decision = "accept"`.
         leaves = self._policy.reader.leaves(expr)
         return not any(lets_in(expr)) and all(
@@ -136,15 +133,15 @@ class PastValues:
 
     @cached_property
     def _changes(self) -> list[RunRecord]:
-        return spec_changes(self._ledger)
+        return self._ledger.spec_changes()
 
     @cached_property
     def _absences(self) -> dict[str, Absences]:
-        return absences(self._ledger, self._draft.number)
+        return absences(self._ledger, self._transaction.number)
 
     def _policy_at(self, record: RunRecord, attribute: Attribute) -> Policy:
         """Leaves out the settings that the attribute cannot read, and so parses less often."""
-        now = self._draft.record
+        now = self._transaction.record
         text, today = ((r.spec_sha256, r.language) for r in (record, now))
         if text == today and record.settings == now.settings:
             return self._policy

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-from threeway.ledger import schema
-from threeway.ledger.facts import item_keys
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Inputs, RunTransaction, item_keys, schema
 from threeway.outputs.past_values import PastValues, decision_scope, is_wanted
 from threeway_core import sql
 from threeway_core.model.expressions import Attribute, Context
@@ -15,17 +12,17 @@ from threeway_core.sql.pipeline import only, over
 from threeway_core.values import fold
 
 
-def output_rows(draft: RunTransaction, output: Output) -> str:
-    """For a run that has been sealed."""
-    ledger, policy = draft.ledger, draft.spec.policy
+def output_rows(transaction: RunTransaction, output: Output) -> str:
+    """A query for an output's rows, in the order of the items, once the run is sealed."""
+    ledger, policy = transaction.ledger, transaction.spec.policy
     events = schema.current_decisions()
     if output.changes:
-        is_change = f"run = {draft.number} AND decision IS DISTINCT FROM previous"
+        is_change = f"run = {transaction.number} AND decision IS DISTINCT FROM previous"
         events = f"(FROM {schema.log()} WHERE {is_change})"
     subjects = f"FROM {events} JOIN {item_keys(ledger, len(policy.items.key))} USING (item)"
     null_causes = NO_NULL_CAUSES
     if any(not _is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
-        inputs = Inputs(ledger, policy, draft.number)
+        inputs = Inputs(ledger, policy, transaction.number)
         subjects, null_causes = inputs.decided_on(events), inputs.null_causes
     scope, columns = decision_scope(policy, null_causes), _decision_columns(policy)
     shown = named_beside(columns, output.extra)
@@ -33,7 +30,7 @@ def output_rows(draft: RunTransaction, output: Output) -> str:
     columns |= {":item": "item", ":wanted": is_wanted(scope, policy, output.when)}
     rows = over(subjects, scope.query.select(sql.select_list(columns)))
     if not output.changes:
-        rows = PastValues(draft, null_causes).restore(rows, shown, output.when)
+        rows = PastValues(transaction, null_causes).restore(rows, shown, output.when)
     return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
 
 
