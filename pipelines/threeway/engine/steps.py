@@ -11,8 +11,9 @@ from pathlib import Path
 from threeway import outputs
 from threeway.engine.committed import fit_on_committed
 from threeway.engine.decision_queries import Apply, DecisionQueries
-from threeway.engine.intake import Intake, IntakeContext
+from threeway.engine.intake import Intake
 from threeway.engine.provenance import Provenance
+from threeway.engine.read_plan import IntakeContext
 from threeway.engine.summary import ModelSummary, RunSummary, stage_summaries
 from threeway.ledger import (
     Matches,
