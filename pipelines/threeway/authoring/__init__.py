@@ -1,1 +1,1 @@
-"""What helps to write a spec: its tests, its columns, and a first draft."""
+"""What helps to write a spec: running its tests, checking its columns, and writing a first one."""

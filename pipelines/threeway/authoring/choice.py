@@ -21,6 +21,8 @@ _Codes = NDArray[np.int64]  # each case's class, from 0; -1 where a value is mis
 
 @dataclass(frozen=True)
 class Grouping:
+    """One way to divide the cases by a column: by its values, or into bands."""
+
     column: Candidate
     cuts: tuple[float, ...]  # none where each value is a class
     codes: _Codes
@@ -28,6 +30,8 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Choice:
+    """The attributes chosen for a first spec, and what was noticed in choosing them."""
+
     attributes: list[Grouping]
     min_support: int
     suspects: list[str]  # columns that give the outcome away
@@ -37,6 +41,7 @@ class Choice:
 
 
 def choose(candidates: Sequence[Candidate], is_good: Sequence[bool]) -> Choice:
+    """Pick the groupings of columns that together best predict which cases are good."""
     good = np.array(is_good, dtype=float)
     support = 30 if len(good) >= 5000 else min(10, max(2, len(good) // 20))
     judged = candidates if len(good) >= _FEWEST_TO_SUSPECT else []

@@ -42,13 +42,18 @@ _DATE = re.compile(r"\d{4}[-/]\d\d?\b.*|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d
 
 @dataclass(frozen=True)
 class Candidate:
+    """A column that a first spec could learn from."""
+
     name: str
     values: list[str | None] | list[float | None]  # in the sample
     is_number: bool
 
 
 class DataProfile:
-    """Reads the table as a run will, so that a spec written from it reads the same values."""
+    """The outcome, the key and the candidate columns of a table of past cases.
+
+    It reads the table as a run will, so that a spec written from it reads the same values.
+    """
 
     def __init__(
         self, database: Database, source: File, decision: str, good: str, bad: Sequence[str] = ()

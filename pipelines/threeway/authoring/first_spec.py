@@ -1,4 +1,4 @@
-"""Writes a first spec, from a survey of past cases and a choice of attributes."""
+"""Writes a first spec, from a profile of past cases and a choice of attributes."""
 
 import re
 import textwrap
@@ -65,24 +65,29 @@ stage unclear {{
 
 @dataclass(frozen=True)
 class SpecWriter:
+    """Writes the text of a first spec, and says what its reader should check."""
+
     name: str
     source: File  # with its path as the spec will have it
-    survey: DataProfile
+    profile: DataProfile
     choice: Choice
 
     @property
     def attributes(self) -> list[str]:
+        """The chosen attributes, as the spec writes them."""
         return list(map(_attribute, self.choice.attributes))
 
     @property
     def left_out(self) -> dict[str, str]:
+        """Why each column that cannot be learned from was left out, by its name."""
         leak = "it gives the outcome away, so it was probably not known in time"
         suspects = (name for name in self.choice.suspects if name not in self._columns)
-        return dict.fromkeys(suspects, leak) | self.survey.left_out
+        return dict.fromkeys(suspects, leak) | self.profile.left_out
 
     @property
     def warnings(self) -> list[str]:
-        survey = self.survey
+        """The reasons to distrust the spec, each as a sentence or two."""
+        profile = self.profile
         found = [
             f"`{name}` tells most of the outcome by itself. Remove it, unless it is really known"
             " when the decision is made."
@@ -91,7 +96,7 @@ class SpecWriter:
         ]
         if self.choice.is_weak:
             found.append("These cases are too few, or no column tells the good from the bad.")
-        if survey.key is None:
+        if profile.key is None:
             found.append(
                 "No column identifies a case, so its row number does. Give real items a key of"
                 " their own: row 1 of the next file would be taken for the same item."
@@ -100,6 +105,7 @@ class SpecWriter:
 
     @property
     def test_rows(self) -> list[list[str]]:
+        """The cells of the spec's test: some example cases, then a row with no values."""
         columns = [grouping.column for grouping in self.choice.attributes]
         rows = [[_cell(column.values[case]) for column in columns] for case in self.choice.examples]
         return [*rows, ["null"] * len(columns)]
@@ -109,21 +115,21 @@ class SpecWriter:
         return [grouping.column.name for grouping in self.choice.attributes]
 
     def text(self, expected: Sequence[str]) -> str:
-        """`expected` has a decision for each of `test_rows`."""
-        survey, columns = self.survey, list(map(_column, self._columns))
+        """The whole spec. `expected` has a decision for each of `test_rows`."""
+        profile, columns = self.profile, list(map(_column, self._columns))
         # With the two mistakes priced by how rare they are, the boundary lies around the average.
-        accept_bad = _rounded(100 * survey.good_cases / survey.cases)
-        reject_good = _rounded(100 - 100 * survey.good_cases / survey.cases)
+        accept_bad = _rounded(100 * profile.good_cases / profile.cases)
+        reject_good = _rounded(100 - 100 * profile.good_cases / profile.cases)
         rows = [[*row, one] for row, one in zip(self.test_rows, expected, strict=True)]
-        sides = {"good": survey.good_values, "bad": survey.bad_values}
+        sides = {"good": profile.good_values, "bad": profile.bad_values}
         label = " ".join(
-            f"{side} when {is_one_of(_column(survey.outcome), values)}"
+            f"{side} when {is_one_of(_column(profile.outcome), values)}"
             for side, values in sides.items()
             if values
         )
         text = _TEMPLATE.format(
             about=_comment(
-                f"A first spec, from {survey.cases:,} cases, {survey.good_cases:,} of them good.",
+                f"A first spec, from {profile.cases:,} cases, {profile.good_cases:,} of them good.",
                 *(f"Warning: {warning}" for warning in self.warnings),
             ),
             name=unparse_name(self.name),
@@ -155,7 +161,7 @@ class SpecWriter:
         rules = [
             f'defer when {is_one_of(_column(name), texts)} because "UNCLEAR_VALUE"'
             for name in self._columns
-            if (texts := self.survey.markers[name]) and self.source.nulls is None
+            if (texts := self.profile.markers[name]) and self.source.nulls is None
         ]
         return _UNCLEAR.format(rules="\n".join(rules)) if rules else ""
 
@@ -168,15 +174,15 @@ class SpecWriter:
     def _file(self) -> str:
         options = self.source.model_dump(exclude_defaults=True, exclude={"path", "nulls"})
         options = {name: unparse_value(value) for name, value in options.items()}
-        read = filter(None, (self.survey.key, self.survey.outcome, *self._columns))
-        if self.survey.nulls or any(self.survey.markers[name] for name in read):
-            options["nulls"] = f"[{', '.join(map(unparse_value, self.survey.nulls))}]"
+        read = filter(None, (self.profile.key, self.profile.outcome, *self._columns))
+        if self.profile.nulls or any(self.profile.markers[name] for name in read):
+            options["nulls"] = f"[{', '.join(map(unparse_value, self.profile.nulls))}]"
         named = "".join(f", {name}: {value}" for name, value in options.items())
         return f"file({unparse_value(self.source.path)}{named})"
 
     def _items(self) -> str:
-        if self.survey.key:
-            return f"{self._file()} key {unparse_name(self.survey.key)}"
+        if self.profile.key:
+            return f"{self._file()} key {unparse_name(self.profile.key)}"
         # A column with this name would look like an id, so it is not among those selected.
         columns = ", ".join(map(sql.identifier, self._columns))
         select = unparse_value(f"select row_number() over () as row_id, {columns} from data")

@@ -23,6 +23,8 @@ _MOST_FILES = 50  # under one glob, the last by name
 
 
 class Headers:
+    """The check of a spec's columns against its sources: `errors`, and what is `absent`."""
+
     def __init__(self, spec: Spec, resolver: SourceResolver) -> None:
         self.errors: list[Diagnostic] = []
         self.absent: list[str] = []  # the sources that have nothing yet

@@ -38,11 +38,14 @@ class SpecTestRow:
 
     @property
     def has_passed(self) -> bool:
+        """Whether the decision is as expected, and the reason too if one is expected."""
         reason = self.cells.get("expect_reason", self.reason)
         return (self.cells["expect"], reason) == (self.decision, self.reason)
 
 
 class SpecTestRun:
+    """The results of all a spec's test rows, and the parts of the spec that none reached."""
+
     def __init__(
         self, database: Database, policy: Policy, models: Mapping[str, Model], as_of: datetime
     ) -> None:
@@ -67,6 +70,7 @@ class SpecTestRun:
         self.unreached = [target for place, target in enumerate(targets) if place not in reached]
 
     def trace(self, place: int) -> Trace | None:
+        """How the row at this index was decided, or None if it ended in an error."""
         if self.all[place].decision == ERROR:
             return None  # its reason says all that there is to say
         return trace(self._database, self._plan, f"FROM {self._table} WHERE trial = {place:d}")

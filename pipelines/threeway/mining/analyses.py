@@ -24,6 +24,7 @@ _FEWEST_CASES_TO_WARN = 30
 
 
 def analyse(past: PastCases) -> results.Mined:
+    """The result of the analysis that was asked for, or a rule stage for `--emit`."""
     analyses = {"approximations": _sizes, "reduct": _reduct, "rules": _rules, "cuts": _cuts}
     analysis = _stage if past.request.emit else analyses[past.request.analysis]
     return analysis(past, (past.size, past.left_out, list(past.attributes), list(_warnings(past))))

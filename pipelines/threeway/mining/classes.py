@@ -30,7 +30,10 @@ def labels(given: str | float | Sequence[str | float]) -> list[str]:
 def sides_of(
     classes: Mapping[str, int], good: Sequence[str], bad: Sequence[str], decision: str
 ) -> Sides:
-    """`classes` has the cases of each label. With no `bad`, all the others are."""
+    """Sort a column's labels into good and bad. With no `bad`, all but the good are.
+
+    `classes` has the number of cases with each label.
+    """
     goods = _spellings(list(classes), good, decision)
     others = [label for label in classes if label not in goods]
     if not others:

@@ -10,7 +10,10 @@ from threeway_core.model.sources import File
 
 
 def data_file(path: str, options: Mapping[str, Any] | None) -> File:
-    """`options` are those of `file(…)`. The command line gives `()` for a list that is left out."""
+    """The source `file(path, …)` with these options.
+
+    The command line gives `()` for a list that is left out.
+    """
     given = {name: value for name, value in (options or {}).items() if value != ()}
     try:
         return File(path=path, **given)

@@ -21,6 +21,7 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 def rule_stage(
     past: PastCases, evaluator: RuleEvaluator, types: Sequence[ValueType], rules: list[StoredRule]
 ) -> str:
+    """The text of a rule stage with these rules. Stops if there are none."""
     if not rules:
         raise DataError(
             f"no rule has the support of {evaluator.min_support:,} cases, so there is no stage",

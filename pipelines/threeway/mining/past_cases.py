@@ -60,6 +60,7 @@ class PastCases:
 
     @cached_property
     def cuts(self) -> dict[str, list[float]]:
+        """The cut points of each column that is to be cut or banded."""
         names = self.request.on if self.request.analysis == "cuts" else self.request.band
         if not names:
             return {}
@@ -69,7 +70,7 @@ class PastCases:
 
     @cached_property
     def attributes(self) -> dict[str, Node]:
-        """By label. A column that no cut divides would be one band, so it is left out."""
+        """The expressions to learn from, by label, less any column that no cut divides."""
         cuts = self.cuts if self.request.band else {}
         attributes: dict[str, Node] = {}
         for column in self.types:
@@ -82,9 +83,11 @@ class PastCases:
 
     @cached_property
     def decision_table(self) -> DecisionTable:
+        """The cases, as a table whose attributes have no order."""
         return DecisionTable(self._arrow(self.attributes), self.request.decision)
 
     def ordered_table(self) -> OrderedTable:
+        """The cases, as a table of criteria and ranked classes for dominance."""
         request, order = self.request, dict(self.request.order)
         if request.good:
             order[request.decision] = ["bad", "good"]
@@ -196,6 +199,7 @@ class PastCases:
 
 
 def band(name: str, cuts: Sequence[float]) -> Apply:
+    """The expression `band(name, cuts…)`."""
     return Apply(function="band", operands=(_column(name), *(Constant(value=c) for c in cuts)))
 
 

@@ -31,7 +31,7 @@ _NOT_IN_A_STAGE = ("all", "epsilon", "valued")
 
 @dataclass(frozen=True)
 class MiningRequest:
-    """Each field is the option of `threeway mine` with that name."""
+    """The options of one `threeway mine`, each in the field of its name."""
 
     analysis: Analysis
     decision: str
@@ -74,6 +74,7 @@ class MiningRequest:
 
     @property
     def family(self) -> Family:
+        """The relation between cases that the options ask for."""
         if self.gain or self.cost:
             return "dominance"
         if self.interval:
@@ -82,7 +83,7 @@ class MiningRequest:
 
     @property
     def attributes(self) -> list[str]:
-        """Empty where every column is meant."""
+        """The columns that the options name; none where every column is meant."""
         return [*self.on, *self.gain, *self.cost]
 
     def _given(self) -> list[str]:

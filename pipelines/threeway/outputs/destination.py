@@ -31,6 +31,7 @@ class Destination:
 
     @classmethod
     def of(cls, folder: Path, output: Output, run: int) -> "Destination":
+        """Where the run of this number writes an output of the spec in `folder`."""
         table = getattr(output.destination, "name", "")
         return cls(folder, output.destination.path, table, run, output.changes)
 
@@ -39,14 +40,17 @@ class Destination:
 
     @property
     def target(self) -> Path:
+        """The file, or the database that holds the table."""
         return self.folder / self._location.path
 
     @property
     def table(self) -> str:
+        """The table's name at this run, or "" for a file."""
         return self.table_pattern.replace(_RUN, str(self.run))
 
     @property
     def is_numbered(self) -> bool:
+        """Whether each run writes to a name of its own."""
         return _RUN in self.path_pattern or _RUN in self.table_pattern
 
     @property
@@ -71,7 +75,7 @@ class Destination:
         return _with_digest(self.target.resolve(), self.table)
 
     def pending(self, seal: str | None) -> Path:
-        """The rows that the run with this seal has yet to deliver. Format 1 named no seal."""
+        """The hidden file with the rows that this seal's run owes. Format 1 named no seal."""
         if seal is None:
             return self.target.with_name(f".{_with_digest(self.target, self.table).name}.pending")
         return pending_path(self.stem, seal)

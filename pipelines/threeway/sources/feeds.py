@@ -18,6 +18,7 @@ from threeway_dsl.formatting.unparse import unparse_value
 
 
 def resolver_for(spec: Spec, database: Database, overrides: Overrides | None) -> SourceResolver:
+    """The resolver of a spec's sources. Stops at an override that names none of them."""
     require_known_sources(spec, overrides or {})
     policy, folder = spec.policy, folder_of(spec)
     parts = [source for feed in policy.feeds for _, source in within(feed.name, feed.source)]
@@ -27,6 +28,7 @@ def resolver_for(spec: Spec, database: Database, overrides: Overrides | None) ->
 
 
 def require_known_sources(spec: Spec, overrides: Overrides) -> None:
+    """Stop at an override that names no source of the spec."""
     names = [name for feed in spec.policy.feeds for name, _ in within(feed.name, feed.source)]
     for name in overrides:
         if fold(name) not in map(fold, names):
@@ -35,7 +37,7 @@ def require_known_sources(spec: Spec, overrides: Overrides) -> None:
 
 
 def require_patchable(spec: Spec, patches: Overrides) -> None:
-    """Only the items and the evidence are stored, so only they can be patched."""
+    """Stop at a patch of anything but the items or the evidence, as only they are stored."""
     names = [feed.name for feed in spec.policy.facts]
     for name in patches:
         if fold(name) not in map(fold, names):
@@ -64,6 +66,7 @@ class SourceSnapshot:
         self.fingerprint = fingerprint(found, feed.source, fields, resolver.timezone)
 
     def rows(self) -> Rows:
+        """Read the source. Stops if it lacks a column, or is required and has no header."""
         try:
             rows = Rows(self._database, self.origins, self.feed.source, self.fields)
         except MissingColumnError as error:
@@ -75,7 +78,7 @@ class SourceSnapshot:
 
 
 def types_of(fields: Sequence[Field]) -> dict[str, ValueType]:
-    """By column. One that is also a key counts as that."""
+    """The fields' types, by column. One that is also a key counts as that."""
     return {field.name: field.type for field in sorted(fields, key=lambda f: f.type == KEY)}
 
 

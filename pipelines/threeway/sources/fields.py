@@ -8,7 +8,7 @@ from threeway_core.values import KEY, TEXT, ValueType, fold
 
 
 def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
-    """A column, under the name by which it is stored: another type or zone makes it another."""
+    """The field that reads a column. Another type or zone is stored under another name."""
     kind = kind or policy.types[column]
     stored_as: str = "text" if kind.levels else kind.name
     if kind.is_time and policy.dialect.timezone != "UTC":

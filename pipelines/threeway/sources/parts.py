@@ -54,9 +54,11 @@ class Part:
     mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
 
     def place(self, row: int) -> str:
+        """Where people find a row: the file, and the line or record in it."""
         return f"{self.label}, {self.locate(row)}"
 
     def heading(self, name: str) -> Heading:
+        """The one column of this name. Stops if there is none, or two, or it cannot be read."""
         matches = [heading for heading in self.headings if fold(heading.name) == fold(name)]
         if not matches:
             raise MissingColumnError(self, name)
@@ -80,7 +82,7 @@ class Conventions:
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One file, table or frame."""
+    """One file, table or frame of a source: its fingerprint, and the way to open it."""
 
     label: str  # as the spec or the caller wrote it, so that a ledger can be moved
     size: int
@@ -95,6 +97,8 @@ class SourceFile:
 
 
 class MissingColumnError(DataError):
+    """A part lacks a column that is wanted."""
+
     def __init__(self, part: Part, column: str) -> None:
         names = [heading.name.strip()[:40] for heading in part.headings if heading.name.strip()]
         self.column = column
@@ -104,7 +108,7 @@ class MissingColumnError(DataError):
 
 
 def completed(parts: Sequence[Part]) -> list[Part]:
-    """In a sparse part, a column that only the others have is empty."""
+    """The parts, where each sparse one has the columns of the others too, as empty."""
     names = {fold(heading.name): heading.name for part in parts for heading in part.headings}
 
     def complete(part: Part) -> Part:
@@ -132,7 +136,7 @@ def _typed_heading(name: str, kind: str) -> Heading:
 
 
 def encoding_of(path: Path, stated: str | None) -> str:
-    """That of the file's byte order mark, or else the stated one, or else UTF-8."""
+    """A file's encoding: that of its byte order mark, or else the stated one, or else UTF-8."""
     with path.open("rb") as file:
         start = file.read(4)
     marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
@@ -140,12 +144,12 @@ def encoding_of(path: Path, stated: str | None) -> str:
 
 
 def path_literal(path: Path) -> str:
-    """A path that DuckDB will not take for a pattern, a URL or a home folder."""
+    """SQL for a path, which DuckDB will not take for a pattern, a URL or a home folder."""
     return sql.literal(glob.escape(str(path.absolute())))
 
 
 def let(name: str, value: str, body: str) -> str:
-    """Names a value inside an SQL expression, so that it is written and computed once."""
+    """SQL for `body` with a name for `value`, so that the value is written and computed once."""
     return f"[{body} FOR {name} IN [{value}]][1]"
 
 
@@ -161,4 +165,5 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int | N
 
 
 def is_blank(cells: Iterable[str]) -> bool:
+    """Whether a row has nothing but white space."""
     return not "".join(cells).strip()

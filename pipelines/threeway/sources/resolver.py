@@ -41,6 +41,7 @@ class SourceResolver:
         required: bool,
         types: Mapping[str, ValueType] | None = None,
     ) -> list[SourceFile]:
+        """The files of `find`, for a caller that need not know why there are none."""
         return self.find(name, source, required, types).origins
 
     def find(
@@ -50,7 +51,7 @@ class SourceResolver:
         required: bool,
         types: Mapping[str, ValueType] | None = None,
     ) -> Listing:
-        """Unless the source is `required`, having nothing yet is normal.
+        """What a source stands for today. Unless it is `required`, it may have nothing yet.
 
         `types` has those of the columns that will be read, which a query passes on to its sources.
         """

@@ -28,7 +28,9 @@ _OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.Transact
 
 
 class Rows:
-    """`query` selects `entry` (1, 2, … through all the parts), `invalid`, and then each field.
+    """The typed rows of a source's files.
+
+    `query` selects `entry` (1, 2, … through all the parts), `invalid`, and then each field.
 
     Parquet is not read until that query runs, so that it can go straight to its final table.
     Whoever stores the rows calls `check` on the table; `to_table` does both.
@@ -69,6 +71,7 @@ class Rows:
 
     @property
     def has_header(self) -> bool:
+        """Whether any of the files has columns."""
         return bool(self._parts)
 
     def store(self, statement: str) -> None:
@@ -92,6 +95,7 @@ class Rows:
         return table
 
     def check(self, table: str) -> None:
+        """Stop at a file that changed meanwhile, a row of totals, or the first wrong cell."""
         for origin in self._origins:
             if not origin.is_unchanged():
                 raise UnfinishedFileError(origin.label, "changed while it was being read")
@@ -108,6 +112,7 @@ class Rows:
             )
 
     def place(self, entry: int) -> str:
+        """Where people find an entry: its file, and the line or record in it."""
         part, row = self._row(entry)
         return part.place(row)
 

@@ -25,7 +25,7 @@ _BEFORE_A_NAME = re.compile(rf"({_WORD})\s.+", re.I)  # Total South, Total Energ
 _STEMS = ("otal", "OTAL", "um", "UM", "esamt", "ESAMT", "计", "計")
 _FEWEST_SUMMED = 3  # one or two rows may add up to the next by chance
 
-Span = tuple[Part, int, int]  # a part, the entry before its first, and its last
+PartRange = tuple[Part, int, int]  # a part, the entry before its first, and its last
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,13 @@ def refuse_totals(
     database: Database,
     table: str,
     fields: Sequence[Field],
-    spans: Sequence[Span],
+    spans: Sequence[PartRange],
     place: Callable[[int], str],
 ) -> None:
-    """`table` has the typed rows, and `place` says where an entry came from."""
+    """Stop at a row that looks like a total of others.
+
+    `table` has the typed rows, and `place` says where an entry came from.
+    """
     keys = [field.sql for field in fields if field.type == KEY]
     if not (keys and any(_may_have_totals(part) for part, _, _ in spans)):
         return

@@ -29,23 +29,27 @@ class Field:
 
     @property
     def sql(self) -> str:
+        """Its alias, quoted for SQL."""
         return sql.identifier(self.alias)
 
     @property
     def sql_type(self) -> str:
+        """The DuckDB type of its values."""
         return MOMENT_SQL if self.is_moment else self.type.sql
 
     @property
     def spelling(self) -> str:
         """Its name as it must be typed in a spec, or in a query."""
         if self.in_query:
-            return self.name if self.name.isidentifier() else sql.identifier(self.name)
+            return query_spelling(self.name)
         return self.label.removesuffix(self.name) + unparse_name(self.name)
 
     def finished(self, value: str) -> str:
+        """SQL for a converted value as it is stored."""
         return value if self.is_moment else cells.finished(value, self.type)
 
     def heading(self, part: Part) -> Heading:
+        """Its column in a part. An optional one that is not there is empty."""
         if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
             return Heading(self.name, "NULL::VARCHAR")
         return part.heading(self.name)
@@ -61,7 +65,7 @@ class TypedPart:
     date_orders: Mapping[str, str]
 
     def rows(self, entry: str = "") -> str:
-        """Selects `entry` if there is SQL for it, `invalid`, and each field."""
+        """A query for `entry` if there is SQL for it, `invalid`, and each field."""
         values = {f.alias: f.finished(f"value{place}") for place, f in enumerate(self.fields)}
         invalid = [
             sql.case(
@@ -76,7 +80,7 @@ class TypedPart:
         )
 
     def verdict(self, field: Field, row: int) -> str:
-        """Selects one cell's text, null if it means no value, and whether it is wrong."""
+        """A query for one cell's text, null if it means no value, and whether it is wrong."""
         place = self.fields.index(field)
         is_meant = self._is_meant(place)
         is_wrong = f"NOT {self._is_read(place)} AND ({is_meant} OR {sql.literal(field.required)})"
@@ -160,3 +164,8 @@ class TypedPart:
 
     def _text(self, place: int) -> str:
         return cells.as_text(f"raw{place}", self.fields[place].heading(self.part).type)
+
+
+def query_spelling(name: str) -> str:
+    """A column's name as it must be typed in a query: quoted only if it needs to be."""
+    return name if name.isidentifier() else sql.identifier(name)

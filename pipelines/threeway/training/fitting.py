@@ -44,14 +44,14 @@ class Fitted:
 def fit_models(
     spec: Spec, resolver: SourceResolver, stored: Mapping[str, Fitted] | None = None
 ) -> dict[str, Fitted]:
-    """By slot, all that can be fitted from histories alone. `stored` is by fingerprint."""
+    """The models that can be fitted from histories alone, by slot. `stored` is by fingerprint."""
     fitter = Fitter(spec, Histories(spec, resolver).sample, stored)
     fitter.fit_histories()
     return fitter.fitted
 
 
 class Fitter:
-    """Takes a policy's `fit_tasks` in their order, as each may need the models before it."""
+    """Fits a policy's `fit_tasks` in their order, as each may need the models before it."""
 
     def __init__(
         self,
@@ -68,12 +68,16 @@ class Fitter:
 
     @property
     def models(self) -> dict[str, Model]:
+        """The models fitted so far, by slot."""
         return {slot: fitted.model for slot, fitted in self.fitted.items()}
 
     def fit_histories(
         self, without_file: Callable[[FitTask, NoFileError], Fitted | None] | None = None
     ) -> None:
-        """`without_file` may give a stand-in for a model whose history is not there."""
+        """Fit every model that learns from a history.
+
+        `without_file` may give a stand-in for a model whose history is not there.
+        """
         missing: NoFileError | None = None
         for task in self._tasks:
             if task.is_on_committed:
@@ -91,6 +95,7 @@ class Fitter:
                     missing = error
 
     def fit(self, task: FitTask) -> None:
+        """Fit one task on its history, unless a stored model has the same fingerprint."""
         kind, sample = task.kind, self._share_of(task)
         if isinstance(kind, Learner):
             scope = self._policy.scope()
@@ -234,7 +239,10 @@ class Fitter:
 
 
 def require_both_classes(history: str, sample: Sample) -> None:
-    """A label that never matches, such as "Repaid" for "repaid", would decide all one way."""
+    """Stop unless a history has both good and bad cases.
+
+    A label that never matches, such as "Repaid" for "repaid", would decide all one way.
+    """
     count, good = sample.counts()
     if 0 < good < count:
         return

@@ -36,13 +36,16 @@ class Sample:
     left_out: Callable[[], int] = int  # the history's rows with no known outcome, or unreadable
 
     def counts(self) -> tuple[int, int]:
+        """The number of cases with a known outcome, and how many of them are good."""
         return class_counts(self.database, f"({self.rows()})")
 
     def where(self, condition: str) -> "Sample":
+        """The cases that meet an SQL condition."""
         mark = fingerprint(self.fingerprint, condition)
         return Sample(self.database, mark, lambda: f"FROM ({self.rows()}) WHERE {condition}")
 
     def without(self, *columns: str) -> "Sample":
+        """The same cases, less these columns."""
         others = f"* EXCLUDE ({', '.join(columns)})"
         return Sample(
             self.database, self.fingerprint, lambda: f"SELECT {others} FROM ({self.rows()})"
@@ -75,13 +78,14 @@ class Sample:
 
 
 def stored(database: Database, query: str) -> str:
+    """Store a query's rows in a new temporary table, and give its name."""
     table = database.new_name()
     database.run(f"CREATE TEMP TABLE {table} AS {query}")
     return table
 
 
 class HistoryReader:
-    """A history, with the columns that its label and its lessons read."""
+    """Reads a history: the columns that its label and its fit tasks need."""
 
     def __init__(
         self,
@@ -127,7 +131,10 @@ class HistoryReader:
         self.sample = Sample(self._database, mark, lambda: self._rows, self._left_out)
 
     def field(self, column: Column) -> Field:
-        """In a history, `bureau.rating` is `rating`, which may have a date format of its own."""
+        """The field that reads a column from this history.
+
+        There `bureau.rating` is `rating`, which may have a date format of its own.
+        """
         field = field_for(self._policy, column)
         for other, kind in self._policy.types.items():
             is_twin = other.source == self._history.name and fold(other.name) == fold(column.name)
@@ -202,6 +209,7 @@ class Histories:
         self._found: dict[str, HistoryReader] = {}
 
     def sample(self, name: str) -> Sample:
+        """The cases of the history with this name."""
         if name not in self._found:
             self._found[name] = HistoryReader(
                 self._spec, self._resolver, self._spec.policy.history(name)
@@ -210,4 +218,5 @@ class Histories:
 
     @property
     def readings(self) -> list[SourceSnapshot]:
-        return [past.reading for past in self._found.values()]
+        """The snapshots of the histories that have been wanted so far."""
+        return [reader.reading for reader in self._found.values()]

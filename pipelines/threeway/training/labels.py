@@ -24,12 +24,15 @@ _MOST_LISTED = 20
 
 
 def label_field(field: Field) -> Field:
-    """A column that only a label reads, where `require_clear_labels` sees to NA and its like."""
+    """The field for a column that only a label reads: `require_clear_labels` sees to its NAs."""
     return replace(field, markers=())
 
 
 def require_clear_labels(spec: Spec, database: Database, feed: History, cases: str) -> None:
-    """`cases` selects the columns that the label reads, under their names in `subjects`."""
+    """Stop where a label leaves it in doubt whether a case is good or bad.
+
+    `cases` selects the columns that the label reads, under their names in `subjects`.
+    """
     statement = "outcomes" if isinstance(feed, Outcomes) else "history"
     place = f"{spec.path}:{spec.places[statement, feed.name].line}: in `{feed.name}`"
     if feed.both is None:
@@ -84,7 +87,7 @@ def listed_labels(counts: Mapping[str, int]) -> str:
 
 
 def is_one_of(subject: str, labels: Sequence[str]) -> str:
-    """The condition, as a spec writes it."""
+    """The condition that `subject` is one of the labels, as a spec writes it."""
     values = list(map(unparse_value, labels))
     return f"{subject} in ({', '.join(values)})" if values[1:] else f"{subject} = {values[0]}"
 

@@ -9,7 +9,6 @@ from threeway_core import sql
 from threeway_core.learning.levels import level_key
 from threeway_core.values import TIMESTAMP, ValueType
 
-ISO_WITHOUT_OFFSET = r"\d{4}-\d\d-\d\d([T ][\d:.]+)?"
 ROUNDED = r"[+-]?\d[.,]\d+[eE][+-]\d+"  # as a spreadsheet writes a long number
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
@@ -27,7 +26,7 @@ def _is_numeric(kind: str) -> bool:
 
 
 def raw_cell(cell: str, kind: str, nulls: Sequence[str] | None) -> str:
-    """The cell, or null where it holds one of the source's marks for "no value"."""
+    """SQL for the cell, or null where it holds one of the source's marks for "no value"."""
     if not nulls:
         return cell
     is_mark = f"{as_text(cell, kind)} IN ({', '.join(map(sql.literal, nulls))})"
@@ -35,7 +34,10 @@ def raw_cell(cell: str, kind: str, nulls: Sequence[str] | None) -> str:
 
 
 def as_text(cell: str, kind: str) -> str:
-    """Null for an empty cell. The number 42 is `42` however it is held, so that keys match."""
+    """SQL for a cell as text, or null if it is empty.
+
+    The number 42 is `42` however it is held, so that keys match.
+    """
     if kind == "VARCHAR":
         # Most cells need no trimming, and the test is several times cheaper than the trim.
         is_tight = f"{cell} > '!' AND {cell} < '~' AND {cell}[-1] BETWEEN '!' AND '~'"
@@ -48,7 +50,10 @@ def as_text(cell: str, kind: str) -> str:
 
 
 def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
-    """A number may still be NaN or an infinity: those are empty, not wrong. See `finished`."""
+    """SQL for a cell of the DuckDB type `kind` as the wanted type, or null.
+
+    A number may still be NaN or an infinity: those are empty, not wrong. See `finished`.
+    """
     text = as_text(cell, kind)
     match wanted.name:
         case "number":
@@ -78,13 +83,13 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
 
 
 def is_rounded(text: str) -> str:
-    """Whether a cell is such as 1.23457E+15, which has lost the digits that made it an identity."""
+    """SQL for whether a cell is such as 1.23457E+15, an identity that has lost digits."""
     has_mark = f"(contains({text}, '.') OR contains({text}, ','))"
     return f"({has_mark} AND regexp_full_match({text}, '{ROUNDED}'))"
 
 
 def loose_key(text_sql: str) -> str:
-    """A key without its letter case, leading zeros, a trailing `.0` and invisible characters."""
+    """SQL for a key without letter case, leading zeros, a last `.0` and invisible characters."""
     spaced = rf"regexp_replace({text_sql}, '\pZ', ' ', 'g')"
     visible = rf"trim(regexp_replace({spaced}, '[\p{{Cc}}\p{{Cf}}\x{{FE00}}-\x{{FE0F}}]', '', 'g'))"
     is_unusual = rf"regexp_matches({text_sql}, '[^ -~]|\.0+$')"
@@ -93,7 +98,10 @@ def loose_key(text_sql: str) -> str:
 
 
 def unless_miscased(text: str, spellings: Sequence[str], as_levels: bool = False) -> str:
-    """Null for a text that is one of `spellings` in another case, or `as_levels` looks like one."""
+    """SQL for a text, or null where it is one of `spellings` in another letter case.
+
+    With `as_levels`, it is also null where it only looks like one.
+    """
     if not spellings:
         return text
     has_numbers = as_levels and any(re.fullmatch(r"-?\d+(\.0+)?", one) for one in spellings)
@@ -117,6 +125,7 @@ def may_fail(kind: str, wanted: ValueType) -> bool:
 
 
 def finished(value: str, wanted: ValueType) -> str:
+    """SQL for a converted value as it is stored: NaN and the infinities become null."""
     # Adding zero turns -0 into 0, which storage might otherwise do after the seal.
     is_number = wanted.sql == "DOUBLE"
     return sql.case([(f"isfinite({value})", f"{value} + 0e0")]) if is_number else value

@@ -17,7 +17,10 @@ def complaint(
     in_query: bool = False,
     formats: Sequence[str] = (),
 ) -> tuple[str, str | None]:
-    """The cause and a hint. `cell` is None where it is empty, and `formats` would read it."""
+    """The cause and a hint for a cell that is not of the wanted type.
+
+    `cell` is None where it is empty, and `formats` would read it.
+    """
     if cell is None:
         cause = "the key is empty" if wanted.name == "key" else "`latest by` needs a value here"
         return cause, None
@@ -50,14 +53,17 @@ def complaint(
 
 
 def may_be_missing(cell: str, markers: Sequence[str], is_key: bool) -> tuple[str, str]:
-    """`markers` are all that the source has, since any `nulls` makes text of those it omits."""
+    """The cause and a hint for a text, such as NA, that may mean "no value".
+
+    `markers` are all that the source has, since any `nulls` makes text of those it omits.
+    """
     nulls = f"give the source `nulls: [{', '.join(map(unparse_value, markers))}]`"
     hint = f"if so, {'give the row its key' if is_key else nulls}; if it is text, `nulls: []`"
     return f"{_quoted(cell)} may mean that there is no value", hint
 
 
 def in_doubt(cell: str) -> tuple[str, str]:
-    """For a key or a text that has lost digits or bytes."""
+    """The cause and a hint for a key or a text that has lost digits or bytes."""
     shown = _quoted(cell)
     if "\\x" in cell:
         return f"{shown} has bytes that are not UTF-8", "save the column as text"
@@ -106,6 +112,7 @@ def _quoted(cell: str) -> str:
 
 
 def miscased(cell: str, spellings: Sequence[str], column: str) -> tuple[str, str]:
+    """The cause and a hint for a cell that is nearly one of the spec's `spellings`."""
     meant = next((one for one in spellings if one.lower() == cell.lower()), None)
     if meant is None and re.fullmatch(r"-?\d+(\.0+)?", cell):
         return (

@@ -22,13 +22,13 @@ _FRAMES = [
 
 
 def from_typed(cell: str, kind: str) -> str:
-    """The number in a cell of a numeric DuckDB type."""
+    """SQL for the number in a cell of a numeric DuckDB type."""
     # A FLOAT goes through text, for the 0.2 that was meant and not 0.20000000298.
     return f"{cell}::VARCHAR::DOUBLE" if kind == "FLOAT" else f"{cell}::DOUBLE"
 
 
 def is_inexact(number: str, text: str) -> str:
-    """Whether a float is too coarse for the whole part of `text`, and has other digits."""
+    """SQL for whether a float is too coarse for the whole part of `text`, and has other digits."""
 
     def digits(written: str) -> str:
         return rf"trim(regexp_replace({written}, 'e[+-]\d+|\D', '', 'g'), '0')"
@@ -46,7 +46,7 @@ def may_lose_digits(kind: str) -> bool:
 
 
 def from_text(raw: str, text: str, part: Part) -> str:
-    """`raw` is the cell, and `text` is the same without the spaces around it."""
+    """SQL for the number in a text cell, `raw`. `text` is the same without spaces around it."""
     careful = sql.case([(f"{raw} IS NOT NULL", f"TRY_CAST({digits_of(text, part)} AS DOUBLE)")])
     return f"coalesce({_quick(raw, text, part)}, {careful})"
 
@@ -60,7 +60,7 @@ def digits_of(text: str, part: Part) -> str:
 
 
 def is_currency(sign: str) -> bool:
-    """Whether `CURRENCY` knows it."""
+    """Whether this is a currency's sign or code that `CURRENCY` knows."""
     return bool(re.fullmatch(CURRENCY.replace(r"\p{Sc}", "[$£¥€₹₩₽₺₪₫฿￥]"), sign))
 
 

@@ -29,7 +29,7 @@ def is_time(kind: str) -> bool:
 
 
 def from_typed(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
-    """The time in a cell of such a type."""
+    """SQL for the time in a cell of one of DuckDB's date or timestamp types."""
     time = f"TRY_CAST({cell} AS TIMESTAMP)"
     is_instant = "TIME ZONE" in kind or "TZ" in kind
     settle = _from_instant if is_instant else _from_local
@@ -37,7 +37,7 @@ def from_typed(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
 
 
 def from_text(text: str, wanted: ValueType, part: Part) -> str:
-    """ISO 8601 is always read; beside it, either the declared format or the plain ones."""
+    """SQL for the time in a text: in ISO 8601, and in the declared format or the plain ones."""
 
     def matches(pattern: str) -> str:
         return f"regexp_full_match({text}, {sql.literal(pattern)})"
@@ -70,7 +70,7 @@ def from_text(text: str, wanted: ValueType, part: Part) -> str:
 
 
 def by_format(text: str, formats: Sequence[str]) -> str:
-    """The time as it is written. A format that has no time of day may be followed by one."""
+    """SQL for the time as it is written. A format with no time of day may be followed by one."""
     has_clock = any(code in formats[0] for code in ("%H", "%I", "%-H", "%-I", "%X", "%T", "%c"))
     full = [one + clock for one in formats for clock in (CLOCKS[:1] if has_clock else CLOCKS)]
     time = f"try_strptime({text}, {sql.literal(full)})::TIMESTAMP"

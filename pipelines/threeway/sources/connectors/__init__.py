@@ -1,1 +1,1 @@
-"""Where rows live: files, tables and frames."""
+"""Where rows live. Each kind of location has a `Connector`, listed in `registry.CONNECTORS`."""

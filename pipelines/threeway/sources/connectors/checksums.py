@@ -18,13 +18,16 @@ _SECOND = 10**9
 
 
 def sha256_of_file(path: Path) -> str:
-    """In hexadecimal."""
+    """The SHA-256 of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def checksums(stamps: Mapping[Path, Stamp], pattern: Path) -> list[str]:
-    """In the order of `stamps`. Only POSIX has a time of change that a writer cannot set."""
+    """The SHA-256 of each file, in the order of `stamps`.
+
+    They are cached only on POSIX, which alone has a time of change that a writer cannot set.
+    """
     if len(stamps) < _FEWEST_CACHED_FILES or os.name != "posix":
         return list(map(sha256_of_file, stamps))
     cache = user_cache_path("threeway") / "checksums" / _digest(str(pattern.absolute()))

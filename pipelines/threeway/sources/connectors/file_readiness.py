@@ -19,18 +19,20 @@ Stamp = tuple[int, int, int]
 
 
 class UnfinishedFileError(DataError):
+    """A file is still being written, so a later run may succeed."""
+
     def __init__(self, path: Path | str, problem: str) -> None:
         hint = "run again once it is whole; best, write it under another name and then rename it"
         super().__init__(f"{path} {problem}", hint)
 
 
 def stamp(path: Path) -> Stamp:
-    """Changes when the file does, even where its writer sets the time of modification."""
+    """A file's size and times, which change with it even where its writer sets one of them."""
     return _stamp_of(path.stat())
 
 
 def unsettled(paths: Collection[Path], seconds: float) -> set[Path]:
-    """Those that another process has open for writing, or that changed in the last `seconds`."""
+    """The files that another process is writing, or that changed in the last `seconds`."""
     statuses = {}
     for path in paths:
         with suppress(OSError):
@@ -39,7 +41,7 @@ def unsettled(paths: Collection[Path], seconds: float) -> set[Path]:
 
 
 def settled_stamps(paths: Collection[Path]) -> dict[Path, Stamp]:
-    """Wait for the files to be still, and refuse one that is not finished in time."""
+    """The files' stamps, once they are still. Stops at one that is not finished in time."""
     try:
         seconds = float(os.environ[SETTLE]) if os.environ.get(SETTLE) else None
     except ValueError:

@@ -38,7 +38,7 @@ class NoFileError(DataError):
 
 @dataclass(frozen=True)
 class Listing:
-    """What a source stands for today."""
+    """What a source stands for today: its files, or what it lacks."""
 
     origins: list[SourceFile]
     presence: Presence = Presence.FOUND
@@ -48,7 +48,7 @@ class Listing:
     inputs: list[SourceFile] = field(default_factory=list)  # of a query
 
     def may_be_blank(self, origin: SourceFile) -> bool:
-        """Whether it can have no columns and yet be whole, as JSON with no records does."""
+        """Whether a file can have no columns and yet be whole, as JSON with no records does."""
         return all(_is_empty_json(one) for one in self.inputs or [origin])
 
 
@@ -80,7 +80,10 @@ def unmatched(
 
 
 def matching_files(folder: Path, pattern: str) -> list[str]:
-    """Relative to `folder`, as the pattern is. A file with the very name wins over a glob."""
+    """The files that a path or glob names, sorted, and relative to `folder` as the pattern is.
+
+    A file with the very name wins over a glob.
+    """
     path = folder / pattern
     if _URL.match(pattern):
         scheme = pattern.partition(":")[0]  # the rest may hold a password
@@ -110,7 +113,7 @@ def _glob(pattern: str, folder: Path) -> list[str]:
 
 
 def with_any_case_ending(pattern: str) -> str:
-    """`*.csv` also takes `B.CSV`."""
+    """The glob with its ending in any letter case, so that `*.csv` also takes `B.CSV`."""
     ending = re.search(r"(\.[A-Za-z0-9]+)+$", pattern)
     if not (ending and glob.has_magic(pattern)):
         return pattern
@@ -119,7 +122,7 @@ def with_any_case_ending(pattern: str) -> str:
 
 
 def presence_of_unmatched(folder: Path, pattern: str) -> Presence:
-    """For a path or glob that names no file."""
+    """How much is there of a path or glob that names no file."""
     is_glob = glob.has_magic(pattern)
     home = _fixed_part(folder, pattern) if is_glob else (folder / pattern).parent
     if not home.is_dir():

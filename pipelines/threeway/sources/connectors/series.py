@@ -21,6 +21,7 @@ class SeriesName:
 
     @classmethod
     def of(cls, path: str) -> "SeriesName":
+        """Split a path into its text and its counters."""
         counters, dates = [], []
 
         def take(found: re.Match[str]) -> str:

@@ -75,7 +75,7 @@ class _Text:
 def open_delimited(
     database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
-    """None where the file holds nothing at all."""
+    """Open delimited text, finding its delimiter and header. None if it holds nothing at all."""
     encoding = encoding_of(path, source.encoding)
     texts = [_Text(path, label, encoding, d) for d in source.delimiter or _DELIMITERS]
     headers = [(text, *found) for text in texts if (found := _header(text, source, wanted))]

@@ -27,7 +27,7 @@ SELF_CHECKING = (*_PARQUET, *_WORKBOOKS, ".json", ".gz")  # they cannot be read 
 def open_file(
     database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
-    """None where the file holds nothing, not even a header."""
+    """Open a file in the format that its ending names. None if it has not even a header."""
     ending = path.suffix.lower()
     try:
         if ending == ".gz":
@@ -59,6 +59,7 @@ def _is_text_named_as_workbook(path: Path, label: str) -> bool:
 
 
 def unreadable(label: str, error: Exception) -> DataError:
+    """The error for a file that cannot be read, with the first line of the cause."""
     cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
     # DuckDB names the file that it was given, which may be a private copy.
     cause = re.sub(r"""^[\w ]+ Error: | (in )?file ["'].*?["']""", "", cause)
@@ -66,6 +67,7 @@ def unreadable(label: str, error: Exception) -> DataError:
 
 
 def open_parquet(database: Database, path: Path, label: str) -> Part:
+    """Open a Parquet file, reading only its metadata."""
     file = path_literal(path)
     part = relation_part(database, label, f"read_parquet({file}, hive_partitioning = false)")
     # DuckDB tells `Score` from `score` by a suffix, which would hide that there are two.

@@ -10,7 +10,7 @@ from zipfile import is_zipfile
 
 from python_calamine import CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
 
-from threeway.sources.formats.xlsx import Package, Span
+from threeway.sources.formats.xlsx import CellPosition, Package
 from threeway_core.errors import DataError, suggestion
 from threeway_core.values import fold
 
@@ -29,13 +29,16 @@ class Uncalculated:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Its rows are alike in length. Places count within `rows`, which may skip empty ones."""
+    """One worksheet, as rows of equal length.
+
+    Positions count within `rows`, which may skip empty ones.
+    """
 
     name: str
     rows: list[list[Any]]
     row_numbers: Sequence[int]  # in the file, from 0
-    shown: dict[Span, str] = field(default_factory=dict)  # whole numbers that a format pads
-    currencies: dict[Span, str] = field(default_factory=dict)
+    shown: dict[CellPosition, str] = field(default_factory=dict)  # whole numbers that a format pads
+    currencies: dict[CellPosition, str] = field(default_factory=dict)
     is_hidden: bool = False
 
 
@@ -91,7 +94,7 @@ def _from_xlsx(book: CalamineWorkbook, package: Package, name: str) -> Sheet:
     rows: list[list[Any]] = source.to_python(skip_empty_area=False)
     sheet = Sheet(name, rows, row_numbers)
 
-    def within(row: int, column: int) -> Span:
+    def within(row: int, column: int) -> CellPosition:
         if not compact:
             return row, column
         return bisect_left(row_numbers, row), bisect_left(columns, column)
@@ -112,7 +115,7 @@ def _from_xlsx(book: CalamineWorkbook, package: Package, name: str) -> Sheet:
     return sheet
 
 
-def _note_format(sheet: Sheet, place: Span, code: str) -> None:
+def _note_format(sheet: Sheet, place: CellPosition, code: str) -> None:
     row, column = place
     is_inside = row < len(sheet.rows) and column < len(sheet.rows[row])
     cell = sheet.rows[row][column] if is_inside else None

@@ -24,7 +24,7 @@ from threeway_core.values import TypeName
 def open_workbook(
     database: Database, path: Path, label: str, source: File, wanted: Sequence[str]
 ) -> Part | None:
-    """None where no sheet holds anything."""
+    """Open the sheet that is named, or that has the wanted columns. None if all are empty."""
     found = _choose(read_sheets(path, label, source.sheet), label, source, wanted)
     if found is None:
         return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-Span = tuple[int, int]  # a row and a column, from 0
+CellPosition = tuple[int, int]  # a row and a column, from 0
 
 _CELL = rb'<(?:\w+:)?c\s(?=[^>]*?\br="([A-Z]+)(\d+)")'
 _FORMULA = re.compile(
@@ -28,19 +28,21 @@ class Package:
 
     @property
     def is_xlsx(self) -> bool:
+        """Whether the archive is an XML workbook, unlike an .xlsb or .ods file."""
         return "xl/workbook.xml" in self._members
 
     def sheet(self, name: str) -> bytes:
+        """The XML of the sheet with this name."""
         return self._zip.read(self._sheet_members[name])
 
-    def formatted(self, xml: bytes, wanted: re.Pattern[str]) -> Iterator[tuple[Span, str]]:
+    def formatted(self, xml: bytes, wanted: re.Pattern[str]) -> Iterator[tuple[CellPosition, str]]:
         """The cells whose number format has the pattern, each with that format."""
         codes = {b"%d" % n: code for n, code in enumerate(self._formats) if wanted.search(code)}
         cells = _CELL + rb'[^>]*?\bs="(%b)"' % b"|".join(codes)
         for column, row, style in re.findall(cells, xml) if codes else ():
             yield _place(column, row), codes[style]
 
-    def uncalculated(self, xml: bytes) -> list[Span]:
+    def uncalculated(self, xml: bytes) -> list[CellPosition]:
         """The formulas that no spreadsheet has worked out."""
         formulas = _FORMULA.findall(xml) if b"</f>" in xml or b":f>" in xml else []
         # Some libraries save 0 for each, and ask for all to be worked out on opening.
@@ -102,7 +104,7 @@ class Package:
         return [codes.get(xf.get("numFmtId"), "") for xf in styles.iterfind("{*}cellXfs/{*}xf")]
 
 
-def _place(column: bytes, row: bytes) -> Span:
+def _place(column: bytes, row: bytes) -> CellPosition:
     return int(row) - 1, _column(column)
 
 

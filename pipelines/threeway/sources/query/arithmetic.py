@@ -48,7 +48,7 @@ MACROS = "".join(
 
 
 def on_paper(node: Tree) -> Tree:
-    """What stands in for one node, whose operands have had their turn."""
+    """The node, corrected to compute as on paper. Its operands are already corrected."""
     if node["class"] == "CAST":
         return _cast(node)
     if node["class"] == "COMPARISON" and _compares_fractions(node["left"], node["right"]):

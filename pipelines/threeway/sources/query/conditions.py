@@ -19,7 +19,7 @@ _PASS_NULL_ON = (*_DIVISIONS, "+", "-", "*", "abs", "round", "floor", "ceil")
 
 
 def guard_conditions(tree: Tree) -> None:
-    """Changes the tree in place."""
+    """Change the tree in place, so that a condition stops at a division by zero."""
     for node in reversed(list(nodes(tree))):
         for part in _CONDITIONS:
             if isinstance(node.get(part), dict) and (divisors := list(_divisors(node[part]))):

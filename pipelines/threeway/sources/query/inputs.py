@@ -9,6 +9,7 @@ from threeway.sources.parts import Conventions, Part, SourceFile
 from threeway.sources.query.type_rules import family
 from threeway.sources.query.uses import Lineage, Use
 from threeway.sources.rows import Field, Rows
+from threeway.sources.typed_part import query_spelling
 from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.model.sources import Source
@@ -73,10 +74,11 @@ class QueryColumn:
     @property
     def spelling(self) -> str:
         """Its name as it must be typed in the query."""
-        return self.name if self.name.isidentifier() else sql.identifier(self.name)
+        return query_spelling(self.name)
 
     @property
     def is_text(self) -> bool:
+        """Whether it is read as text or as a key."""
         return self.type in (TEXT, KEY)
 
     def fields(self, label: str) -> list[Field]:

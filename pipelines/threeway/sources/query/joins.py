@@ -12,7 +12,10 @@ from threeway_core.values import TIMESTAMP
 
 
 def refuse_near_misses(sides: tuple[Use, Use], columns: Sequence[QueryColumn]) -> None:
-    """`columns` are all those that the query reads."""
+    """Stop at values that an equality would match but for how they are written.
+
+    `columns` are all those that the query reads.
+    """
     left, right = (
         [c for c in columns if c.is_text and any(o.column is c.use for o in side.loose_lineage)]
         for side in sides

@@ -47,7 +47,7 @@ class TextTest:
         return {column for column in columns if "untyped" in column.root.marks}
 
     def guarded(self, result: Tree, others: Sequence["TextTest"]) -> Tree:
-        """`result`, unless ignoring letter case would change it."""
+        """A node that gives `result`, but stops the query if ignoring case would change it."""
         name, (within, sought, *options) = PATTERN_TESTS[self.function], self.arguments
         if name.startswith("regexp"):
             options = [option for option in options if is_text(option)]

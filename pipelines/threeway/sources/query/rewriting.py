@@ -19,7 +19,7 @@ MACROS = _SHARED + arithmetic.MACROS + times.MACROS + letter_case.MACROS + condi
 
 
 def stopped_at(message: str) -> tuple[str, str] | None:
-    """From one of DuckDB's errors: which `Fate` a guard stopped, and at what text."""
+    """The `Fate` and the text at which a guard stopped, if DuckDB's error is from a guard."""
     found = re.search(r"'stop:([a-z ]+):([0-9A-F]*)'", message)
     return (found[1], bytes.fromhex(found[2]).decode()) if found else None
 

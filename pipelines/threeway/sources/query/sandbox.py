@@ -23,7 +23,10 @@ def run_in_sandbox(
     timezone: str = "UTC",
     rewritten: str | None = None,
 ) -> Part:
-    """The result of `rewritten`. `text` names its columns, and is what errors of SQL are about."""
+    """The result of the SELECT `rewritten`, run with nothing in reach but `files`.
+
+    `text`, the SELECT as written, names its columns and is what errors of SQL are about.
+    """
     result = database.scratch_file(".parquet")
     # With more threads, the order of rows and the last digits of a variance would vary.
     limits = {

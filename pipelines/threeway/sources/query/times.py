@@ -40,7 +40,7 @@ CREATE OR REPLACE MACRO paper_subtract(x, y) AS [CASE
 
 
 def in_zone(node: Tree) -> Tree:
-    """What stands in for one node, whose operands have had their turn."""
+    """The node, corrected for the spec's time zone. Its operands are already corrected."""
     if node["class"] == "CAST" and node["child"]["class"] != "CONSTANT":
         return _cast(node)
     name, arguments = node.get("function_name", "").lower(), arguments_of(node)

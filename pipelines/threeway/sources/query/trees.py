@@ -6,7 +6,7 @@ from threeway_core.sql.selects import Tree, call, column_node
 
 
 def text_node(text: str) -> Tree:
-    """A text in quotes."""
+    """The node for a text in quotes."""
     literal = {"kind": "STRING", "text": text}
     return {"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": literal}
 
@@ -17,7 +17,7 @@ def is_text(node: Tree) -> bool:
 
 
 def cast_to(name: str, operand: Tree, *, tries: bool = False) -> Tree:
-    """A cast to the type of that name."""
+    """The node for a cast to the type of that name."""
     kind = {"class": "TYPE", "type": "TYPE", "type_name": name, "qualified_name": {"path": [name]}}
     node = {"class": "CAST", "type": "OPERATOR_CAST"}
     return node | {"child": operand, "try_cast": tries, "type_expr": kind}

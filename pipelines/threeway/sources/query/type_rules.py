@@ -66,6 +66,7 @@ class Calls:
         )
 
     def result(self, name: str, arguments: Sequence[Use]) -> Use:
+        """What a function or operator gives. This also notes what it needs of its arguments."""
         if name in ("+", "-") and len(arguments) == 2:
             return self._sum(name, *arguments)
         if name in ("+", "-", "*", "/", "//", "%", "**", "^"):
@@ -107,7 +108,7 @@ class Calls:
         return made_of(arguments, seen_to, is_whole=False).expect(result)
 
     def finish(self) -> None:
-        """`a - b` is of times where it turned out to be used as a duration."""
+        """Note that `a - b` is of times, wherever it turned out to be used as a duration."""
         for operand, difference in reversed(self._differences):
             if difference.root.needs in (DURATION, TIMESTAMP):
                 operand.expect(TIMESTAMP)

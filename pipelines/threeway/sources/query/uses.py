@@ -44,6 +44,7 @@ class Use:
 
     @property
     def root(self) -> "Use":
+        """The expression that holds what is known of this one's type."""
         root = self
         while root.merged_into:
             root = root.merged_into
@@ -51,18 +52,22 @@ class Use:
 
     @property
     def is_identity(self) -> bool:
+        """Whether it is a key, or one side of a join."""
         return bool(self.root.marks & {"key", "joined"})
 
     @property
     def is_computed(self) -> bool:
+        """Whether the query needs it as a type other than text, or sorts by it."""
         return self.root.needs is not None or "sorted" in self.root.marks
 
     @property
     def is_seen_as_text(self) -> bool:
+        """Whether it is an identity, or is used or returned as text."""
         return self.is_identity or bool(self.root.marks & {"text", "returned as text"})
 
     @property
     def equals_a_time(self) -> bool:
+        """Whether it is compared with texts, all of which are times."""
         texts = self.root.constants | self.root.spellings
         return bool(self.root.spellings) and all(map(_is_time, texts))
 
@@ -72,17 +77,19 @@ class Use:
         return [one for one in self.lineage if not one.is_exact]
 
     def mark(self, mark: Mark) -> "Use":
+        """Note one way in which it is used."""
         self.root.marks.add(mark)
         return self
 
     def expect(self, kind: ValueType | None) -> "Use":
-        """Of two types that are needed the first stays, and DuckDB reports the other."""
+        """Note the type that it must have. Of two the first stays, and DuckDB reports it."""
         if kind in (TEXT, SEQUENCE):
             return self.mark("text" if kind == TEXT else "sorted")
         self.root.needs = self.root.needs or kind
         return self
 
     def prefer(self, kind: ValueType) -> None:
+        """Note a type that it is converted to, unless one is already noted."""
         self.root.prefers = self.root.prefers or kind
 
     def test(self, texts: Iterable[str] = ()) -> "Use":
