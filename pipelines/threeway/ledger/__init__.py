@@ -19,7 +19,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from threeway.ledger.companions import refuse_foreign_wal, scratch_path, start_private_wal
+    from threeway.ledger.companions import scratch_path
     from threeway.ledger.erased_keys import readmit_keys
     from threeway.ledger.erasure import erase_keys
     from threeway.ledger.facts import has_item_keys, input_schema, item_keys
@@ -101,7 +101,6 @@ __all__ = [
     "readmit_keys",
     "record_sources",
     "record_state",
-    "refuse_foreign_wal",
     "refuse_lost_evidence",
     "reporting_failures",
     "require_items",
@@ -109,14 +108,13 @@ __all__ = [
     "scratch_path",
     "sha256_of",
     "standing_events",
-    "start_private_wal",
     "with_tested_reason",
     "writing",
 ]
 
 # Each module is imported on first use, so that `status` loads no reader of sources, and no Arrow.
 _EXPORTS = {
-    "companions": ["refuse_foreign_wal", "scratch_path", "start_private_wal"],
+    "companions": ["scratch_path"],
     "erased_keys": ["readmit_keys"],
     "erasure": ["erase_keys"],
     "facts": ["has_item_keys", "input_schema", "item_keys"],

@@ -13,6 +13,7 @@ from threeway.atomic import copy_permissions, replace_durably
 from threeway.ledger import companions, migrations, schema
 from threeway.ledger.records import RunKind, RunRecord
 from threeway.options import LedgerBusyError, Resources
+from threeway.sources.connectors import duckdb_files
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.policy import Policy
@@ -73,7 +74,7 @@ class Ledger:
         self._replacement = self.database.scratch_file(".duckdb")
         self.database.run(
             f"""ATTACH {sql.literal(str(self._replacement))} AS replacement
-            (STORAGE_VERSION '{schema.STORAGE_VERSION}'); USE replacement"""
+            (STORAGE_VERSION '{duckdb_files.STORAGE_VERSION}'); USE replacement"""
         )
 
     def create(self, policy: Policy) -> None:
@@ -128,7 +129,7 @@ class Ledger:
         target = self.path.resolve()
         if target.exists():
             copy_permissions(target, self._replacement)
-        companions.wal_path(target).unlink(missing_ok=True)
+        duckdb_files.wal_path(target).unlink(missing_ok=True)
         replace_durably(self._replacement, target)
 
     @property
@@ -226,14 +227,14 @@ def writing(
             stack.enter_context(FileLock(companions.lock_path(path), timeout=resources.wait))
         except Timeout:
             raise LedgerBusyError(path, "another run") from None
-        companions.refuse_foreign_wal(path)
+        duckdb_files.refuse_foreign_wal(path)
         scratch = stack.enter_context(companions.scratch_folder(path))
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
         if path.exists():
             ledger.attach(deadline, read_only=False)
             ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
-            companions.start_private_wal(path)
-            stack.callback(companions.remove_unused_wal, path)
+            duckdb_files.start_private_wal(path)
+            stack.callback(duckdb_files.remove_unused_wal, path)
         else:
             ledger.create(policy)
         yield ledger

@@ -6,7 +6,6 @@ from threeway_core import sql
 from threeway_core.policy import DECISION_COLUMNS
 
 FORMAT_VERSION = 2
-STORAGE_VERSION = "v1.4.0"  # so that older DuckDB clients can read the views
 
 FIRST_EVENTS, LATER_EVENTS = "ledger_first_events", "ledger_later_events"
 _EVENT = "run INTEGER, event BIGINT, item BIGINT, verdict BIGINT, detail VARCHAR, score DOUBLE"
