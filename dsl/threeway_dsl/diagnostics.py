@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from lark import Token, Tree
 
@@ -16,18 +16,41 @@ _WIDEST_EXCERPT = 160
 
 
 @dataclass(frozen=True, order=True)
+class SpecFile:
+    """A file of spec text, known by its path."""
+
+    path: str
+    text: str = field(compare=False, repr=False)
+
+    def span(self, node: Syntax | Token) -> "Span":
+        """Where a node of this file stands. One that runs over lines is marked at its start."""
+        at = node if isinstance(node, Token) else node.meta
+        line, column = at.line or 1, at.column or 1
+        return Span(self, line, column, (at.end_column or 1) - column if at.end_line == line else 1)
+
+
+@dataclass(frozen=True, order=True)
 class Span:
+    """Some characters on one line of a file. Lines and columns count from 1."""
+
+    file: SpecFile
     line: int
     column: int
     width: int = 1
 
+    @property
+    def path(self) -> str:
+        """The path of the file that it is in."""
+        return self.file.path
 
-def span_of(node: "Syntax | Token | Span") -> Span:
+
+def span_of(node: Syntax | Token | Span) -> Span:
+    """Where a node stands, in the file that the parser marked it with."""
     if isinstance(node, Span):
         return node
-    span = node if isinstance(node, Token) else node.meta
-    line, column = span.line or 1, span.column or 1
-    return Span(line, column, (span.end_column or 1) - column if span.end_line == line else 1)
+    marked: Any = node.meta if isinstance(node, Tree) else node
+    file: SpecFile = marked.file
+    return file.span(node)
 
 
 @dataclass(frozen=True)
@@ -37,9 +60,13 @@ class Diagnostic:
     hint: str | None = None
     severity: Literal["error", "warning"] = "error"
 
-    def render(self, path: str, text: str) -> str:
+    def render(self, path: str | None = None, text: str | None = None) -> str:
+        """The message, the marked line and the hint, as a compiler prints them.
+
+        The path and the line come from the span's own file, whatever `path` and `text` say.
+        """
         line, column = self.place.line, self.place.column
-        lines = _lines_of(text)
+        lines = _lines_of(self.place.file.text)
         source = lines[line - 1].replace("\t", " ") if line <= len(lines) else ""
         start = max(0, column - _WIDEST_EXCERPT // 2) if len(source) > _WIDEST_EXCERPT else 0
         excerpt = "".join(c if c.isprintable() else " " for c in source[start:][:_WIDEST_EXCERPT])
@@ -47,7 +74,7 @@ class Diagnostic:
         marked = excerpt[len(before) :][: self.place.width]
         margin = " " * len(str(line))
         parts = [
-            f"{path}:{line}:{column}: {self.severity}: {self.message}",
+            f"{self.place.path}:{line}:{column}: {self.severity}: {self.message}",
             f"  {line} | {excerpt}",
             f"  {margin} | {' ' * display_width(before)}{'^' * max(1, display_width(marked))}",
         ]
@@ -70,9 +97,9 @@ def display_width(text: str) -> int:
 class SpecError(ThreewayError):
     """Everything that is wrong with a spec."""
 
-    def __init__(self, path: str, text: str, diagnostics: Sequence[Diagnostic]) -> None:
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         self.diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
-        shown = [found.render(path, text) for found in self.diagnostics[:50]]
+        shown = [found.render() for found in self.diagnostics[:50]]
         if more := len(self.diagnostics) - len(shown):
             shown.append(f"… and {more:,} more")
         super().__init__("\n\n".join(shown))
@@ -81,7 +108,7 @@ class SpecError(ThreewayError):
 class SourceError(Exception):
     """Abandons the line being read. `Findings.collecting` turns it into a diagnostic."""
 
-    def __init__(self, at: "Syntax | Token | Span", message: str, hint: str | None = None) -> None:
+    def __init__(self, at: Syntax | Token | Span, message: str, hint: str | None = None) -> None:
         self.diagnostic = Diagnostic(span_of(at), message, hint)
 
 

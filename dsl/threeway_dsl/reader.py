@@ -7,7 +7,7 @@ from contextlib import suppress
 from threeway_core.model.dialect import LANGUAGE
 from threeway_core.model.expressions import Value
 from threeway_dsl.checks.errors import errors_in
-from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError
+from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError, SpecFile
 from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.lowering.statements import Statements, read_decision
 from threeway_dsl.parsing.parser import parse_tree, parts
@@ -25,7 +25,7 @@ def parse(
     """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
     spec, errors = parse_draft(text, path, settings, language=language)
     if errors or spec is None:
-        raise SpecError(path, text, errors)
+        raise SpecError(errors)
     return spec
 
 
@@ -38,17 +38,20 @@ def parse_draft(
 ) -> tuple[Spec | None, list[Diagnostic]]:
     """The errors, and the spec without its wrong parts: to look for more in, never to run."""
     findings = Findings()
-    spelt = {n: v if isinstance(v, str) else unparse_value(v) for n, v in (settings or {}).items()}
-    tree = parse_around_errors(text, findings)
+    spelled = {
+        n: v if isinstance(v, str) else unparse_value(v) for n, v in (settings or {}).items()
+    }
+    file = SpecFile(path, text)
+    tree = parse_around_errors(file, findings)
     if tree is None:
         return None, findings.errors
-    statements = Statements(tree, findings, language)
-    policy = statements.policy({} if findings.skipped_lines else spelt)
+    statements = Statements(file, tree, findings, language)
+    policy = statements.policy({} if findings.skipped_lines else spelled)
     if policy is None:
         return None, findings.errors
     names = statements.names
     findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
-    return Spec(path, text, spelt, policy, names.places, frozenset(names.used)), findings.errors
+    return Spec(path, text, spelled, policy, names.places, frozenset(names.used)), findings.errors
 
 
 def decision_name(text: str) -> str | None:

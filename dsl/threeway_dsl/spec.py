@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from threeway_core.policy import Policy
-from threeway_dsl.diagnostics import Diagnostic, Span, SpecError
+from threeway_dsl.diagnostics import Diagnostic, Span, SpecError, SpecFile
 
 
 @dataclass(frozen=True)
@@ -19,5 +19,5 @@ class Spec:
 
     def error(self, about: Hashable, message: str, hint: str | None = None) -> SpecError:
         """An error that shows the line where `about` was written."""
-        place = self.places.get(about, Span(1, 1))
-        return SpecError(self.path, self.text, [Diagnostic(place, message, hint)])
+        span = self.places.get(about, Span(SpecFile(self.path, self.text), 1, 1))
+        return SpecError([Diagnostic(span, message, hint)])

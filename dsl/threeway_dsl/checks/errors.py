@@ -97,8 +97,8 @@ def _clocks(policy: Policy, places: Places) -> Iterator[Diagnostic]:
                     refuse_clock(source.sql)
         except ValueError as error:
             statements = ("items", "evidence", "history", "outcomes")
-            place = next(places[s, feed.name] for s in statements if (s, feed.name) in places)
-            yield Diagnostic(place, f"`query`: {error}")
+            span = next(places[s, feed.name] for s in statements if (s, feed.name) in places)
+            yield Diagnostic(span, f"`query`: {error}")
 
 
 def _chances(policy: Policy, places: Places) -> Iterator[Diagnostic]:

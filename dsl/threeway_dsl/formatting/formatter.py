@@ -7,7 +7,7 @@ from itertools import groupby
 from lark import Token
 
 from threeway_core.errors import ThreewayError
-from threeway_dsl.diagnostics import Findings, SourceError, SpecError, display_width
+from threeway_dsl.diagnostics import Findings, SourceError, SpecError, SpecFile, display_width
 from threeway_dsl.parsing.parser import is_too_large, tokens_of
 from threeway_dsl.parsing.recovery import parse_around_errors
 
@@ -23,7 +23,7 @@ _SOURCES = {"ITEMS", "EVIDENCE", "HISTORY", "OUTCOMES"}
 
 
 @dataclass
-class _Line:
+class _OutputLine:
     depth: int = 0
     cells: list[str] = field(default_factory=lambda: [""])
     comment: str = ""
@@ -36,12 +36,13 @@ class _Line:
 
 def formatted(text: str, path: str = "<spec>") -> str:
     """Raises `SpecError` for errors of syntax, and lays out a spec with any other kind."""
+    file = SpecFile(path, text)
     try:
-        tokens = tokens_of(text)
+        tokens = tokens_of(file)
     except SourceError:
         findings = Findings()
-        parse_around_errors(text, findings)
-        raise SpecError(path, text, findings.errors) from None
+        parse_around_errors(file, findings)
+        raise SpecError(findings.errors) from None
     lines = _Writer(text).lines(tokens)
     rows = [row for _, run in groupby(lines, lambda line: line.table) for row in _aligned(run)]
     result = "".join(f"{row}\n" for row in rows)
@@ -55,7 +56,7 @@ class _Writer:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._lines = [_Line()]
+        self._lines = [_OutputLine()]
         self._brackets: list[int] = []  # the depth of the line on which each open one stands
         self._in_block = False
         self._statement: Token | None = None
@@ -63,7 +64,7 @@ class _Writer:
         self._is_glued = False  # the next token follows with no space
         self._must_break = False
 
-    def lines(self, tokens: list[Token]) -> list[_Line]:
+    def lines(self, tokens: list[Token]) -> list[_OutputLine]:
         end = 0
         for token in tokens:
             self._gap(self._text[end : token.start_pos])
@@ -75,8 +76,8 @@ class _Writer:
 
     def _gap(self, gap: str) -> None:
         """Between two tokens there is only white space and comments."""
-        for place, comment in enumerate(gap.split("\n")):
-            if place:
+        for index, comment in enumerate(gap.split("\n")):
+            if index:
                 self._break()
             self._lines[-1].comment = comment.strip()
 
@@ -88,7 +89,7 @@ class _Writer:
         depth = self._brackets[-1] + 1 if self._brackets else int(self._in_block)
         is_table = self._in_block and self._is_in("LOSSES", "TEST")
         table = self._statement.start_pos if is_table and self._statement else None
-        self._lines.append(_Line(depth, table=table))
+        self._lines.append(_OutputLine(depth, table=table))
         self._must_break = False
 
     def _drop_blanks(self) -> None:
@@ -102,7 +103,7 @@ class _Writer:
         kind = token.type
         if kind == "RBRACE" and not self._brackets:
             self._drop_blanks()
-            self._lines.append(_Line(cells=["}"]))
+            self._lines.append(_OutputLine(cells=["}"]))
             self._in_block = self._must_break = False
             return
         if self._must_break:
@@ -121,7 +122,7 @@ class _Writer:
             line.cells[-1] += space + (token if kind in _VERBATIM else _keyword(token))
         self._track(token, line, is_first)
 
-    def _starts_cell(self, token: Token, line: _Line) -> bool:
+    def _starts_cell(self, token: Token, line: _OutputLine) -> bool:
         """A source's line has three cells: its keyword, its name, and the rest."""
         return line.table == "sources" and token is not self._statement and len(line.cells) < 3
 
@@ -130,7 +131,7 @@ class _Writer:
             return False
         return not (token.type == "LPAR" and self._previous and self._previous.type in _NAMES)
 
-    def _track(self, token: Token, line: _Line, is_first: bool) -> None:
+    def _track(self, token: Token, line: _OutputLine, is_first: bool) -> None:
         kind = token.type
         follows_value = self._previous is not None and self._previous.type in _ENDS_VALUE
         starts_row = is_first and not self._brackets
@@ -150,14 +151,14 @@ def _keyword(token: Token) -> str:
     return "!=" if token == "<>" else token.lower()
 
 
-def _aligned(run: Iterator[_Line]) -> Iterator[str]:
+def _aligned(run: Iterator[_OutputLine]) -> Iterator[str]:
     lines = list(run)
     widths: dict[int, int] = {}
     for line in lines:
         if line.cells[1:] and not line.cells[-1]:  # the row ended in a bar
             line.cells.pop()
-        for place, width in enumerate(map(display_width, line.cells[:-1])):
-            widths[place] = max(widths.get(place, 0), width if width <= _WIDEST_ALIGNED else 0)
+        for index, width in enumerate(map(display_width, line.cells[:-1])):
+            widths[index] = max(widths.get(index, 0), width if width <= _WIDEST_ALIGNED else 0)
     for line in lines:
         *cells, last = line.cells
         padded = [cell + " " * (widths[n] - display_width(cell)) for n, cell in enumerate(cells)]

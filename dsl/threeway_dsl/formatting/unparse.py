@@ -37,7 +37,7 @@ def unparse_value(value: Value | int) -> str:
         case bool():
             return str(value).lower()
         case str():
-            return _spell_text(value)
+            return _unparse_text(value)
         case timedelta():
             seconds = value.total_seconds()
             unit = next(
@@ -48,22 +48,24 @@ def unparse_value(value: Value | int) -> str:
     return repr(value).removesuffix(".0")
 
 
-def _spell_text(text: str) -> str:
+def _unparse_text(text: str) -> str:
     pieces = re.split(r"([\x00-\x1f])", text)
     if len(pieces) > 1:
-        spelt = [f"char({ord(p)})" if i % 2 else _spell_text(p) for i, p in enumerate(pieces) if p]
-        return f"concat({', '.join(spelt)})"
+        written = [
+            f"char({ord(p)})" if i % 2 else _unparse_text(p) for i, p in enumerate(pieces) if p
+        ]
+        return f"concat({', '.join(written)})"
     quote = "'" if '"' in text else '"'
     return quote + text.replace(quote, quote * 2) + quote
 
 
 def unparse(expr: Node, bare: str, at_least: int = _OR) -> str:
     """An expression as text, in which the columns of the source `bare` go by name alone."""
-    text, binding = _spell(expr, bare)
+    text, binding = _unparse(expr, bare)
     return text if binding >= at_least else f"({text})"
 
 
-def _spell(expr: Node, bare: str) -> tuple[str, int]:
+def _unparse(expr: Node, bare: str) -> tuple[str, int]:
     match expr:
         case Constant(value=value):
             return unparse_value(value), _ATOM
@@ -83,10 +85,10 @@ def _spell(expr: Node, bare: str) -> tuple[str, int]:
             first, *rest = (unparse(operand, bare, binding + 1) for operand in operands)
             return " ".join([first, *map("{} {}".format, operators, rest)]), binding
     assert isinstance(expr, Apply)
-    return _spell_operator(expr, bare) or (_spell_call(expr, bare), _ATOM)
+    return _unparse_operator(expr, bare) or (_unparse_call(expr, bare), _ATOM)
 
 
-def _spell_operator(expr: Apply, bare: str) -> tuple[str, int] | None:
+def _unparse_operator(expr: Apply, bare: str) -> tuple[str, int] | None:
     def operands(at_least: int) -> list[str]:
         return [unparse(operand, bare, at_least) for operand in expr.operands]
 
@@ -110,7 +112,7 @@ def _spell_operator(expr: Apply, bare: str) -> tuple[str, int] | None:
     return None
 
 
-def _spell_call(expr: Apply, bare: str) -> str:
+def _unparse_call(expr: Apply, bare: str) -> str:
     first, *rest = (unparse(operand, bare) for operand in expr.operands)
     match expr.function:
         case "case":

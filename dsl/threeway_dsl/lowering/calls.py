@@ -38,7 +38,7 @@ def read_kind(lowering: Lowering, call: Syntax, table: Mapping[str, type[K]], no
 
 def _arguments(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
     arguments: dict[str, Syntax] = {}
-    for place, node in enumerate(parts(call)[1:]):
+    for index, node in enumerate(parts(call)[1:]):
         if node.data == "named":
             token, value = parts(node)
             name = unquoted(token).casefold()
@@ -47,8 +47,8 @@ def _arguments(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
                 options = kind.model_fields
                 hint = suggestion(name, options) or f"it has {', '.join(options) or 'none'}"
                 raise SourceError(token, f"`{kind.keyword}` has no option `{name}`", hint)
-        elif place < len(kind.positional):
-            name, value = kind.positional[place], node
+        elif index < len(kind.positional):
+            name, value = kind.positional[index], node
         else:
             hint = f"its options are {', '.join(kind.model_fields) or 'none'}"
             raise SourceError(node, "this argument needs a name, as in `name: value`", hint)

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from threeway_core.errors import ThreewayError, suggestion
 from threeway_core.model.expressions import Constant, Node
 from threeway_core.values import TEXT, fold
-from threeway_dsl.diagnostics import Findings, SourceError, Syntax, span_of
+from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax, span_of
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.numbers import LongNumberError
 from threeway_dsl.lowering.type_inference import TypeVariable, unify
@@ -79,7 +79,7 @@ def _overridden(lowering: Lowering, name: str, original: Node, setting: str) -> 
     if is_text and not setting.startswith(("'", '"')):
         return Constant(value=setting)
     try:
-        tree = parse_tree(setting, start="expr")
+        tree = parse_tree(setting, "expr", SpecFile(f"--set {name}", setting))
         value = lowering.literal(lowering.constant(tree), span_of(tree))
         unify(variable, value.type, value.at)
     except LongNumberError as error:

@@ -13,6 +13,7 @@ from threeway_dsl.diagnostics import (
     Findings,
     SourceError,
     Span,
+    SpecFile,
     Syntax,
     UndefinedNameError,
     span_of,
@@ -40,10 +41,10 @@ _REQUIRED = {
 class Statements:
     """Reads as much as it can, so that one pass finds every error."""
 
-    def __init__(self, tree: Syntax, findings: Findings, language: int) -> None:
+    def __init__(self, file: SpecFile, tree: Syntax, findings: Findings, language: int) -> None:
         self.names = Declarations()
         self.names.dialect = Dialect(language=language)
-        self._findings = findings
+        self._file, self._findings = file, findings
         self._lowering = Lowering(self.names, Inference())
         self._by_kind: dict[str, list[Syntax]] = defaultdict(list)
         self._named: dict[str, dict[str, Syntax]] = defaultdict(dict)
@@ -105,7 +106,7 @@ class Statements:
         nodes = self._by_kind[kind]
         if not nodes and kind in _REQUIRED:
             raise UndefinedNameError(
-                Span(1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`"
+                Span(self._file, 1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`"
             )
         most = {"stage": MAX_STAGES, "evidence": MAX_EVIDENCE}.get(kind, 1)
         if len(nodes) > most:

@@ -5,7 +5,7 @@ import unicodedata
 from lark import Lark, Token, UnexpectedToken
 
 from threeway_core.errors import suggestion
-from threeway_dsl.diagnostics import SourceError, Span
+from threeway_dsl.diagnostics import SourceError, Span, SpecFile
 
 _TERMINALS = {
     "_NL": "the end of the line",
@@ -40,23 +40,24 @@ _LOOKALIKES = str.maketrans("“”„‘’−–—×÷。、【】", '"""\'\'
 }
 
 
-def bad_character(character: str, place: Span) -> SourceError:
+def bad_character(character: str, at: Span) -> SourceError:
     if character in "\"'`":
-        return SourceError(place, f"this {character} is not closed on its line")
+        return SourceError(at, f"this {character} is not closed on its line")
     plain = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
     hint = _CHARACTER_HINTS.get(character, "put a name that has it in `backticks`")
     if plain != character and plain.isascii():
         hint = f"write the ASCII form, `{plain}`"
     shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
-    return SourceError(place, f"{shown} cannot stand here", hint)
+    return SourceError(at, f"{shown} cannot stand here", hint)
 
 
-def bad_token(error: UnexpectedToken, text: str, parser: Lark) -> SourceError:
+def bad_token(error: UnexpectedToken, text: str, file: SpecFile, parser: Lark) -> SourceError:
     token = error.token
     accepted = set(error.accepts or error.expected)
     if token.type == "$END":
         hint = "close the block with `}`" if "RBRACE" in accepted else None
-        return SourceError(Span(text.rstrip().count("\n") + 1, 1), "the spec ends too soon", hint)
+        last_line = text.rstrip().count("\n") + 1
+        return SourceError(Span(file, last_line, 1), "the spec ends too soon", hint)
     words = {
         name: parser.get_terminal(name).pattern.value
         for name in sorted(accepted - {*_TERMINALS, "QUOTED_NAME", "CHANCE"})
@@ -64,7 +65,7 @@ def bad_token(error: UnexpectedToken, text: str, parser: Lark) -> SourceError:
     found = "the end of the line" if token.type == "_NL" else f"`{token[:40]}`"
     hint = suggestion(token, (word for word in words.values() if word.isalpha()))
     message = f"expected {_expected(accepted, words)}, but found {found}"
-    return SourceError(token, message, hint or _habit(token, text, accepted))
+    return SourceError(file.span(token), message, hint or _habit(token, text, accepted))
 
 
 def _habit(token: Token, text: str, accepted: set[str]) -> str | None:

@@ -11,7 +11,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 from platformdirs import user_cache_path
 
-from threeway_dsl.diagnostics import SourceError, Span, Syntax
+from threeway_dsl.diagnostics import SourceError, Span, SpecFile, Syntax
 from threeway_dsl.parsing.errors import bad_character, bad_token
 
 MAX_BYTES = 1_000_000
@@ -20,6 +20,17 @@ MAX_NESTING = 100
 _NESTING = {"group", "call", "case", "not_", "negative", "list", "dict", "is_in"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"this is nested more than {MAX_NESTING} deep", "name its parts with `let`"
+
+
+class _FileToken(Token):
+    """A token that knows its file. Lark's own has no room for one."""
+
+    __slots__ = ("file",)
+    file: SpecFile
+
+
+class _BracketError(Exception):
+    """A token, a message and perhaps a hint, from the lexer, which does not know the file."""
 
 
 class _Lines(PostLex):
@@ -37,19 +48,19 @@ class _Lines(PostLex):
             if token.type in ("LPAR", "LSQB"):
                 opened.append(token)
                 if len(opened) > MAX_NESTING:
-                    raise SourceError(token, *_TOO_DEEP)
+                    raise _BracketError(token, *_TOO_DEEP)
             elif token.type in ("RPAR", "RSQB") and opened:
                 opened.pop()
             if token.type != "_NL" or not (opened or at_line_start):
                 yield token
                 at_line_start = token.type == "_NL"
         if opened:
-            raise SourceError(opened[-1], f"this `{opened[-1]}` is never closed")
+            raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed")
 
 
-def _bad_name(token: Token) -> SourceError:
+def _bad_name(token: Token) -> UnexpectedCharacters:
     offset = next(i for i, c in enumerate(token) if not ("_" + c if i else c).isidentifier())
-    return bad_character(token[offset], Span(token.line or 1, (token.column or 1) + offset))
+    return UnexpectedCharacters(token, offset, token.line or 1, (token.column or 1) + offset)
 
 
 @cache
@@ -69,22 +80,27 @@ def _parser() -> Lark:
     )
 
 
-def parse_tree(text: str, start: str = "start") -> Syntax:
-    """Raises `SourceError` at the first thing that is not the language."""
-    with _reading(text):
+def parse_tree(text: str, start: str = "start", file: SpecFile | None = None) -> Syntax:
+    """The syntax tree of `text`, with each node marked as being in `file`.
+
+    `text` may be the file's with some lines blanked. Raises `SourceError` at the first mistake.
+    """
+    file = file or SpecFile("<spec>", text)
+    with _reading(text, file):
         tree = _parser().parse(text + "\n" if start == "start" else text, start=start)
-    _check_nesting(tree)
+    _check_nesting(tree, file)
+    _mark(tree, file)
     # Each level of nesting takes some tens of frames to check and to compile.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 50 * MAX_NESTING))
     return tree
 
 
-def tokens_of(text: str) -> list[Token]:
+def tokens_of(file: SpecFile) -> list[Token]:
     """All but line ends and comments, each typed as the parser took it. Raises `SourceError`."""
-    with _reading(text):
-        parser = _parser().parse_interactive(text + "\n", start="start")
+    with _reading(file.text, file):
+        parser = _parser().parse_interactive(file.text + "\n", start="start")
         tokens = parser.exhaust_lexer()
-        _check_nesting(parser.feed_token(Token("$END", "")))
+        _check_nesting(parser.feed_token(Token("$END", "")), file)
     return [token for token in tokens if token.type != "_NL"]
 
 
@@ -93,28 +109,42 @@ def is_too_large(text: str) -> bool:
 
 
 @contextmanager
-def _reading(text: str) -> Iterator[None]:
+def _reading(text: str, file: SpecFile) -> Iterator[None]:
     if is_too_large(text):
-        raise SourceError(Span(1, 1), "a spec may be at most 1 MB", "move data to a source")
+        raise SourceError(Span(file, 1, 1), "a spec may be at most 1 MB", "move data to a source")
     if half := _SURROGATE.search(text):  # only a caller in Python can pass one
         rows = text[: half.start()].split("\n")
-        raise bad_character(half[0], Span(len(rows), len(rows[-1]) + 1))
+        raise bad_character(half[0], Span(file, len(rows), len(rows[-1]) + 1))
     try:
         yield
     except UnexpectedCharacters as error:
-        raise bad_character(error.char, Span(error.line, error.column)) from None
+        raise bad_character(error.char, Span(file, error.line, error.column)) from None
     except UnexpectedToken as error:
-        raise bad_token(error, text, _parser()) from None
+        raise bad_token(error, text, file, _parser()) from None
+    except _BracketError as error:
+        token, *words = error.args
+        raise SourceError(file.span(token), *words) from None
 
 
-def _check_nesting(tree: Syntax) -> None:
+def _check_nesting(tree: Syntax, file: SpecFile) -> None:
     pending = [(tree, 0)]
     while pending:
         node, depth = pending.pop()
         depth += node.data in _NESTING
         if depth > MAX_NESTING:
-            raise SourceError(node, *_TOO_DEEP)
+            raise SourceError(file.span(node), *_TOO_DEEP)
         pending += [(child, depth) for child in node.children if isinstance(child, Tree)]
+
+
+def _mark(tree: Syntax, file: SpecFile) -> None:
+    """Give each node its file, so that `span_of` is right wherever the node is taken."""
+    for node in tree.iter_subtrees_topdown():
+        vars(node.meta)["file"] = file
+        for index, child in enumerate(node.children):
+            if isinstance(child, Token):
+                token = _FileToken.new_borrow_pos(child.type, child.value, child)
+                token.file = file
+                node.children[index] = token
 
 
 def parts(node: Syntax) -> list[Any]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, Span, Syntax
+from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, Span, SpecFile, Syntax
 from threeway_dsl.parsing.parser import MAX_BYTES, is_too_large, parse_tree
 
 _MOST_TRIES = 30
@@ -27,15 +27,16 @@ class _Line:
     unclosed: Span | None = None  # a bracket that it never closes
 
 
-def parse_around_errors(text: str, findings: Findings) -> Syntax | None:
+def parse_around_errors(file: SpecFile, findings: Findings) -> Syntax | None:
     """The tree of the lines that are right; None if there are too many that are not."""
+    text = file.text
     if is_too_large(text):
         with findings.collecting():
-            return parse_tree(text)
+            return parse_tree(text, file=file)
         return None
     for _ in range(min(_MOST_TRIES, MAX_BYTES // (len(text) + 1) + 1)):
         try:
-            return parse_tree(text)
+            return parse_tree(text, file=file)
         except SourceError as mistake:
             error, text = _step_over(mistake.diagnostic, text)
             findings.errors.append(error)
@@ -46,7 +47,7 @@ def parse_around_errors(text: str, findings: Findings) -> Syntax | None:
 def _step_over(error: Diagnostic, text: str) -> tuple[Diagnostic, str]:
     """The error as it is best told, and the text without what it spoils."""
     rows, at = text.split("\n"), error.place.line
-    lines = list(_lines(text))
+    lines = list(_lines(text, error.place.file))
     line = next((line for line in lines if line.last >= at), lines[-1])
     first, last, kept = line.first, line.last, ""
     is_at_end = error.message.endswith("ends too soon")
@@ -74,18 +75,18 @@ def _blanked(rows: list[str], first: int, last: int, kept: str = "") -> str:
     return "\n".join([*rows[: first - 1], kept + "\n" * (last - first), *rows[last:]])
 
 
-def _lines(text: str) -> Iterator[_Line]:
+def _lines(text: str, file: SpecFile) -> Iterator[_Line]:
     opened: list[Span] = []
     block = starts_in = None
     first = row = 1
     for match in _BRACKETS.finditer(text):
         mark = match[0]
         if mark in "([{":
-            place = Span(row, match.start() - text.rfind("\n", 0, match.start()))
+            span = Span(file, row, match.start() - text.rfind("\n", 0, match.start()))
             if mark != "{":
-                opened.append(place)
+                opened.append(span)
             elif not opened:
-                block = place
+                block = span
         elif mark in ")]":
             del opened[-1:]
         elif mark == "}" and not opened:
