@@ -1,14 +1,19 @@
-"""Results on a terminal, for people or as JSON."""
+"""What goes to a terminal: results, for people or as JSON, and logs."""
 
 import dataclasses
 import json
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 if TYPE_CHECKING:
+    from logging import Logger
+
     from threeway.reviews.manual_runs import Committed
 
 T = TypeVar("T")
@@ -30,6 +35,32 @@ def _plain(value: object) -> object:
         # A field is spelt `from_` where its name is a keyword of Python.
         return {f.name.removesuffix("_"): getattr(value, f.name) for f in dataclasses.fields(value)}
     return value.isoformat() + "Z" if isinstance(value, datetime) else cell_text(value)
+
+
+class _StandardError:
+    """Writes to whatever `sys.stderr` is at the time, as a program may redirect it."""
+
+    def write(self, text: str) -> None:
+        print(text, end="", file=sys.stderr, flush=True)
+
+
+@cache
+def stderr_logger(name: str, layout: str = "%(message)s") -> "Logger":
+    """The logger `name`, with a handler that writes to standard error. Times are in UTC.
+
+    It does not propagate: Prefect's handlers above it would repeat each record, or upload it.
+    """
+    import logging
+
+    formatter = logging.Formatter(layout, "%Y-%m-%d %H:%M:%SZ")
+    formatter.converter = time.gmtime
+    handler = logging.StreamHandler(_StandardError())
+    handler.setFormatter(formatter)
+    logger = logging.getLogger(name)
+    logger.addHandler(handler)
+    logger.setLevel(logger.level or logging.INFO)
+    logger.propagate = False
+    return logger
 
 
 def printable(text: str) -> str:
@@ -77,8 +108,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     from threeway_dsl.diagnostics import display_width
 
     columns = []
-    for place, title in enumerate(header):
-        cells = [row[place] for row in rows]
+    for index, title in enumerate(header):
+        cells = [row[index] for row in rows]
         texts = [title, *map(cell_text, cells)]
         width = max(map(display_width, texts))
         to_right = any(isinstance(cell, int | float) for cell in cells)

@@ -1,9 +1,10 @@
 """Shows on standard error what a long run is doing. A short one shows nothing."""
 
+import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
@@ -12,17 +13,30 @@ _QUIET_SECONDS = 1.5
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Gives the function to call with the name of each step."""
-    started, done, steps = time.monotonic(), threading.Event(), list[str]()
-    on_terminal = sys.stderr.isatty()
+class _ProgressLine(logging.Handler):
+    """A handler that shows the latest step and the time so far, from a thread of its own."""
 
-    def report() -> None:
-        shown = None
-        done.wait(_QUIET_SECONDS)
-        while not done.wait(0.2):
-            seconds = int(time.monotonic() - started)
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps: list[str] = []
+        self._started, self._on_terminal = time.monotonic(), sys.stderr.isatty()
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._draw, daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._steps.append(record.getMessage())
+
+    def stop(self) -> None:
+        """Stop drawing, and clear the line on a terminal."""
+        self._done.set()
+        self._thread.join()
+
+    def _draw(self) -> None:
+        steps, on_terminal, shown = self._steps, self._on_terminal, None
+        self._done.wait(_QUIET_SECONDS)
+        while not self._done.wait(0.2):
+            seconds = int(time.monotonic() - self._started)
             state = len(steps), seconds if on_terminal else seconds // _SECONDS_BETWEEN_LOG_LINES
             if steps and state != shown:
                 line, shown = f"[{seconds} s] {steps[-1]} …", state
@@ -30,10 +44,19 @@ def progress() -> Iterator[Callable[[str], None]]:
         if shown and on_terminal:
             click.echo("\r\x1b[K", nl=False, err=True)
 
-    reporter = threading.Thread(target=report, daemon=True)
-    reporter.start()
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show what is logged to `threeway.progress` meanwhile, as the progress line alone."""
+    logger, line = logging.getLogger("threeway.progress"), _ProgressLine()
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(line)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
     try:
-        yield steps.append
+        yield
     finally:
-        done.set()
-        reporter.join()
+        logger.removeHandler(line)
+        logger.setLevel(level)
+        logger.propagate = propagates
+        line.stop()

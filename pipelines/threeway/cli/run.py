@@ -1,4 +1,6 @@
+import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -40,10 +42,12 @@ if TYPE_CHECKING:
 @click.option("--shared", type=click.Path(), help="A folder that the cluster's workers all see.")
 @options.ledger
 @options.as_json
-def command(as_json: bool, **arguments: Any) -> None:
+def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
     """Decide the new and the deferred items, and commit."""
-    with progress() as on_step:
-        summary = threeway.run(**arguments, on_step=on_step)
+    if prefect is None:
+        prefect = bool(os.environ.get("PREFECT_API_URL"))
+    with nullcontext() if prefect else progress():  # Prefect logs a flow's steps itself
+        summary = threeway.run(**arguments, prefect=prefect)
     show(summary, as_json, summary_lines)
 
 

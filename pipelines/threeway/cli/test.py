@@ -56,8 +56,8 @@ def _failure_lines(path: str, failure: "Failure") -> Iterator[str]:
     reason = " with no reason" if is_only_reason else because(failure.expected_reason)
     yield f"  expected  {failure.expected}{reason}"
     yield f"  got       {failure.decision} by {failure.decided_by}{because(failure.reason)}"
-    for place, line in enumerate(_why_lines(failure.why, failure.row) if failure.why else ()):
-        yield f"  {'' if place else 'why':<10}{line}"
+    for index, line in enumerate(_why_lines(failure.why, failure.row) if failure.why else ()):
+        yield f"  {'' if index else 'why':<10}{line}"
 
 
 def _why_lines(why: "Trace", row: dict[str, str]) -> Iterator[str]:

@@ -6,7 +6,6 @@ arguments, the artifact has only counts, and an error's own words stay in this p
 
 import logging
 import re
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ from threeway.engine.steps import Run, RunRequest, steps
 from threeway.engine.summary import RunSummary
 from threeway.flows.server import configured_server, reporting_outages, slug
 from threeway.options import LedgerBusyError
-from threeway.printing import printable
+from threeway.printing import printable, stderr_logger
 from threeway_core.errors import ThreewayError
 
 T = TypeVar("T")
@@ -77,17 +76,17 @@ def take_flow_run(flow_run: str, decision: str, load: Callable[[], RunRequest]) 
 def _no_tracebacks() -> Iterator[None]:
     """Keeps Prefect from printing one for a mistake that is reported in its own words."""
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_worth_showing(record: logging.LogRecord) -> bool:
         return "StepError" not in record.getMessage()
 
     consoles = [handler for handler in logging.root.handlers if handler.name == "console"]
     for console in consoles:
-        console.addFilter(is_news)
+        console.addFilter(is_worth_showing)
     try:
         yield
     finally:
         for console in consoles:
-            console.removeFilter(is_news)
+            console.removeFilter(is_worth_showing)
 
 
 def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
@@ -131,17 +130,20 @@ def _task(name: str, action: Callable[[], T], prints_errors: bool) -> Callable[[
         except Exception as error:
             original = error
         if prints_errors:
-            is_expected = isinstance(original, ThreewayError)
-            details = (
-                [f"{printable(str(original))}\n"]
-                if is_expected
-                else traceback.format_exception(original)
-            )
-            sys.stderr.writelines(details)
+            _log_failure(original)
         # Raised out here so that it has no context for Prefect to log.
         raise StepError(name, original)
 
     return step
+
+
+def _log_failure(error: Exception) -> None:
+    """Its words may quote a cell, so they go to a logger that Prefect's handlers do not hear."""
+    if isinstance(error, ThreewayError):
+        details = printable(str(error))
+    else:
+        details = "".join(traceback.format_exception(error)).removesuffix("\n")
+    stderr_logger("threeway.failures").error(details)
 
 
 def _is_busy(task: Any, task_run: Any, state: Any) -> bool:

@@ -28,13 +28,13 @@ class Job:
 
     def __init__(
         self,
-        what: worker.ServedSpec,
+        served: worker.ServedSpec,
         spec: Spec,
         deployment: Deployment,
         settle: float,
     ) -> None:
-        self._order, self._deployment, self._settle = what, deployment, settle
-        self._schedules, self._watch = spec.policy.schedules, Watch(spec, what.sources)
+        self._served, self._deployment, self._settle = served, deployment, settle
+        self._schedules, self._watch = spec.policy.schedules, Watch(spec, served.sources)
         self._is_deployed = self._is_cut_off = False
         self._trouble: str | None = None  # what was last told of it
         self._deployed_at: datetime | None = None  # until the first run after that
@@ -92,18 +92,18 @@ class Job:
         with suppress(PrefectError), reporting_outages():
             self._deployment.retire()
 
-    def _tell(self, news: str) -> None:
-        tell(f"{self._order.decision}: {news}")
+    def _tell(self, message: str) -> None:
+        tell(f"{self._served.decision}: {message}")
 
     def _follow_spec(self) -> None:
-        stamp = stamp_of(Path(self._order.spec))
+        stamp = stamp_of(Path(self._served.spec))
         if stamp != self._spec_stamp:
             self._spec_stamp = stamp
             with suppress(ThreewayError):  # the next run fails on it; the old schedules stand
-                spec = self._order.request().spec
+                spec = self._served.request().spec
                 self._is_deployed &= spec.policy.schedules == self._schedules
                 self._schedules = spec.policy.schedules
-                self._watch = Watch(spec, self._order.sources)
+                self._watch = Watch(spec, self._served.sources)
         if not self._is_deployed:
             self._deployment.apply(self._schedules, self._calendar.last_run)
             self._is_deployed, self._deployed_at = True, clock(None)
@@ -111,11 +111,11 @@ class Job:
 
     def _follow_ledger(self) -> None:
         """Other commands write to it too, and `reopen` brings new deadlines."""
-        path = Path(self._order.ledger)
+        path = Path(self._served.ledger)
         if (stamp := stamp_of(path)) == self._ledger_stamp:
             return
         try:
-            self._calendar = read_calendar(path, self._order.resources)
+            self._calendar = read_calendar(path, self._served.resources)
         except LedgerBusyError:
             return
         except ThreewayError as error:
@@ -149,7 +149,7 @@ class Job:
         self._tell(f"running ({cause})")
         environment = {**self._deployment.environment, SETTLE: str(self._settle)}
         child = ChildProcess(
-            worker.__name__, self._order.to_json(), flow_run, environment=environment
+            worker.__name__, self._served.to_json(), flow_run, environment=environment
         )
         self._running, self._seen, self._deployed_at = (flow_run, child), files, None
 
@@ -165,14 +165,14 @@ class Job:
         if child.status == 0:
             self._retry_after = _FIRST_RETRY
             return
-        news = "the run was cancelled" if is_cancelled else "the run failed"
+        message = "the run was cancelled" if is_cancelled else "the run failed"
         if _ON_NEW_DATA in self._schedules or not (
             is_cancelled or child.status == worker.BAD_INPUT
         ):
-            news += f"; trying again in {self._retry_after} seconds at the latest"
+            message += f"; trying again in {self._retry_after} seconds at the latest"
             self._retry_at = time.monotonic() + self._retry_after
             self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY)
-        self._tell(news)
+        self._tell(message)
 
 
 def _describe(schedule: Schedule) -> str:

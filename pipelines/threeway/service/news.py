@@ -1,9 +1,8 @@
-"""The service's log, which goes to standard error."""
+"""The service's log: the logger `threeway.serve`, which writes to standard error."""
 
-import sys
-
-from threeway.options import clock
+from threeway.printing import stderr_logger
 
 
-def tell(news: str) -> None:
-    print(f"{clock(None):%Y-%m-%d %H:%M:%S}Z {news}", file=sys.stderr, flush=True)
+def tell(message: str) -> None:
+    """Log one message of the service, after the time."""
+    stderr_logger("threeway.serve", "%(asctime)s %(message)s").info(message)

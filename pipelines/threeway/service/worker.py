@@ -42,18 +42,18 @@ class ServedSpec:
         return cls(**fields | {"resources": Resources(**fields["resources"])})
 
 
-def _carry_out(order: ServedSpec, flow_run: str) -> int:
+def _carry_out(served: ServedSpec, flow_run: str) -> int:
     from threeway.flows.tasks import StepError, take_flow_run
 
     try:
-        summary = take_flow_run(flow_run, order.decision, order.request)
+        summary = take_flow_run(flow_run, served.decision, served.request)
     except StepError as error:
         may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
         return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
     totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())
     totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""
     events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
-    tell(f"{order.decision}: {events}; seal {summary.seal}")
+    tell(f"{served.decision}: {events}; seal {summary.seal}")
     return 0
 
 
