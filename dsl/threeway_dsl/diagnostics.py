@@ -55,6 +55,8 @@ def span_of(node: Syntax | Token | Span) -> Span:
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """An error or a warning about a spec: where it is, what is wrong, and what to try."""
+
     place: Span
     message: str
     hint: str | None = None
@@ -95,7 +97,7 @@ def display_width(text: str) -> int:
 
 
 class SpecError(ThreewayError):
-    """Everything that is wrong with a spec."""
+    """An error that lists everything wrong with a spec, in the order of its lines."""
 
     def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         self.diagnostics = sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
@@ -106,23 +108,26 @@ class SpecError(ThreewayError):
 
 
 class SourceError(Exception):
-    """Abandons the line being read. `Findings.collecting` turns it into a diagnostic."""
+    """A mistake that abandons the line being read. `Findings.collecting` records it."""
 
     def __init__(self, at: Syntax | Token | Span, message: str, hint: str | None = None) -> None:
         self.diagnostic = Diagnostic(span_of(at), message, hint)
 
 
 class UndefinedNameError(SourceError):
-    """Something is not there, which a line with a syntax error may have been meant to supply."""
+    """A mistake of omission, which a line with a syntax error may have been meant to supply."""
 
 
 @dataclass
 class Findings:
+    """The errors found so far in reading a spec."""
+
     errors: list[Diagnostic] = field(default_factory=list)
     skipped_lines: list[int] = field(default_factory=list)  # for their syntax errors
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
+        """Record a `SourceError` that the block raises, and go on after the block."""
         try:
             yield
         except SourceError as mistake:

@@ -36,7 +36,7 @@ def parse_draft(
     *,
     language: int = LANGUAGE,
 ) -> tuple[Spec | None, list[Diagnostic]]:
-    """The errors, and the spec without its wrong parts: to look for more in, never to run."""
+    """The spec without its wrong parts, and its errors. Such a spec is to check, not to run."""
     findings = Findings()
     spelled = {
         n: v if isinstance(v, str) else unparse_value(v) for n, v in (settings or {}).items()

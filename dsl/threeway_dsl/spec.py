@@ -9,6 +9,8 @@ from threeway_dsl.diagnostics import Diagnostic, Span, SpecError, SpecFile
 
 @dataclass(frozen=True)
 class Spec:
+    """A parsed spec, with the span of each part of its policy in `places`."""
+
     path: str
     text: str
     settings: Mapping[str, str]

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
+    """Print a command's result, as JSON or as the text that `lines` makes of it."""
     if as_json:
         print_json(result)
     else:
@@ -27,6 +28,7 @@ def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
 
 
 def print_json(document: object) -> None:
+    """Print one JSON document, which may hold dataclasses and times."""
     click.echo(json.dumps(document, indent=2, default=_plain))
 
 
@@ -64,13 +66,14 @@ def stderr_logger(name: str, layout: str = "%(message)s") -> "Logger":
 
 
 def printable(text: str) -> str:
-    """Data must not be able to drive the terminal."""
+    """The text with control characters escaped, so that data cannot drive the terminal."""
     return "".join(
         c if c >= "\xa0" or " " <= c <= "~" or c == "\n" else repr(c)[1:-1] for c in text
     )
 
 
 def cell_text(value: object) -> str:
+    """A value on one line, as people read it. None is empty."""
     match value:
         case None:
             return ""
@@ -88,15 +91,18 @@ def cell_text(value: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 item" or "1,200 items"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def totals_text(totals: dict[str, int], withdrawn: int = 0) -> str:
+    """The number of items with each decision, as a phrase."""
     text = "{accept:,} accepted, {reject:,} rejected, {defer:,} deferred".format(**totals)
     return f"{text}, {withdrawn:,} withdrawn" if withdrawn else text
 
 
 def committed_lines(deed: str, result: "Committed") -> Iterator[str]:
+    """The summary of a run that a person made, where `deed` says what it did."""
     yield f"Run {result.run} {deed}."
     yield f"In all: {totals_text(result.totals, result.withdrawn)}."
     yield from (f"Output  {output}" for output in result.outputs)
@@ -104,7 +110,7 @@ def committed_lines(deed: str, result: "Committed") -> Iterator[str]:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    """Indented columns, with numbers to the right. A column with nothing in it is left out."""
+    """The lines of an indented table, with numbers to the right and no empty columns."""
     from threeway_dsl.diagnostics import display_width
 
     columns = []

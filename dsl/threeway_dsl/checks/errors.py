@@ -19,7 +19,10 @@ _Values = Callable[[Sequence[Node]], list[Any] | None]
 
 
 def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagnostic]:
-    """A policy that is not whole lacks its wrong parts, and its expressions may be ill-typed."""
+    """The errors that only the policy as a whole can show.
+
+    Unless `is_whole`, it lacks its wrong parts, and its expressions may be ill-typed.
+    """
     yield from _evidence_keys(policy, places)
     yield from _clocks(policy, places)
     if is_whole:
@@ -89,7 +92,7 @@ def _evidence_keys(policy: Policy, places: Places) -> Iterator[Diagnostic]:
 
 
 def _clocks(policy: Policy, places: Places) -> Iterator[Diagnostic]:
-    """Language 1 let `time.age()` through, and its runs must still replay."""
+    """Queries that read the clock. Language 1 let `time.age()` through, and must still replay."""
     for feed in policy.feeds if policy.dialect.language >= 2 else ():
         try:
             for _, source in within(feed.name, feed.source):

@@ -25,6 +25,7 @@ _Warning = tuple[Hashable, str, str | None]
 
 
 def warnings_in(spec: Spec) -> list[Diagnostic]:
+    """Every warning about a spec that has no errors, in the order of its lines."""
     policy = spec.policy
     unreachable, has_boundary = reach(policy)
     found = [
@@ -41,6 +42,7 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
 
 
 def stray_test_columns(spec: Spec) -> list[Diagnostic]:
+    """A warning for each column of a test that the spec does not read."""
     return [replace(found, severity="warning") for found in strays(spec.policy, spec.places)]
 
 

@@ -29,18 +29,22 @@ _MOST_REMEMBERED = 200  # keeps the time in step with the number of rules
 
 @dataclass(frozen=True)
 class Unreachable:
+    """A rule, or a whole stage, that no item can reach."""
+
     stage: str
     rule: int | None  # None for the whole stage
     is_contradiction: bool  # its own condition is never true
 
 
 class _Boxes:
+    """Turns conditions into unions of boxes."""
+
     def __init__(self, lets: Mapping[str, Node]) -> None:
         self._lets = lets
         self._numbers: dict[object, int] = {}
 
     def where(self, expr: Node, truth: bool = True) -> list[_Box]:
-        """Where `expr` has that truth."""
+        """The boxes in which `expr` has that truth."""
         found = self._logic(expr, truth)
         if found is None or len(found) > _MOST_BOXES:
             return self._ranges(expr, ">" if truth else "<=", 0)
@@ -143,7 +147,7 @@ def _is_shadowed(boxes: list[_Box], earlier: list[_Box]) -> bool:
 
 
 def reach(policy: Policy) -> tuple[list[Unreachable], bool]:
-    """What is unreachable, and whether an item may pass the last stage."""
+    """The unreachable rules and stages, and whether an item may pass the last stage."""
     boxes, found = _Boxes(policy.lets), []
     stopped: list[_Box] = []  # where an earlier stage commits or holds every item
     is_open = True

@@ -24,6 +24,8 @@ _SOURCES = {"ITEMS", "EVIDENCE", "HISTORY", "OUTCOMES"}
 
 @dataclass
 class _OutputLine:
+    """A line of the result, as cells that are not yet aligned."""
+
     depth: int = 0
     cells: list[str] = field(default_factory=lambda: [""])
     comment: str = ""
@@ -35,7 +37,7 @@ class _OutputLine:
 
 
 def formatted(text: str, path: str = "<spec>") -> str:
-    """Raises `SpecError` for errors of syntax, and lays out a spec with any other kind."""
+    """A spec's text in the standard layout. Raises `SpecError`, for errors of syntax only."""
     file = SpecFile(path, text)
     try:
         tokens = tokens_of(file)
@@ -52,7 +54,7 @@ def formatted(text: str, path: str = "<spec>") -> str:
 
 
 class _Writer:
-    """Keeps the author's line breaks, and gives a block's braces lines of their own."""
+    """Lays tokens out in lines. It keeps the author's breaks, and breaks at a block's braces."""
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -24,6 +24,7 @@ _OR, _AND, _NOT, _PREDICATE, _SUM, _PRODUCT, _SIGNED, _ATOM = range(8)
 
 
 def unparse_name(name: str) -> str:
+    """A name as a spec writes it, in backticks where it needs them."""
     if name.isidentifier() and name.casefold() not in RESERVED | _SUPPLIED:
         return name
     # Names match whatever their white space, so a line break can be written as a space.
@@ -31,6 +32,7 @@ def unparse_name(name: str) -> str:
 
 
 def unparse_value(value: Value | int) -> str:
+    """A constant as a spec writes it."""
     match value:
         case None:
             return "null"

@@ -19,10 +19,12 @@ K = TypeVar("K", bound=Kind)
 
 
 def keyword_of(call: Syntax) -> str:
+    """The name that a call starts with, in lower case."""
     return unquoted(parts(call)[0]).casefold()
 
 
 def read_kind(lowering: Lowering, call: Syntax, table: Mapping[str, type[K]], noun: str) -> K:
+    """The instance that a call describes, of a kind in `table`. Errors call the kinds `noun`."""
     keyword = keyword_of(call)
     if keyword not in table:
         hint = suggestion(keyword, table) or f"the choices are {', '.join(table)}"

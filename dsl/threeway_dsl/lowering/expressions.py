@@ -49,6 +49,8 @@ _OPERATORS = {"either": "or", "both": "and", "not_": "not", "is_in": "in", "is_n
 
 @dataclass(frozen=True)
 class Typed:
+    """An expression, with its type so far and where it was written."""
+
     expr: Node
     type: TypeVariable
     at: Span
@@ -56,6 +58,8 @@ class Typed:
 
 @dataclass(frozen=True)
 class Lowering:
+    """Turns syntax into expressions, in the scope of a spec's names."""
+
     names: Declarations
     inference: Inference
     context: Mapping[str, ValueType] = field(default_factory=lambda: CLOCK)
@@ -63,9 +67,11 @@ class Lowering:
     patterns: list[tuple[Value, Span]] = field(default_factory=list)  # to check in one query
 
     def with_context(self, more: Mapping[str, ValueType]) -> "Lowering":
+        """A copy in which more built-in names, such as `reason`, can be read."""
         return replace(self, context={**self.context, **more})
 
     def expr(self, node: Syntax, wanted: ValueType | None = None) -> Node:
+        """A node's expression, which must have the type `wanted` if one is given."""
         lowered = self.typed(node)
         if wanted:
             expect(lowered.type, wanted, lowered.at)
@@ -76,9 +82,11 @@ class Lowering:
         return self.expr(parts(clause)[0], wanted) if clause else None
 
     def attribute(self, expr: Node) -> Attribute:
+        """An expression, labelled with its own text."""
         return Attribute(label=unparse(expr, self.names.items), expr=expr)
 
     def constant(self, node: Syntax, wanted: ValueType | None = None) -> Value:
+        """The value of a node, which must read nothing of an item or a run."""
         expr = self.expr(node, wanted)
         if isinstance(expr, Constant):
             return expr.value
@@ -96,7 +104,7 @@ class Lowering:
         return value
 
     def finish(self, findings: Findings) -> None:
-        """The checks that wait until every expression has been read."""
+        """Make the checks that wait until every expression has been read."""
         self.inference.finish(findings)
         trials = [
             Apply(function="regexp_matches", operands=(Constant(value=""), Constant(value=pattern)))
@@ -109,6 +117,7 @@ class Lowering:
         self.patterns.clear()
 
     def typed(self, node: Syntax) -> Typed:
+        """A node's expression, with its type and span."""
         at, children = span_of(node), parts(node)
         match node.data:
             case "number" | "duration" | "string" | "keyword":
@@ -137,6 +146,7 @@ class Lowering:
         return self._predicate(node)
 
     def literal(self, value: Value, at: Span) -> Typed:
+        """A constant as a typed expression. Text may yet prove to be a date or a level."""
         if isinstance(value, str):
             variable = self.inference.text(value, at)
         elif value is None:

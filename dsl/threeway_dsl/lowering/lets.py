@@ -16,6 +16,7 @@ from threeway_dsl.parsing.parser import MAX_NESTING, parse_tree, parts
 def define_lets(
     lowering: Lowering, lets: Mapping[str, Syntax], settings: Mapping[str, str], findings: Findings
 ) -> None:
+    """Define each `let` after those that it uses, with `settings` in place of constants."""
     names = lowering.names
     overrides = _overrides(settings, lets)
     for name in lets:

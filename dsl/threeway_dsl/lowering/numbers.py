@@ -13,7 +13,7 @@ _SURE_DIGITS, _PRINTED_DIGITS = 15, 17  # that a float always keeps, and that pr
 
 
 class LongNumberError(SourceError):
-    """A literal has more digits than a float holds. `nearest` is how to write what it can."""
+    """A literal with more digits than a float holds. `nearest` is the closest one that fits."""
 
     def __init__(self, token: Token) -> None:
         number, code = float(token), token.replace("_", "")
@@ -29,7 +29,7 @@ class LongNumberError(SourceError):
 
 
 def require_short(token: Token) -> None:
-    """`token` is a number that is finite as a float."""
+    """Raise `LongNumberError` if a float would lose digits that matter of this finite number."""
     number, written = float(token), token.casefold().partition("e")[0]
     digits = len(written.replace("_", "").replace(".", "").strip("0"))
     if written == token and number >= _EXACT_WHOLE_NUMBERS:

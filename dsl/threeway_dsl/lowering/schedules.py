@@ -15,6 +15,7 @@ from threeway_dsl.parsing.parser import parts, unquoted
 
 
 def read_schedule(lowering: Lowering, node: Syntax) -> Schedule:
+    """The schedule of a `schedule` statement: on new data, at an interval, or by a cron line."""
     [when] = parts(node)
     if when.data == "on_new_data":
         return Schedule()
@@ -40,7 +41,7 @@ def _cron(node: Syntax, dialect: Dialect) -> Schedule:
 
 
 def read_timezone(zone: Token) -> str:
-    """The name of a zone that is the same on every machine."""
+    """The name of a time zone, which must mean the same on every machine."""
     from zoneinfo import available_timezones
 
     timezone = unquoted(zone)

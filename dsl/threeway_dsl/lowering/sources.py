@@ -22,6 +22,7 @@ _CLAUSES = {"on": "`on`", "latest": "`latest by`", "mode": "`snapshot` or `incre
 
 
 def read_column_type(lowering: Lowering, node: Syntax) -> None:
+    """Record the type that a `column` statement declares."""
     reference, kind = parts(node)
     first, second = parts(reference)
     names = lowering.names
@@ -54,6 +55,7 @@ def _declared_type(lowering: Lowering, kind: Syntax) -> ValueType:
 
 
 def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
+    """The source that an `items` or `evidence` statement declares."""
     _, call, key, *rest = parts(node)
     clauses: dict[str, Syntax] = {}
     for clause in rest:
@@ -88,6 +90,7 @@ def _key(lowering: Lowering, node: Syntax, source: str) -> tuple[str, ...]:
 
 
 def read_history(lowering: Lowering, node: Syntax, name: str) -> History:
+    """The labelled source that a `history` or `outcomes` statement declares."""
     _, call, *key, first, second = parts(node)
     sides: dict[str, Node] = {}
     for label in filter(None, (first, second)):
@@ -120,6 +123,7 @@ def _label(good: Node | None, bad: Node | None) -> dict[str, Node]:
 
 
 def require_only_columns(lowering: Lowering, part: object, at: Syntax) -> None:
+    """Raise if `part` reads anything but columns, which are all that a past case has."""
     for leaf in lowering.names.reader.leaves(part):
         if not isinstance(leaf, Column):
             label = lowering.attribute(leaf).label
@@ -128,6 +132,7 @@ def require_only_columns(lowering: Lowering, part: object, at: Syntax) -> None:
 
 
 def read_output(lowering: Lowering, node: Syntax) -> Output:
+    """The destination, filter and extra columns of an `output` statement."""
     changes, call, when, extra = parts(node)
     output = Output(
         destination=read_kind(lowering, call, DESTINATIONS, "output"),

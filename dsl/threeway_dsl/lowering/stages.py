@@ -23,13 +23,14 @@ from threeway_dsl.parsing.parser import parts
 
 
 def is_scored(stage: Syntax) -> bool:
+    """Whether a stage has an `evaluate` line."""
     return any(line.data == "evaluate" for line in parts(stage)[2:])
 
 
 def read_stage(
     lowering: Lowering, node: Syntax, name: str, earlier: Collection[str], findings: Findings
 ) -> Stage | None:
-    """None where each of its rules has an error of its own."""
+    """The stage that a `stage` block declares, or None where each of its rules has an error."""
     token, when, *lines = parts(node)
     if name.casefold() in ("resolve", "review"):
         raise SourceError(token, f"`decided_by` has its own use for `{name}`", "rename the stage")
@@ -134,6 +135,7 @@ def _by_hand(lowering: Lowering, stage: str, lines: dict[str, Syntax]) -> dict[s
 
 
 def read_resolution(lowering: Lowering, node: Syntax) -> Resolution:
+    """One line of `resolve`: its wait, its guard, its strategy and its reason."""
     guards, kind, because = parts(node)
     lowering = lowering.with_context({"reason": TEXT})
     clauses = {clause.data: clause for clause in (parts(guards) if guards else ()) if clause}
@@ -160,6 +162,7 @@ def read_resolution(lowering: Lowering, node: Syntax) -> Resolution:
 
 
 def read_duration(lowering: Lowering, node: Syntax) -> timedelta:
+    """The value of a constant duration, from 0 to 365,000 days."""
     duration = lowering.constant(node, DURATION)
     if not isinstance(duration, timedelta) or not 0 <= duration.days <= 365_000:
         raise SourceError(node, "expected a duration, such as `7 days`")

@@ -39,7 +39,7 @@ _REQUIRED = {
 
 
 class Statements:
-    """Reads as much as it can, so that one pass finds every error."""
+    """A spec's statements by kind. It reads past mistakes, so that one pass finds them all."""
 
     def __init__(self, file: SpecFile, tree: Syntax, findings: Findings, language: int) -> None:
         self.names = Declarations()
@@ -52,7 +52,7 @@ class Statements:
             self._by_kind[node.data].append(node)
 
     def policy(self, settings: Mapping[str, str]) -> Policy | None:
-        """As much as is right. None where that is too little to be a policy."""
+        """The policy of the statements that are right, or None where they are too few for one."""
         self._declare()
         if len(self._by_kind["stage"]) > MAX_STAGES:
             return None
@@ -155,6 +155,7 @@ class Statements:
 
 
 def read_decision(node: Syntax) -> str:
+    """The name in a `decision` statement, which must also do as a file's name."""
     name = name_of(parts(node)[0])
     if re.search(r'[/\\:*?"<>|]|^\.', name) or len(name.encode()) > 150:
         hint = 'keep it short, and leave out / \\ : * ? " < > |'

@@ -22,6 +22,7 @@ _NOUNS = {"losses": "loss table", "let": "`let`", "items": "items source"}
 
 
 def name_of(token: Token) -> str:
+    """The name that a token spells, unquoted. Raises if it is reserved or not printable."""
     if token.casefold() in RESERVED:
         raise SourceError(token, f"`{token}` is a reserved word", "put it in `backticks`")
     name = " ".join(unquoted(token).split())
@@ -31,6 +32,8 @@ def name_of(token: Token) -> str:
 
 
 class Declarations:
+    """The symbol table: a spec's names and columns, with their types and spans."""
+
     def __init__(self) -> None:
         self.dialect = Dialect()
         self.items = ""
@@ -46,6 +49,7 @@ class Declarations:
         self._columns: dict[tuple[str, str], Column] = {}
 
     def declare(self, what: What, token: Token) -> str:
+        """Add the name that a token spells, and return it. Raises if it is taken."""
         name = name_of(token)
         slot = _SPACES.get(what, ""), fold(name)
         if taken := self._names.get(slot):
@@ -58,14 +62,17 @@ class Declarations:
         return name
 
     def define(self, name: str, expr: Node) -> None:
+        """Give a `let` its expression."""
         self.lets[name] = expr
         self.reader.add(name, expr)
 
     def find(self, token: Token, *wanted: What) -> tuple[What, str] | None:
+        """The sort and declared spelling of a name, if it is of one of the `wanted` sorts."""
         found = self._names.get((_SPACES.get(wanted[0], ""), fold(unquoted(token))))
         return found if found and found[0] in wanted else None
 
     def require(self, token: Token, *wanted: What) -> tuple[What, str]:
+        """Like `find`, but marks the name as used, and raises if there is none."""
         if found := self.find(token, *wanted):
             self.used.add(found)
             return found
@@ -94,6 +101,7 @@ class Declarations:
         return column
 
     def declare_type(self, column: Column, declared: ValueType, at: Span) -> None:
+        """Fix a column's type. Raises if it was declared before."""
         if column in self.declared_types:
             raise SourceError(at, f"the type of `{column.name}` is declared twice")
         self.declared_types[column] = declared
@@ -102,4 +110,5 @@ class Declarations:
         self.column_types[column] = variable
 
     def type_of(self, column: Column) -> ValueType:
+        """A column's declared type, or else the one inferred from its uses."""
         return self.declared_types.get(column) or self.column_types[column].settled

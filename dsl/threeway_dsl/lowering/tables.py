@@ -28,6 +28,7 @@ TEST_WORDS = {"as_of": TIMESTAMP, "waited": DURATION, "expect": TEXT, "expect_re
 
 
 def read_losses(lowering: Lowering, node: Syntax, name: str, findings: Findings) -> LossTable:
+    """The loss table of a `losses` block."""
     token, *lines = parts(node)
     # No order is assumed, because columns read the wrong way round would invert every decision.
     header = lines[0] if lines and lines[0].data == "loss_header" else None
@@ -58,7 +59,10 @@ def read_losses(lowering: Lowering, node: Syntax, name: str, findings: Findings)
 
 
 def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
-    """The columns' types must be settled: a test follows them, and has no say in them."""
+    """The header and rows of a `test` block.
+
+    The columns' types must be settled: a test follows them, and has no say in them.
+    """
     title, *rows = parts(node)
     name, places = unquoted(title), lowering.names.places
     if first := places.get(("test", name, 1)):
@@ -126,7 +130,7 @@ def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> 
 
 
 def _as_written(lowering: Lowering, cell: Syntax, wanted: ValueType) -> Value:
-    """A code such as 007, in a column of text, is what it would be in a CSV file."""
+    """A bare cell of a text column, as written: a code such as 007 stays as in a CSV file."""
     keeps_sign = cell.data == "negative" and lowering.names.dialect.language >= 2
     if keeps_sign and parts(cell)[1].data == "number":
         return _checked(f"-{parts(parts(cell)[1])[0]}", wanted, cell)

@@ -35,6 +35,7 @@ class TypeVariable:
 
     @property
     def root(self) -> "TypeVariable":
+        """The variable that stands for all those unified with this one."""
         root = self
         while root.merged_into:
             root = root.merged_into
@@ -44,10 +45,12 @@ class TypeVariable:
 
     @property
     def has_clue(self) -> bool:
+        """Whether any use so far says something of the type."""
         return bool(self.root.known or self.root.text_at)
 
     @property
     def settled(self) -> ValueType:
+        """The type that is known, or else the default for the uses so far."""
         root = self.root
         if root.known:
             return root.known
@@ -56,20 +59,24 @@ class TypeVariable:
         return NUMBER if root.is_sorted else TEXT
 
     def may_be(self, wanted: ValueType) -> bool:
+        """Whether the uses so far allow the type `wanted`."""
         root = self.root
         if root.known:
             return root.known == wanted or (root.known.is_time and wanted.is_time)
         return not root.text_at or wanted.is_time or wanted.name in ("text", "ordered")
 
     def describe(self) -> str:
+        """The settled type, in the words of a message."""
         return describe(self.settled)
 
 
 def describe(kind: ValueType) -> str:
+    """A type in the words of a message, such as "a number"."""
     return _DESCRIPTIONS.get(kind.name, "a date or time")
 
 
 def typed(known: ValueType, at: Span) -> TypeVariable:
+    """A variable whose type is known from the use at `at`."""
     return TypeVariable(TIMESTAMP if known.is_time else known, at)
 
 
@@ -91,6 +98,7 @@ def unify(first: TypeVariable, second: TypeVariable, at: Span) -> None:
 
 
 def expect(variable: TypeVariable, wanted: ValueType, at: Span) -> None:
+    """Make `variable` have the type `wanted`. Raises if another use disagrees."""
     if not (wanted == TEXT and variable.settled.levels):  # a level is text too
         unify(typed(wanted, at), variable, at)
 
@@ -112,6 +120,8 @@ def _conflict(wanted: TypeVariable, found: TypeVariable, at: Span) -> SourceErro
 
 @dataclass(frozen=True)
 class _Sum:
+    """An addition or a subtraction, which may be of numbers, times or durations."""
+
     operator: str
     sides: tuple[TypeVariable, TypeVariable, TypeVariable]  # left, right, result
     at: Span
@@ -145,11 +155,13 @@ class Inference:
         self._texts: list[tuple[TypeVariable, str, Span]] = []
 
     def text(self, text: str, at: Span) -> TypeVariable:
+        """The type of a text in quotes, which `finish` checks the text against."""
         variable = TypeVariable(text_at=at, only_dates=bool(_ISO_DATE.fullmatch(text)))
         self._texts.append((variable, text, at))
         return variable
 
     def sum(self, left: TypeVariable, operator: str, right: TypeVariable, at: Span) -> TypeVariable:
+        """The type of a sum or a difference, which may stay open until `finish`."""
         result = TypeVariable()
         pending = _Sum(operator, (left, right, result), at)
         if not pending.settle():
@@ -157,6 +169,7 @@ class Inference:
         return result
 
     def finish(self, findings: Findings) -> None:
+        """Settle the open sums, and check each text against the type that it came to have."""
         # Sums that involve time go first, so that the rest can safely be taken for numbers.
         for _ in range(_MOST_ROUNDS):
             waiting = len(self._sums)
@@ -195,6 +208,7 @@ def _refuse_order_by_letters(variable: TypeVariable, text: str, at: Span) -> Non
 
 
 def check_text(text: str, meant: ValueType, at: Span) -> None:
+    """Raise if a text stands for a level or a date, but is not one."""
     if meant.levels and text not in meant.levels:
         levels = ", ".join(map(unparse_value, meant.levels))
         message = f"{unparse_value(text)} is not one of the levels {levels}"

@@ -41,6 +41,7 @@ _LOOKALIKES = str.maketrans("“”„‘’−–—×÷。、【】", '"""\'\'
 
 
 def bad_character(character: str, at: Span) -> SourceError:
+    """The error for a character that the language does not allow where it stands."""
     if character in "\"'`":
         return SourceError(at, f"this {character} is not closed on its line")
     plain = unicodedata.normalize("NFKC", character).translate(_LOOKALIKES)
@@ -52,6 +53,7 @@ def bad_character(character: str, at: Span) -> SourceError:
 
 
 def bad_token(error: UnexpectedToken, text: str, file: SpecFile, parser: Lark) -> SourceError:
+    """The error for an unexpected token in `text`, which says what could have stood there."""
     token = error.token
     accepted = set(error.accepts or error.expected)
     if token.type == "$END":

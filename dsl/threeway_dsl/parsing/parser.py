@@ -96,7 +96,7 @@ def parse_tree(text: str, start: str = "start", file: SpecFile | None = None) ->
 
 
 def tokens_of(file: SpecFile) -> list[Token]:
-    """All but line ends and comments, each typed as the parser took it. Raises `SourceError`."""
+    """A file's tokens as the parser typed them, without line ends. Raises `SourceError`."""
     with _reading(file.text, file):
         parser = _parser().parse_interactive(file.text + "\n", start="start")
         tokens = parser.exhaust_lexer()
@@ -105,6 +105,7 @@ def tokens_of(file: SpecFile) -> list[Token]:
 
 
 def is_too_large(text: str) -> bool:
+    """Whether a text is over the limit on a spec's size."""
     return len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES
 
 

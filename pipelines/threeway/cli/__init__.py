@@ -15,6 +15,8 @@ from threeway_core.errors import ThreewayError, suggestion
 
 
 class _Commands(click.Group):
+    """The group of subcommands. It imports each on demand, and prints errors for them all."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(threeway.COMMANDS)
 

@@ -1,3 +1,5 @@
+"""`threeway init`: its options, and its result as text."""
+
 import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

@@ -1,3 +1,5 @@
+"""`threeway mine`: its options, and its result as text."""
+
 import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -105,7 +107,7 @@ def command(as_json: bool, interval: str | None, **arguments: Any) -> None:
 
 @contextmanager
 def _hints_with_flags() -> Iterator[None]:
-    """The reader's hints name the options of `file(…)`, and there is no spec here."""
+    """Add the flag to a hint that names an option of `file(…)`, as there is no spec here."""
     try:
         yield
     except DataError as error:

@@ -12,6 +12,7 @@ Command = Callable[..., Any]
 def named_values(
     _: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
+    """A click callback that reads a repeated NAME=VALUE option into a dict."""
     pairs = {}
     for pair in given:
         name, equals, value = pair.partition("=")
@@ -46,7 +47,7 @@ settings = click.option(
 
 
 def ledger(command: Command) -> Command:
-    """Adds `ledger` and `resources`."""
+    """Add the options that make a command's `ledger` and `resources` arguments."""
 
     @click.option(
         "--ledger", type=click.Path(), help="Default: DECISION.ledger.duckdb by the spec."
@@ -89,7 +90,7 @@ FILE_OPTIONS = {
 
 
 def data_file(command: Command) -> Command:
-    """Adds `file_options`: those of `file(…)`, for a command that has no spec to give them."""
+    """Add the options of `file(…)` as `file_options`, for a command that has no spec."""
 
     @functools.wraps(command)
     def with_file_options(**arguments: Any) -> Any:

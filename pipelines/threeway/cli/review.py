@@ -1,3 +1,5 @@
+"""`threeway review`: its options, and its result as text."""
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -1,3 +1,5 @@
+"""`threeway run`: its options, and its result as text."""
+
 import os
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -52,6 +54,7 @@ def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
 
 
 def summary_lines(summary: "RunSummary") -> Iterator[str]:
+    """A run's summary: what it read and decided, what waits, and what it wrote."""
     yield f"{summary.decision}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
     yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
     for model in summary.models:

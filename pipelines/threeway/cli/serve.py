@@ -1,3 +1,5 @@
+"""`threeway serve`: its options."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""`threeway status`: its options, and its result as text."""
+
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +34,7 @@ def _lines(status: "Status") -> Iterator[str]:
 
 
 def waiting_lines(groups: "Sequence[Waiting]", deferred: int) -> list[str]:
+    """A table of what the deferred wait for, with one last row for those in no group."""
     rows: list[Sequence[object]] = [
         (g.count, g.decided_by, g.reason, g.waiting_for, g.oldest) for g in groups
     ]

@@ -1,3 +1,5 @@
+"""`threeway test`: its options, and its result as text."""
+
 import sys
 from collections.abc import Iterator
 from functools import partial

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 def trace_lines(
     stages: "Sequence[StageTrace]", strategies: "Sequence[StrategyTrace]"
 ) -> Iterator[str]:
+    """A line for each stage and strategy that an item met, with its notes below it."""
     for stage in stages:
         score = "" if stage.score is None else f", score {cell_text(stage.score)}"
         yield f"stage {stage.stage}{score}: {stage.outcome}{because(stage.reason)}"
@@ -23,6 +24,7 @@ def trace_lines(
 
 
 def because(reason: str | None) -> str:
+    """A reason in brackets, to follow a decision. Empty where there is none."""
     return f" ({cell_text(reason)})" if reason else ""
 
 

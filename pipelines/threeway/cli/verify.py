@@ -1,3 +1,5 @@
+"""`threeway verify`: its options, and its result as text."""
+
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""All that imports Prefect."""
+"""Runs as Prefect flows and deployments. No other package imports Prefect."""
 
 import os
 

@@ -27,7 +27,7 @@ _NOT_DEPLOYED = UUID(int=0)
 def prefect_schedules(
     schedule: Schedule, anchor: datetime
 ) -> list[schedules.IntervalSchedule | schedules.CronSchedule]:
-    """What Prefect needs in order to keep a schedule's times. Intervals count from `anchor`."""
+    """Prefect's schedules for one of ours. Intervals count from `anchor`."""
     if schedule.every:
         return [
             schedules.IntervalSchedule(interval=schedule.every, anchor_date=anchor, timezone="UTC")
@@ -52,7 +52,10 @@ class Deployment:
         }
 
     def apply(self, wanted: Sequence[Schedule], last_run: datetime | None) -> None:
-        """Intervals count from the last run, so that a restart does not shift them."""
+        """Create or update the deployment, with the `wanted` schedules.
+
+        Intervals count from the last run, so that a restart does not shift them.
+        """
         is_paused = False
         with suppress(ObjectNotFound):
             is_paused = self.is_paused()
@@ -70,22 +73,26 @@ class Deployment:
         self.close_unfinished_runs()
 
     def retire(self) -> None:
+        """Close the unfinished runs and pause the deployment, as the service stops."""
         if self._id != _NOT_DEPLOYED:
             with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):  # the server may be gone
                 self.close_unfinished_runs()
                 self._client.pause_deployment(self._id)
 
     def is_paused(self) -> bool:
-        """By someone in the UI, since this service started."""
+        """Whether someone has paused it in the UI since this service started."""
         return self._id != _NOT_DEPLOYED and self._client.read_deployment(self._id).paused
 
     def due_runs(self) -> list[str]:
-        """Oldest first. Asking also tells the server that the deployment is being served."""
+        """The flow runs that are due, oldest first. Asking tells the server that it is served."""
         runs = self._client.get_scheduled_flow_runs_for_deployments([self._id], datetime.now(UTC))
         return [str(run.id) for run in runs]
 
     def claim(self, due: Sequence[str], cause: str) -> str | None:
-        """One run does the work of all that are due. None if the server will not have it start."""
+        """The flow run to start: the last that is due, or a new one. None if the server refuses.
+
+        It does the work of all that are due, so the others are skipped.
+        """
         for late in due[:-1]:
             skipped: State[None] = states.Cancelled(
                 name="Skipped", message="A later run does its work."
@@ -100,6 +107,7 @@ class Deployment:
         return due[-1] if answer.state and answer.state.is_pending() else None
 
     def is_cancelled(self, flow_run: str) -> bool:
+        """Whether someone has cancelled or deleted a flow run."""
         try:
             state = self._client.read_flow_run(UUID(flow_run)).state
         except ObjectNotFound:
@@ -107,11 +115,12 @@ class Deployment:
         return state is not None and (state.is_cancelling() or state.is_cancelled())
 
     def confirm_cancelled(self, flow_run: str) -> None:
+        """Mark a flow run as cancelled, once its process has stopped."""
         with suppress(ObjectNotFound):
             self._client.set_flow_run_state(UUID(flow_run), states.Cancelled(), force=True)
 
     def close_unfinished_runs(self) -> None:
-        """For when no run has a process, as after one was killed."""
+        """Mark each unfinished flow run as crashed. Call it only while no run has a process."""
         unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
         for run in self._client.read_flow_runs(
             deployment_filter=filters.DeploymentFilter.model_validate({"id": {"any_": [self._id]}}),

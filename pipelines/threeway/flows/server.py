@@ -12,17 +12,18 @@ from threeway_core.errors import ThreewayError
 
 
 class PrefectError(ThreewayError):
-    """The server cannot be reached, or refuses."""
+    """An error for a Prefect server that cannot be reached, or that refuses a call."""
 
 
 def configured_server() -> tuple[str, str] | None:
-    """The addresses of its API and its UI, from the environment or Prefect's profile."""
+    """The addresses of the API and the UI in the environment or Prefect's profile, if any."""
     settings = get_current_settings()
     return (settings.api.url, settings.ui_url or settings.api.url) if settings.api.url else None
 
 
 @contextmanager
 def reporting_outages(hint: str | None = None) -> Iterator[None]:
+    """Turn a failed call to Prefect in the block into a `PrefectError`."""
     try:
         yield
     except (httpx.HTTPError, PrefectException, RuntimeError) as error:
@@ -31,6 +32,6 @@ def reporting_outages(hint: str | None = None) -> Iterator[None]:
 
 
 def slug(name: str) -> str:
-    """Prefect's keys allow only lower case, digits and dashes; other letters go by their codes."""
+    """A name as a key of Prefect's: lower case, digits and dashes, with codes for non-ASCII."""
     spelt = "".join(c if c.isascii() else f"-{ord(c):x}-" for c in name.lower())
     return re.sub("[^a-z0-9]+", "-", spelt).strip("-")[:200] or "decision"

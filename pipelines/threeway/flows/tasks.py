@@ -34,7 +34,7 @@ _NOT_PLAIN = re.compile(r"[^\w ]")
 
 
 class StepError(Exception):
-    """Stands in for `original`, whose message may quote a cell."""
+    """The failure of a step as Prefect sees it, in place of `original`, which may quote a cell."""
 
     def __init__(self, step: str, original: BaseException) -> None:
         is_busy = isinstance(original, LedgerBusyError)
@@ -44,6 +44,8 @@ class StepError(Exception):
 
 
 def build_flow(request: RunRequest, prints_errors: bool = True) -> Flow[..., RunSummary]:
+    """The flow that carries out a request. Its one parameter is `as_of`."""
+
     @flow(name=slug(request.spec.policy.name), persist_result=False, log_prints=False)
     def decide(as_of: str | None = None) -> RunSummary:
         return run_as_tasks(replace(request, as_of=as_of or request.as_of), prints_errors)
@@ -74,7 +76,7 @@ def take_flow_run(flow_run: str, decision: str, load: Callable[[], RunRequest]) 
 
 @contextmanager
 def _no_tracebacks() -> Iterator[None]:
-    """Keeps Prefect from printing one for a mistake that is reported in its own words."""
+    """Keep Prefect from printing a traceback for a mistake that is reported in its own words."""
 
     def is_worth_showing(record: logging.LogRecord) -> bool:
         return "StepError" not in record.getMessage()
@@ -90,7 +92,7 @@ def _no_tracebacks() -> Iterator[None]:
 
 
 def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
-    """The body of a flow."""
+    """Take each step of a run as a task, and publish the summary. This is a flow's body."""
     with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
         for step in steps(request.spec.policy):
             _task(step.name, partial(run.take, step), prints_errors)()
@@ -101,7 +103,7 @@ def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
 
 
 def _dask_client() -> type:
-    """One that makes a task of this flow run out of each function that it is given."""
+    """A Dask client class that runs each function given to it as a task of this flow run."""
     from prefect_dask.client import PrefectDaskClient
 
     # The workers get the flow's context. A step's would bring its open ledger along.
@@ -138,7 +140,7 @@ def _task(name: str, action: Callable[[], T], prints_errors: bool) -> Callable[[
 
 
 def _log_failure(error: Exception) -> None:
-    """Its words may quote a cell, so they go to a logger that Prefect's handlers do not hear."""
+    """Log a step's error where Prefect's handlers do not hear it, as it may quote a cell."""
     if isinstance(error, ThreewayError):
         details = printable(str(error))
     else:
@@ -151,7 +153,7 @@ def _is_busy(task: Any, task_run: Any, state: Any) -> bool:
 
 
 def _markdown(summary: RunSummary) -> str:
-    """Reasons are left out, because `because` can put an item's values in them."""
+    """A run's counts as an artifact. It has no reasons, as they may hold an item's values."""
     rows = [(stage.name, stage.accept, stage.reject, stage.defer) for stage in summary.stages]
     rows.append(
         ("all items", summary.totals["accept"], summary.totals["reject"], summary.totals["defer"])

@@ -16,6 +16,8 @@ _GRACE = 10  # seconds from asking a process to stop until it is made to
 
 
 class ChildProcess:
+    """A Python module that runs as a process of its own, until it ends or its parent does."""
+
     def __init__(self, module: str, *arguments: str, environment: Mapping[str, str]) -> None:
         # -P: the working directory may have a `threeway` of its own.
         self._process = subprocess.Popen(
@@ -27,10 +29,11 @@ class ChildProcess:
 
     @property
     def status(self) -> int | None:
-        """None while it runs."""
+        """Its exit status, or None while it runs."""
         return self._process.poll()
 
     def stop(self) -> None:
+        """Ask it to stop and wait for that, killing it if it takes too long."""
         try:
             self._process.communicate(timeout=_GRACE)
         except subprocess.TimeoutExpired:

@@ -24,7 +24,10 @@ _FIRST_RETRY, _LONGEST_RETRY = 60, 3600  # seconds
 
 
 class Job:
-    """It keeps nothing that matters: after a restart, the ledger and the files say what is due."""
+    """The scheduler of one served spec.
+
+    It keeps nothing that matters: after a restart, the ledger and the files say what is due.
+    """
 
     def __init__(
         self,
@@ -76,6 +79,7 @@ class Job:
             self._start(self._deployment.claim(queued, cause), cause, files)
 
     def attend_through_outages(self) -> None:
+        """Like `attend`, but logs an outage of Prefect, once, instead of raising."""
         try:
             self.attend()
         except PrefectError as error:
@@ -87,6 +91,7 @@ class Job:
             self._is_cut_off = False
 
     def stop(self) -> None:
+        """Stop the run that is under way, and pause the deployment."""
         if self._running:
             self._running[1].stop()
         with suppress(PrefectError), reporting_outages():
@@ -110,7 +115,7 @@ class Job:
             self._tell(f"runs {', and '.join(map(_describe, self._schedules)) or 'on request'}")
 
     def _follow_ledger(self) -> None:
-        """Other commands write to it too, and `reopen` brings new deadlines."""
+        """Read the calendar again if the ledger has changed, as `reopen` brings new deadlines."""
         path = Path(self._served.ledger)
         if (stamp := stamp_of(path)) == self._ledger_stamp:
             return
@@ -136,7 +141,10 @@ class Job:
         return "deadline" if is_watched and deadline and deadline <= now else None
 
     def _has_settled(self, files: Mapping[Path, Hashable]) -> bool:
-        """Files that come meanwhile are left to the run, or a busy folder would never be read."""
+        """Whether the files are no longer being written.
+
+        Files that come meanwhile are left to the run, or a busy folder would never be read.
+        """
         busy = unsettled(files if self._awaited is None else self._awaited, self._settle)
         if busy and self._awaited is None:
             self._tell(f"waiting until {min(busy)} is no longer being written")

@@ -12,7 +12,7 @@ from threeway_dsl import Spec, SpecError
 
 
 class Roster:
-    """Reads the specs, and each broken one again when it is edited. Raises if all are broken."""
+    """The sound and the broken specs of a service. Raises at the start if all are broken."""
 
     def __init__(self, paths: Sequence[Path], settings: Settings | None) -> None:
         self._settings = settings
@@ -31,11 +31,12 @@ class Roster:
             self.set_aside(path, cause)
 
     def set_aside(self, path: Path, cause: ThreewayError) -> None:
+        """Log why a spec cannot be served, and leave it until it is edited."""
         tell(f"{path} is not served until it is mended:\n{printable(str(cause))}")
         self._broken.add(path)
 
     def mended(self) -> Iterator[Spec]:
-        """Those that were broken and no longer are."""
+        """The specs that were broken, have been edited, and now load."""
         for path in sorted(self._broken):
             stamp = stamp_of(path)
             if stamp != self._stamps[path]:

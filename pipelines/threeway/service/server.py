@@ -19,18 +19,21 @@ _STARTUP_SECONDS = 180
 
 @dataclass(frozen=True)
 class Server:
+    """The addresses of a Prefect server, and its process if the service started it."""
+
     api: str
     ui: str
     process: ChildProcess | None = None
 
     def require_alive(self) -> None:
+        """Raise if the server's process has ended."""
         if self.process and self.process.status is not None:
             raise ThreewayError(f"the Prefect server at {self.ui} has stopped")
 
 
 @contextmanager
 def own_server(port: int | None) -> Iterator[Server]:
-    """Without a port, Prefect's usual one or else any that is free."""
+    """Run a Prefect server for the block: on `port`, or else the usual one or any free one."""
     port = _free_port(port)
     ui = f"http://{_HOST}:{port}"
     process = ChildProcess(

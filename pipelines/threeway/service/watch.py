@@ -30,7 +30,7 @@ from threeway_dsl import Spec
 
 
 def stamp_of(path: Path) -> Hashable:
-    """None where there is no such file."""
+    """A value that changes when a file does, or None where there is no such file."""
     with suppress(OSError):
         return stamp(path)
     return None
@@ -91,7 +91,7 @@ class Watch:
 
 @dataclass(frozen=True)
 class Calendar:
-    """What a ledger says about when to run."""
+    """The times in a ledger that say when to run: its last run's, and its next deadline."""
 
     last_run: datetime | None = None
     next_deadline: datetime | None = None
@@ -108,7 +108,7 @@ class Calendar:
 
 
 def read_calendar(path: Path, resources: Resources) -> Calendar:
-    """Raises `LedgerBusyError` rather than wait."""
+    """A ledger's calendar, empty if there is no ledger. Raises `LedgerBusyError`, never waits."""
     if not path.exists():
         return Calendar()
     with reading(path, None, replace(resources, wait=0)) as ledger:

@@ -19,7 +19,10 @@ BAD_INPUT = ThreewayError.exit_status  # the same files would fail again
 
 @dataclass(frozen=True)
 class ServedSpec:
-    """It goes straight to the run's process, so the server cannot change what is run."""
+    """A spec in service, with the options of its runs.
+
+    It goes straight to the run's process, so the server cannot change what is run.
+    """
 
     decision: str
     spec: str
@@ -29,15 +32,17 @@ class ServedSpec:
     resources: Resources
 
     def request(self) -> RunRequest:
-        """Reads the spec as it is now."""
+        """The request for one run, of the spec as its file is now."""
         spec = load_spec(self.spec, self.settings)
         return RunRequest(spec, Path(self.ledger), None, self.sources, self.resources)
 
     def to_json(self) -> str:
+        """The text that the run's process is given on its command line."""
         return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """The inverse of `to_json`."""
         fields = json.loads(text)
         return cls(**fields | {"resources": Resources(**fields["resources"])})
 
