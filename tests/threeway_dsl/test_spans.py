@@ -86,9 +86,6 @@ def test_a_node_keeps_its_file_in_the_tree_of_another():
 
 
 def test_a_setting_is_not_taken_for_a_line_of_the_spec():
-    text = HEAD + 'let start = "2026-01-01"\nstage s { accept when as_of > start }\n'
-    errors = parse_draft(text, PATH, {"start": '"soon"'})[1]
-    assert {(found.place.path, found.place.line) for found in errors} == {
-        ("--set start", 1),
-        (PATH, 4),
-    }
+    text = HEAD + "let is_open = true\nstage s { accept when is_open }\n"
+    [found] = parse_draft(text, PATH, {"is_open": 'regexp_matches("a", "(")'})[1]
+    assert found.render().startswith("--set is_open:1:21: error: this is not a regular expression")

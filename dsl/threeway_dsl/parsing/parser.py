@@ -60,7 +60,8 @@ class _Lines(PostLex):
 
 def _bad_name(token: Token) -> UnexpectedCharacters:
     offset = next(i for i, c in enumerate(token) if not ("_" + c if i else c).isidentifier())
-    return UnexpectedCharacters(token, offset, token.line or 1, (token.column or 1) + offset)
+    line, column = token.line or 1, (token.column or 1) + offset
+    return UnexpectedCharacters(token, offset, line, column)  # type: ignore[no-untyped-call]
 
 
 @cache
@@ -139,7 +140,7 @@ def _check_nesting(tree: Syntax, file: SpecFile) -> None:
 
 def _mark(tree: Syntax, file: SpecFile) -> None:
     """Give each node its file, so that `span_of` is right wherever the node is taken."""
-    for node in tree.iter_subtrees_topdown():
+    for node in tree.iter_subtrees():
         vars(node.meta)["file"] = file
         for index, child in enumerate(node.children):
             if isinstance(child, Token):

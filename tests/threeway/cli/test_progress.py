@@ -95,7 +95,8 @@ def test_a_failure_is_printed_but_not_sent_even_if_prefect_collects_our_log(
     project, prefect_server
 ):
     project.define(items="id,score\na,Margay-7731\n")
-    code = "threeway.compile_flow('d.3wd')(return_state=True)"
+    code = "import logging; logging.getLogger('threeway').setLevel('INFO')\n"
+    code += "threeway.compile_flow('d.3wd')(return_state=True)"
     collecting = {"PREFECT_LOGGING_EXTRA_LOGGERS": "threeway"}
     assert "Margay-7731" in python(project, code, prefect_server.environment | collecting).stderr
     first_step = steps(load_spec(project.spec).policy)[0].name
