@@ -1,13 +1,15 @@
 """Joins each item to its evidence, as the ledger knew them after a run, for a plan to read."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 
 from threeway.ledger import schema
 from threeway.ledger.facts import VersionedInput, input_schema, layouts, links_to, unseen_flag
 from threeway.ledger.file import Ledger
-from threeway.ledger.source_states import absences
+from threeway.ledger.source_states import absences, read_alike_since
 from threeway.sources.casts.cells import unless_miscased
+from threeway.sources.casts.markers import is_one_of
 from threeway.sources.fields import field_for
 from threeway.sources.rows import Field
 from threeway_core import sql
@@ -15,6 +17,8 @@ from threeway_core.model import subjects
 from threeway_core.model.expressions import Arrived, Column
 from threeway_core.model.subjects import NullCauses
 from threeway_core.policy import Facts, Policy
+
+_HAS_NULLS = re.compile(r"(?i)\.(parquet|pq|jsonl?|ndjson|duckdb|db)(\.gz)?$")
 
 
 class Inputs:
@@ -46,7 +50,13 @@ class Inputs:
         for column in policy.columns:
             source, field = column.source, field_for(policy, column)
             outdated = self._outdated_flag(ledger, source, field)
-            flags[column] = sql.any_of([self._unseen_flag(source, field), outdated])
+            flags[column] = sql.any_of(
+                [
+                    self._unseen_flag(source, field),
+                    outdated,
+                    self._marker_flag(ledger, source, field),
+                ]
+            )
         flags |= {Arrived(evidence=e.name): self._unlinked(e) for e in policy.evidence}
         self._unseen = {leaf: flag for leaf, flag in flags.items() if flag != "false"}
         invalid = sql.any_of(
@@ -170,6 +180,19 @@ class Inputs:
         if self._versions[source].may_be_unseen(field):
             flags.append(f"coalesce({self._aliases[source]}.{unseen_flag(field)}, false)")
         return sql.any_of(flags)
+
+    def _marker_flag(self, ledger: Ledger, source: str, field: Field) -> str:
+        """An NA that was stored while nothing depended on it, and has not been read since."""
+        [feed] = (one for one in self._policy.facts if one.name == source)
+        is_unchecked = field.markers and feed.source.nulls is None
+        if not is_unchecked or self._policy.dialect.language == 1:
+            return "false"
+        if _HAS_NULLS.search(getattr(feed.source, "path", "")):
+            return "false"
+        alias, since = self._aliases[source], read_alike_since(ledger, source, self._run)
+        flag = f"({alias}.run < {since} AND {is_one_of(f'{alias}.{field.sql}', field.markers)})"
+        stored = f"FROM {self._versions[source].all()} {alias} WHERE {flag} LIMIT 1"
+        return f"coalesce({flag}, false)" if since > 1 and ledger.database.rows(stored) else "false"
 
     def _outdated_flag(self, ledger: Ledger, source: str, field: Field) -> str:
         """A value that an earlier spec stored, and that this one would refuse in a source."""

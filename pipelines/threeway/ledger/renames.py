@@ -17,9 +17,10 @@ def refuse_lost_evidence(ledger: Ledger, run: int, before: Policy, now: Policy) 
     def keys(policy: Policy, evidence: Facts) -> str:
         shape = input_schema(policy, evidence)
         columns = ", ".join(field.sql for field in shape.key)
-        return f"SELECT [{columns}] FROM {VersionedInput(known, shape, run).all()}"
+        return f"SELECT [{columns}] FROM {VersionedInput(known, shape, run).current()}"
 
-    added = [new[source] for source in new if source not in old]
+    # A snapshot is the whole truth, whatever came before it.
+    added = [one for source, one in new.items() if source not in old and one.mode != "snapshot"]
     for gone in (old[source] for source in old if source not in new):
         lost = [
             ledger.database.value(

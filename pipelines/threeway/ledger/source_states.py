@@ -93,6 +93,13 @@ def row_counts(ledger: Ledger, run: int, name: str) -> list[int]:
     return [count for (count,) in rows]
 
 
+def read_alike_since(ledger: Ledger, name: str, run: int) -> int:
+    """The run from which a source has been read with the columns and options that `run` used."""
+    readings = f"FROM ledger_sources WHERE source = {sql.literal(name)} AND run <= {run}"
+    other = f"fingerprint != (SELECT arg_max(fingerprint, run) {readings})"
+    return int(ledger.database.value(f"SELECT coalesce(max(run), 0) + 1 {readings} AND {other}"))
+
+
 def absent_sources(ledger: Ledger, run: int) -> set[str]:
     """The sources that a deciding run had not found."""
     query = f"SELECT source FROM ledger_states WHERE run = {run} AND is_absent"

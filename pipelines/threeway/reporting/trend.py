@@ -52,7 +52,7 @@ def measure(ledger: Ledger) -> list[Period]:
     }
     rows = ledger.database.rows(
         f"""SELECT {period}, min(run), max(run), max(as_of), arg_max([{", ".join(ACTIONS)}], run)
-        FROM runs GROUP BY ALL ORDER BY period"""
+        FROM {schema.all_runs()} GROUP BY ALL ORDER BY period"""
     )
     return [
         Period(

@@ -122,5 +122,6 @@ def _check(answers: Answers, override: bool) -> None:
         problem = "overriding `{key}` needs a `reason`"
         return answers.refuse(f"{_OVERRIDES} AND answer_reason IS NULL", problem)
     hint = "clear that answer, or pass --override and give a reason"
+    answers.refuse("decision = 'withdrawn'", "`{key}` has been withdrawn", hint)
     answers.refuse(_IS_COMMITTED, "`{key}` is already committed: {decision}, by {decided_by}", hint)
     return answers.refuse(_HAS_CHANGED, "`{key}` has changed since the queue was made", hint)

@@ -105,3 +105,23 @@ def test_the_queue_and_the_outlook_have_the_score_of_the_edited_spec(project):
     assert project.define(body.replace("evaluate score", "evaluate score / 2")).run(2).events == 0
     assert threeway.queue(project.spec).items[0]["score"] == 0.25
     assert threeway.explain(project.spec, "a").outlook.scores == {"screen": 0.25}
+
+
+def test_a_marker_that_was_only_shown_does_not_pass_for_a_value_once_it_decides(project):
+    shown = 'output file("out.csv") with [guarantor]\n'
+    project.define(SCREEN + shown, "id,score,guarantor\na,0.5,NA\nb,0.5,bank\n").run()
+    edited = "stage p {\n accept when guarantor is not null\n}\n"
+    project.define(edited + shown, "id,guarantor\n").run(2)
+    assert project.decisions("decision, reason") == {
+        "a": ("defer", "not seen: guarantor"),
+        "b": ("accept", None),
+    }
+    project.assert_sound()
+
+
+def test_a_snapshot_that_has_lost_rows_may_be_renamed(project):
+    spec = 'evidence {0} = file("e.csv") key id snapshot\nstage p {{ reject when arrived({0}) }}'
+    for number, (name, rows) in enumerate([("e", "x\ny\n"), ("e", "y\n"), ("f", "a\n")], 1):
+        project.write("e.csv", f"id\n{rows}")
+        project.define(spec.format(name), "id\na\n").run(number)
+    assert project.decisions() == {"a": "reject"}

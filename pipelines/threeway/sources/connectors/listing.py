@@ -29,7 +29,7 @@ class Presence(IntEnum):
 
     NO_FOLDER = 0
     NO_FILE = 1
-    FOUND = 2  # it has files, or is a glob over a folder with no data in it yet
+    FOUND = 2  # it has files, or is a glob over an empty folder
 
 
 class NoFileError(DataError):
@@ -127,8 +127,18 @@ def presence_of_unmatched(folder: Path, pattern: str) -> Presence:
     home = _fixed_part(folder, pattern) if is_glob else (folder / pattern).parent
     if not home.is_dir():
         return Presence.NO_FOLDER
-    # Among other data, a glob that matches nothing may just be wrong.
-    return Presence.FOUND if is_glob and not _data_files(home) else Presence.NO_FILE
+    # Among other files, at any depth, a glob that matches nothing may just be wrong.
+    return Presence.FOUND if is_glob and _is_empty(home) else Presence.NO_FILE
+
+
+def _is_empty(folder: Path) -> bool:
+    """But for what is hidden, on its way, or a note to people."""
+    return all(
+        _TEMPORARY.search(path.name)
+        or path.name.casefold().startswith("readme")
+        or (path.is_dir() and not path.is_symlink() and _is_empty(path))
+        for path in folder.iterdir()
+    )
 
 
 def _near_name(folder: Path, pattern: str, taken: Collection[Path]) -> Path | None:
