@@ -9,7 +9,6 @@ import click
 
 import threeway
 from threeway.cli import options
-from threeway.cli.progress import progress
 from threeway.cli.status import waiting_lines
 from threeway.printing import cell_text, counted, show, table, totals_text
 
@@ -46,6 +45,8 @@ if TYPE_CHECKING:
 @options.as_json
 def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
     """Decide the new and the deferred items, and commit."""
+    from threeway.cli.progress import progress  # `--help` has no need of `logging`
+
     if prefect is None:
         prefect = bool(os.environ.get("PREFECT_API_URL"))
     with nullcontext() if prefect else progress():  # Prefect logs a flow's steps itself
