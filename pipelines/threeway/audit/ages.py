@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger
+from threeway.ledger import Ledger, schema
 from threeway.metrics.backlog import AGES, age_at
 
 

@@ -5,12 +5,7 @@ from dataclasses import dataclass
 from threeway.engine.committed import standing_commitments
 from threeway.engine.decision_queries import earlier_decisions, with_waits_resumed
 from threeway.engine.provenance import Provenance
-from threeway.ledger import schema
-from threeway.ledger.facts import input_schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
+from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, input_schema, schema
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import NoFileError, Overrides
 from threeway.training.fitting import Fitted, Fitter

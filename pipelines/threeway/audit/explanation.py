@@ -6,12 +6,16 @@ from datetime import datetime
 from typing import Any
 
 from threeway.audit.trace import StageTrace, StrategyTrace, Trace, trace
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.keys import KeyPart, keys_from, require_items
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
+from threeway.ledger import (
+    Inputs,
+    KeyPart,
+    Ledger,
+    PastRuns,
+    RunRecord,
+    keys_from,
+    require_items,
+    schema,
+)
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError

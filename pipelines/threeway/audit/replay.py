@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from threeway.engine.decision_queries import DecisionQueries, earlier_decisions
-from threeway.ledger import schema
-from threeway.ledger.facts import item_keys
-from threeway.ledger.file import Ledger
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
+from threeway.ledger import Ledger, PastRuns, RunRecord, item_keys, schema
 from threeway_core.errors import ThreewayError
 
 _COMPARED = (

@@ -2,7 +2,7 @@
 
 from threeway.audit.diff import Diff as Diff
 from threeway.audit.diff import compare_decisions
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger.erasure import erase_keys
-from threeway.ledger.keys import KeyPart, keys_from
-from threeway.ledger.verification import Chain
+from threeway.ledger import Chain, KeyPart, erase_keys, keys_from
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.specs import AnyPath, Settings

@@ -4,8 +4,7 @@ from threeway.audit.explanation import Event as Event
 from threeway.audit.explanation import Explanation as Explanation
 from threeway.audit.explanation import Outlook as Outlook
 from threeway.audit.explanation import explain_item
-from threeway.ledger.file import reading
-from threeway.ledger.keys import KeyPart
+from threeway.ledger import KeyPart, reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.queue import Queue as Queue
 from threeway.reviews.queue import review_queue

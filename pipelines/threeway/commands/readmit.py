@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger.erased_keys import readmit_keys
-from threeway.ledger.keys import KeyPart, keys_from
+from threeway.ledger import KeyPart, keys_from, readmit_keys
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.specs import AnyPath, Settings

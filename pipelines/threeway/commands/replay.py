@@ -2,7 +2,7 @@
 
 from threeway.audit.replay import Replay as Replay
 from threeway.audit.replay import replay_runs
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.outputs.clashes import refuse_clashes
 from threeway.reporting import backlog, flow, losses, outcomes, scores, trend

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threeway.ledger.file import reporting_failures
+from threeway.ledger import reporting_failures
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.outputs.clashes import refuse_clashes
 from threeway.service.news import tell

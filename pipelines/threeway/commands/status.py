@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway.audit.ages import deferred_by_age
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.metrics.backlog import Waiting, waiting
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from threeway.ledger.file import reading
-from threeway.ledger.verification import RUNS_TABLE, Breach, Chain
+from threeway.ledger import RUNS_TABLE, Breach, Chain, reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 from threeway_core.errors import ThreewayError

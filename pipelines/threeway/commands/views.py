@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from threeway.ledger.file import reading
+from threeway.ledger import reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger.keys import KeyPart, keys_from
+from threeway.ledger import KeyPart, keys_from
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.reviews.status_changes import withdraw_items

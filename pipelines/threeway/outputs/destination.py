@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from threeway.atomic import pending_path
-from threeway.ledger.records import sha256_of
+from threeway.ledger import sha256_of
 from threeway.outputs.exports import read_headings
 from threeway.sources.connectors.protocol import Connector, PreparedRows
 from threeway.sources.connectors.registry import CONNECTORS

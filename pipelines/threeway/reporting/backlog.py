@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from threeway.ledger import schema
-from threeway.ledger.stored_reasons import has_stored_cause
+from threeway.ledger import has_stored_cause, schema
 from threeway.metrics.backlog import AGES, age_at
 from threeway.reporting.current_decisions import CurrentDecisions
 from threeway.reporting.page import Figure, PageTable, Section

@@ -3,12 +3,7 @@
 from collections import defaultdict
 
 from threeway.audit.trace import line_text
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
-from threeway.ledger.stored_reasons import has_stored_cause
+from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, has_stored_cause, schema
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.model.causes import Cause

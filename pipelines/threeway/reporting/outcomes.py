@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from threeway.ledger import schema
-from threeway.ledger.facts import item_keys
+from threeway.ledger import item_keys, schema
 from threeway.reporting.current_decisions import IS_COUNTED, CurrentDecisions
 from threeway.reporting.flow import FlowNode
 from threeway.reporting.style import shortened

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from threeway.atomic import replacing
-from threeway.ledger.records import sha256_of
+from threeway.ledger import sha256_of
 from threeway.version import VERSION
 from threeway_core.errors import ThreewayError
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger
+from threeway.ledger import Ledger, schema
 from threeway.reporting.page import Figure, PageTable, Section
 from threeway.reporting.style import (
     COLOURS,

@@ -4,10 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from threeway.ledger import schema
-from threeway.ledger.facts import item_keys
-from threeway.ledger.file import Ledger
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Ledger, RunTransaction, item_keys, schema
 from threeway.outputs.exports import unguarded
 from threeway.reviews.manual_runs import add_answers
 from threeway.sources.deduplicate import without_repeats

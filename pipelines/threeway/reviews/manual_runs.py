@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway import outputs
-from threeway.ledger.file import writing
-from threeway.ledger.records import RunKind
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import RunKind, RunTransaction, writing
 from threeway.options import Resources
 from threeway.outputs.clashes import refuse_clashes
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec

@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from threeway.atomic import replacing
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
+from threeway.ledger import Inputs, Ledger, PastRuns, schema
 from threeway.outputs.clashes import refuse_clashing_file
 from threeway.outputs.exports import export, read_headings
 from threeway.outputs.rows import named_beside

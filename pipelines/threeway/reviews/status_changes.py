@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from threeway.ledger.keys import Key, standing_events
-from threeway.ledger.transaction import RunTransaction
+from threeway.ledger import Key, RunTransaction, standing_events
 from threeway.reviews.manual_runs import add_answers
 from threeway_core import sql
 from threeway_core.errors import ThreewayError

@@ -9,11 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from threeway.ledger import schema
-from threeway.ledger.file import Ledger, reading
-from threeway.ledger.inputs import Inputs
-from threeway.ledger.past_runs import PastRuns
-from threeway.ledger.records import RunRecord
+from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, reading, schema
 from threeway.options import Resources
 from threeway.sources.connectors.file_readiness import stamp
 from threeway.sources.connectors.listing import matching_files, presence_of_unmatched
