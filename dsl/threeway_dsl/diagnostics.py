@@ -62,11 +62,8 @@ class Diagnostic:
     hint: str | None = None
     severity: Literal["error", "warning"] = "error"
 
-    def render(self, path: str | None = None, text: str | None = None) -> str:
-        """The message, the marked line and the hint, as a compiler prints them.
-
-        The path and the line come from the span's own file, whatever `path` and `text` say.
-        """
+    def render(self) -> str:
+        """The message, the marked line and the hint, as a compiler prints them."""
         line, column = self.place.line, self.place.column
         lines = _lines_of(self.place.file.text)
         source = lines[line - 1].replace("\t", " ") if line <= len(lines) else ""

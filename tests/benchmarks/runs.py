@@ -197,7 +197,7 @@ def inbox(folder, _):
 
         for number in range(old or 1):
             deliver(number)
-        report(f"{old or 1:,} files, first run", once(run_command(work)))
+        report(f"first run on {old or 1:,} of the files", once(run_command(work)))
         if not old:
             (work.folder / "in/0.csv").unlink()
         numbers = count(old + 1)

@@ -228,7 +228,7 @@ def policy_of(text):
     assert draft or errors
     for error in errors or warnings_in(draft):
         assert 1 <= error.place.line <= text.count("\n") + 1
-        assert error.message in error.render("spec", text)
+        assert error.message in error.render()
     return None if errors else draft.policy
 
 

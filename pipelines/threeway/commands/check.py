@@ -53,12 +53,12 @@ def check(
         with Database() as database:
             headers = Headers(parsed, resolver_for(parsed, database, sources))
         errors, absent = errors + headers.errors, headers.absent
-    return CheckResult(findings(errors, spec, text), findings(warnings, spec, text), losses, absent)
+    return CheckResult(findings(errors), findings(warnings), losses, absent)
 
 
-def findings(diagnostics: list[Diagnostic], spec: AnyPath, text: str) -> list[Finding]:
+def findings(diagnostics: list[Diagnostic]) -> list[Finding]:
     """The diagnostics as findings: rendered, in the spec's order, and without repeats."""
     return [
-        Finding(d.place.line, d.place.column, d.message, d.hint, d.render(str(spec), text))
+        Finding(d.place.line, d.place.column, d.message, d.hint, d.render())
         for d in sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
     ]

@@ -84,7 +84,7 @@ def test(
         len(failures),
         failures,
         sorted((_unreached(loaded, lines, t) for t in tested.unreached), key=lambda u: u.line),
-        findings(stray_test_columns(loaded), spec, loaded.text),
+        findings(stray_test_columns(loaded)),
     )
 
 

@@ -1,6 +1,7 @@
 """The events that a run must write, from what the ledger holds. A replay asks the same question."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from threeway.ledger import Inputs, PastRuns, RunRecord, absent_sources, schema
@@ -8,7 +9,7 @@ from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.verdicts import Verdicts
 from threeway_core.model.causes import Cause
-from threeway_core.model.expressions import Context
+from threeway_core.model.expressions import Arrived, Context
 from threeway_core.model.kinds import Model
 from threeway_core.model.subjects import GONE
 from threeway_core.policy import Policy
@@ -69,9 +70,11 @@ class DecisionQueries:
         reads = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
         self._clock_reopens = policy.reconsider and _AS_OF in reads
         self.last = last = past.ledger.last_run("run", before=record.run)
-        self.rules_changed = last is not None and (
-            _rules_differ(past, last, record, policy)
-            or absent_sources(past.ledger, last.run) != absent_sources(past.ledger, record.run)
+        self._models = models
+        self._is_edited = last is not None and _rules_differ(past, last, record, policy)
+        self.rules_changed = self._is_edited or (
+            last is not None
+            and absent_sources(past.ledger, last.run) != absent_sources(past.ledger, record.run)
         )
 
     def new_items(self, apply: Apply = over) -> str:
@@ -142,7 +145,9 @@ class DecisionQueries:
         """A condition that every standing decision which this run changes must meet."""
         policy, as_of = self._policy, self._record.as_of
         is_upgraded = self.last and self.last.program_version != self._record.program_version
-        if self.rules_changed or self._clock_reopens or is_upgraded:
+        if self._is_edited or self._clock_reopens or is_upgraded:
+            return "true"
+        if self.rules_changed and (policy.reconsider or self._tells_absent_from_empty()):
             return "true"
         reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
         deferred = ["decided_by = 'review'"]  # reopened
@@ -155,6 +160,17 @@ class DecisionQueries:
                 if line.after is not None
             ]
         return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
+
+    def _tells_absent_from_empty(self) -> bool:
+        """Whether finding evidence can change an item for which it has no row."""
+        policy = self._policy
+        read = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
+        plans = (
+            Plan(policy, self._models, replace(self.inputs.null_causes, absent=frozenset(absent)))
+            for absent in ((), [evidence.name for evidence in policy.evidence])
+        )
+        differ = len({plan.select(plan.outcome) for plan in plans}) > 1
+        return differ or any(isinstance(leaf, Arrived) for leaf in read)
 
     def _due(self, after: timedelta, time: datetime) -> str:
         zone = self._policy.dialect.timezone

@@ -191,8 +191,10 @@ class Run(ExitStack):
                     AND run < {run}
                 ANTI JOIN (FROM {schema.later_events()} WHERE run = {run}) USING (item)"""
             )
-        if first := database.value(f"SELECT min(entry) FROM {queries.inputs.first_seen}"):
-            transaction.add_first_events(queries.new_items(apply), first)
+        new = queries.inputs.first_seen
+        [(first, last)] = database.rows(f"SELECT min(entry), max(entry) FROM {new}")
+        if first:
+            transaction.add_first_events(queries.new_items(apply), first, last)
         self._tally = transaction.tally(queries.verdicts.meaning)
         if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()

@@ -11,7 +11,7 @@ from threeway.ledger.facts import InputSchema, InputTable, VersionedInput, layou
 from threeway.ledger.file import Ledger
 from threeway.ledger.recency import check_moments
 from threeway.ledger.schema import RANK
-from threeway.sources.deduplicate import Corrects, Deduplication, by_origin, may_repeat, order_of
+from threeway.sources.deduplicate import Corrects, Deduplication, by_origin, order_of
 from threeway.sources.rows import Rows
 from threeway_core import sql
 
@@ -55,12 +55,10 @@ class Ingestion:
         else:
             checked = incoming = rows.to_table()
         is_incomparable = check_moments(database, rows, incoming, self._earlier, batch.horizon)
-        if may_repeat(database, incoming, shape.key):
-            repeats = Deduplication(database, rows, shape.key, shape.latest, batch.corrects)
-            incoming, self.older = repeats.unique(checked), repeats.older
-            if is_first:
-                self._create(layout)
-        if incoming != layout.table:
+        repeats = Deduplication(database, rows, shape.key, shape.latest, batch.corrects)
+        repeats.apply(incoming, checked)
+        self.older = repeats.older
+        if not is_first:
             self._append_known(incoming, batch, layout, is_incomparable)
             self._append_new(incoming, batch, layout, has_erased)
             database.run(f"DROP TABLE {incoming}")
@@ -103,9 +101,7 @@ class Ingestion:
             # Looking for repeats in a column that has none would take a sixth of a first run.
             types[shape.key[0].alias] += " USING COMPRESSION uncompressed"
         fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in types.items())
-        self._database.run(
-            f"CREATE OR REPLACE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})"
-        )
+        self._database.run(f"CREATE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
 
     def _append_known(
         self, incoming: str, batch: Batch, layout: InputTable, incomparable: str

@@ -28,7 +28,7 @@ def check_moments(
     both = f"(SELECT entry, {value} FROM {table})"
     if not latest.type.is_time:
         both = f"({both} UNION ALL SELECT NULL, {value} FROM {stored.current()})"
-        if not _are_times(database, rows, both, latest):
+        if not _may_be_wrong_times(database, rows, both, latest, horizon):
             return "false"
     is_unlike = f"NOT {_is_like_a_date(f'old.{value}')}"
     if horizon is None:
@@ -46,12 +46,18 @@ def check_moments(
     return f"({is_unlike} OR old.{value} > {limit})"
 
 
-def _are_times(database: Database, rows: Rows, both: str, latest: Field) -> bool:
+def _may_be_wrong_times(
+    database: Database, rows: Rows, both: str, latest: Field, horizon: datetime | None
+) -> bool:
     """A column of no declared type holds numbers or times, but must not mix the two."""
     value, is_like = latest.sql, _is_like_a_date(latest.sql)
     [(lowest, highest)] = database.rows(f"SELECT min({value}), max({value}) FROM {both}")
     if lowest is None or highest < 10**7 or lowest >= 10**8:
         return False
+    if lowest >= 10**7 and (
+        highest < 10**8 if horizon is None else highest < int(f"{horizon:%Y%m%d}")
+    ):
+        return False  # whether they are dates or not
     days = f"SELECT DISTINCT floor({value}::DOUBLE)::INTEGER AS day FROM {both} WHERE {is_like}"
     is_date = "try_strptime(day::VARCHAR, '%Y%m%d') IS NOT NULL"
     if not database.value(f"SELECT bool_and({is_date}) FROM ({days})"):

@@ -92,17 +92,18 @@ class RunTransaction:
             self.ledger.append("ledger_texts", [(self.number, sha256, text)])
         return sha256
 
-    def add_first_events(self, query: str, first_item: int) -> None:
+    def add_first_events(self, query: str, first_item: int, last_item: int) -> None:
         """Append the events of new items, from `item`, `verdict`, `detail` and `score`.
 
-        New items are numbered without gaps from `first_item`, which spares their events a sort.
+        Events take their numbers from the items', which spares a sort. A repeated row leaves a gap.
         """
         self._add(schema.FIRST_EVENTS, query, f"item - {first_item - 1}")
+        self.record.last_event += last_item - first_item + 1
 
     def add_later_events(self, query: str) -> None:
         """Append events of known items. These also have `previous` and `deferred_earlier`."""
         number = "row_number() OVER (ORDER BY item)"
-        self._add(
+        self.record.last_event += self._add(
             schema.LATER_EVENTS,
             f"FROM ({query}) ORDER BY item",
             number,
@@ -110,14 +111,14 @@ class RunTransaction:
             "deferred_earlier",
         )
 
-    def _add(self, table: str, query: str, number: str, *more: str) -> None:
+    def _add(self, table: str, query: str, number: str, *more: str) -> int:
         record, columns = self.record, ", ".join(["item, verdict, detail, score", *more])
         added = self.ledger.database.value(
             f"""INSERT INTO {table}
             SELECT {self.number}, {record.last_event} + {number}, {columns} FROM ({query})"""
         )
         record.events += added
-        record.last_event += added
+        return int(added)
 
     def tally(self, meaning: Callable[[int], tuple[str | None, ...]]) -> list[tuple[Any, ...]]:
         """Store what the events' verdicts mean, and add the events to the totals.

@@ -8,7 +8,7 @@ from threeway.reporting.current_decisions import IS_COUNTED, CurrentDecisions
 from threeway.reporting.flow import FlowNode
 from threeway.reporting.style import shortened
 from threeway.sources.casts.cells import loose_key
-from threeway.sources.deduplicate import may_repeat, without_repeats
+from threeway.sources.deduplicate import Deduplication
 from threeway.sources.feeds import SourceSnapshot
 from threeway.sources.fields import field_for
 from threeway.sources.resolver import SourceResolver
@@ -141,8 +141,7 @@ def _read(spec: Spec, resolver: SourceResolver, feed: Outcomes) -> tuple[SourceS
     reading = SourceSnapshot(spec, resolver, feed, [*key, *distinct], required=False)
     rows = reading.rows()
     table = rows.to_table()
-    if may_repeat(database, table, key):
-        table = without_repeats(database, table, rows, key, None, "keep one outcome for each item")
+    Deduplication(database, rows, key, None, hint="keep one outcome for each item").apply(table)
     scope = policy.scope()
     good = sql.case([("invalid IS NULL", scope.condition(feed.good, "good"))])
     values = {name: name for name in (*aliases, "invalid")}

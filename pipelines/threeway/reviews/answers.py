@@ -7,7 +7,7 @@ from pathlib import Path
 from threeway.ledger import Ledger, RunTransaction, item_keys, schema
 from threeway.outputs.exports import unguarded
 from threeway.reviews.manual_runs import add_answers
-from threeway.sources.deduplicate import without_repeats
+from threeway.sources.deduplicate import Deduplication
 from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
 from threeway_core.errors import DataError
@@ -79,10 +79,10 @@ def read_answers(
     database.run(
         f"UPDATE {table} SET answer = lower(answer)[:6] WHERE lower(answer) IN {_SPELLINGS}"
     )
-    unique = without_repeats(database, table, rows, key, None, hint="keep one answer for each item")
+    Deduplication(database, rows, key, None, hint="keep one answer for each item").apply(table)
     matched, keys = database.new_name(), ", ".join(field.sql for field in key)
     database.run(
-        f"""CREATE TEMP TABLE {matched} AS SELECT * FROM {unique}
+        f"""CREATE TEMP TABLE {matched} AS SELECT * FROM {table}
         LEFT JOIN {item_keys(ledger, len(key))} USING ({keys})
         LEFT JOIN {schema.current_decisions()} USING (item)
         LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM {schema.all_events()})

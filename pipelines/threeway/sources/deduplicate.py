@@ -16,14 +16,16 @@ _BATCH_ROWS = 65_536
 Corrects = Callable[[int, int], bool]
 
 
-def may_repeat(database: Database, table: str, key: Sequence[Field]) -> bool:
-    """Whether a key may occur twice in the table: never false where one does.
+def repeated_rows(database: Database, table: str, key: Sequence[Field]) -> str | None:
+    """A query for the rows whose key occurs twice, and perhaps a few more. None if there are none.
 
     Sorting hashes is five times faster than grouping keys.
     """
     import numpy as np
+    import pyarrow as pa
 
-    query = f"SELECT hash({', '.join(field.sql for field in key)}) FROM {table}"
+    key_hash = f"hash({', '.join(field.sql for field in key)})"
+    query = f"SELECT {key_hash} FROM {table}"
     hashes, filled = np.empty(database.value(f"SELECT count(*) FROM {table}"), np.uint64), 0
     for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):
         [column], size = batch.columns, len(batch)
@@ -31,7 +33,13 @@ def may_repeat(database: Database, table: str, key: Sequence[Field]) -> bool:
         hashes[filled : filled + size] = values
         filled += size
     hashes.sort()
-    return bool((hashes[1:] == hashes[:-1]).any())
+    repeated = hashes[1:][hashes[1:] == hashes[:-1]]
+    if not len(repeated):
+        return None
+    # From its buffer, as `pa.array` would import pandas.
+    column = pa.Array.from_buffers(pa.uint64(), len(repeated), [None, pa.py_buffer(repeated)])
+    known = database.register(pa.Table.from_arrays([column], ["repeated"]))
+    return f"FROM {table} WHERE {key_hash} IN (FROM {known})"
 
 
 def order_of(latest: Field, relation: str) -> str:
@@ -57,18 +65,6 @@ def by_origin(rows: Rows, values: Sequence[float]) -> str:
     return search(0, len(values) - 1)
 
 
-def without_repeats(
-    database: Database,
-    table: str,
-    rows: Rows,
-    key: Sequence[Field],
-    latest: Field | None,
-    hint: str = "remove one, or add `latest by COLUMN` to say which counts",
-) -> str:
-    """A temporary table with one row for each key, and the columns of `Rows.query`."""
-    return Deduplication(database, rows, key, latest, hint=hint).unique(table)
-
-
 @dataclass
 class Deduplication:
     """Picks each key's row, and counts those that `latest by` shows to be older."""
@@ -81,12 +77,18 @@ class Deduplication:
     hint: str = "remove one, or add `latest by COLUMN` to say which counts"
     older: int = 0
 
-    def unique(self, table: str) -> str:
-        """A temporary table with one row for each key, and the columns of `Rows.query`."""
+    def apply(self, table: str, checked: str | None = None) -> None:
+        """Delete all but one row of each key. `checked` adds `invalid`, if `table` lacks it."""
+        if repeated := repeated_rows(self.database, checked or table, self.key):
+            rivals = self._table(repeated)
+            losers = f"SELECT entry FROM {rivals} ANTI JOIN {self._winners(rivals)} USING (entry)"
+            self.database.run(f"DELETE FROM {table} WHERE entry IN ({losers}); DROP TABLE {rivals}")
+
+    def _winners(self, table: str) -> str:
         database, keys = self.database, ", ".join(field.sql for field in self.key)
         if self.latest:
             table = self._newest(table, self.latest)
-            if not may_repeat(database, table, self.key):
+            if not repeated_rows(database, table, self.key):
                 return table
         values = ", ".join(["invalid", *(field.sql for field in self.rows.fields)])
         origin = by_origin(self.rows, range(len(self.rows.counts)))
@@ -94,8 +96,6 @@ class Deduplication:
             f"""SELECT min(entry) AS entry, {origin} AS origin, {values}
             FROM {table} GROUP BY ALL"""
         )
-        if not may_repeat(database, versions, self.key):
-            return self._without_origin(versions)
         rivals = self._table(
             f"""SELECT entry, origin, {keys}, max(entry) OVER same_key AS winner,
                 max(origin) OVER same_key AS winning_origin,
@@ -108,7 +108,7 @@ class Deduplication:
         self._refuse_conflicts(rivals, keys)
         losers = f"SELECT entry FROM {rivals} WHERE entry < winner"
         database.run(f"DELETE FROM {versions} WHERE entry IN ({losers})")
-        return self._without_origin(versions)
+        return versions
 
     def _newest(self, table: str, latest: Field) -> str:
         keys = [field.sql for field in self.key]
@@ -120,7 +120,8 @@ class Deduplication:
                 FROM {table} given GROUP BY ALL
             ) best ON {sql.all_of(is_best)}"""
         )
-        self.older = sum(self.rows.counts) - self.database.value(f"SELECT count(*) FROM {newest}")
+        count = "(SELECT count(*) FROM {})".format
+        self.older = self.database.value(f"SELECT {count(table)} - {count(newest)}")
         return newest
 
     def _refuse_conflicts(self, rivals: str, keys: str) -> None:
@@ -151,7 +152,3 @@ class Deduplication:
         name = self.database.new_name()
         self.database.run(f"CREATE TEMP TABLE {name} AS {query}")
         return name
-
-    def _without_origin(self, table: str) -> str:
-        self.database.run(f"ALTER TABLE {table} DROP origin")
-        return table

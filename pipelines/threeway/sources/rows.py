@@ -1,9 +1,10 @@
 """The typed rows of a source, with the way back from any of them to its file and line."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, groupby
 
 import duckdb
 
@@ -24,7 +25,13 @@ from threeway_core.sql.database import Database
 from threeway_core.values import KEY, TEXT, fold
 
 _MOST_STREAMED_PARTS = 64
+_SMALL_FILE_BYTES = 1_000_000
 _OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
+
+
+def _form(part: Part) -> object:
+    """What decides how its cells are cast."""
+    return part.headings, part.decimal, part.may_have_decimal_commas, part.mended is None
 
 
 class Rows:
@@ -143,18 +150,40 @@ class Rows:
         self._staged = self._database.new_name()
         columns = ", ".join(f"{field.sql} {field.sql_type}" for field in self.fields)
         self._database.run(f"CREATE TEMP TABLE {self._staged} (invalid VARCHAR, {columns})")
-        return [self._append(index, is_plain) for index in range(len(self._parts))]
+        size = sum(origin.size for origin in self._origins)
+        are_small = size < _SMALL_FILE_BYTES * len(self._origins)
+        counts = []
+        for _, alike in groupby(range(len(self._parts)), lambda index: _form(self._parts[index])):
+            indices = list(alike)
+            if are_small and len(indices) > 1 and self._parts[indices[0]].mended:
+                counts += self._append_together(indices, is_plain)
+            else:
+                rows = partial(self._typed_rows, is_plain=is_plain)
+                counts += [self._append(index, self._staged, rows) for index in indices]
+        return counts
 
-    def _append(self, index: int, is_plain: bool) -> int:
+    def _typed_rows(self, part: Part, is_plain: bool) -> str:
+        return self._typed(replace(part, is_plain=is_plain)).rows()
+
+    def _append_together(self, indices: Sequence[int], is_plain: bool) -> list[int]:
+        """Text files of one form. Planning the casts for each would take longer than reading it."""
+        first, table = self._parts[indices[0]], self._database.new_name()
+        cells = f"SELECT {', '.join(f'#{n}' for n in range(1, len(first.headings) + 1))} FROM"
+        self._database.run(f"CREATE TEMP TABLE {table} AS {cells} {first.relation} LIMIT 0")
+        counts = [self._append(i, table, lambda part: f"{cells} {part.relation}") for i in indices]
+        rows = self._typed_rows(replace(first, relation=table), is_plain)
+        self._database.run(f"INSERT INTO {self._staged} {rows}; DROP TABLE {table}")
+        return counts
+
+    def _append(self, index: int, table: str, rows: Callable[[Part], str]) -> int:
         part = self._parts[index]
-        rows = self._typed(replace(part, is_plain=is_plain)).rows()
         try:
-            return int(self._database.value(f"INSERT INTO {self._staged} {rows}"))
+            return int(self._database.value(f"INSERT INTO {table} {rows(part)}"))
         except (duckdb.Error, UnicodeError) as error:
             if part.mended is None:
                 raise unreadable(part.label, error) from None
         self._parts[index] = replace(part.mended(), timezone=part.timezone)
-        return self._append(index, is_plain)
+        return self._append(index, table, rows)
 
     def _error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
         part, row = self._row(entry)

@@ -138,3 +138,15 @@ def test_a_changed_file_is_noticed_though_its_size_and_time_are_kept(project, mo
     put(project, "f3", "k3,0.9")
     os.utime(paths[3], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert project.run(3).totals["accept"] == 1
+
+
+def test_many_small_files_keep_their_rows_and_places_though_one_is_untidy(project):
+    for number in range(5):
+        put(project, f"{number}", f"a{number},0.{number}", f"b{number},0.9")
+    project.write("in/2.csv", "id,score\r\na2,0.2\nb2,0.9\r")
+    put(project, "3", "a3,0.3", "b3,high")
+    with pytest.raises(threeway.DataError, match=r"3\.csv, line 3, column `score`"):
+        project.define(head=INBOX).run(1)
+    put(project, "3", "a3,0.3", "b3,0.9")
+    project.run(1)
+    assert scores(project) == {f"a{n}": n / 10 for n in range(5)} | {f"b{n}": 0.9 for n in range(5)}
