@@ -18,11 +18,7 @@ if TYPE_CHECKING:
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--by", metavar="NAME", help="Who asks.")
 @click.option("--all-evidence", is_flag=True, help="Also rows that later items could share.")
-@options.as_of
-@options.force
-@options.settings
-@options.ledger
-@options.as_json
+@options.manual_run
 def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Remove items' keys and values from the ledger, for good."""
     show(threeway.erase(spec, *keys, **arguments), as_json, _lines)

@@ -70,6 +70,11 @@ def ledger(command: Command) -> Command:
     return with_resources
 
 
+def manual_run(command: Command) -> Command:
+    """Adds the options of every run that a person makes."""
+    return as_of(force(settings(ledger(as_json(command)))))
+
+
 FILE_OPTIONS = {
     "nulls": click.option(
         "--null", "--nulls", "nulls", metavar="TEXT", multiple=True, help="Marks a missing value."

@@ -17,11 +17,7 @@ if TYPE_CHECKING:
 @options.spec
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--by", metavar="NAME", help="Who asks.")
-@options.as_of
-@options.force
-@options.settings
-@options.ledger
-@options.as_json
+@options.manual_run
 def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Let erased items be read from their source again."""
     show(threeway.readmit(spec, *keys, **arguments), as_json, _lines)

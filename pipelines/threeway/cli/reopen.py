@@ -18,11 +18,7 @@ if TYPE_CHECKING:
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--reason", required=True, help="Why.")
 @click.option("--by", metavar="NAME", help="Who asks.")
-@options.as_of
-@options.force
-@options.settings
-@options.ledger
-@options.as_json
+@options.manual_run
 def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Make committed items open again."""
     show(threeway.reopen(spec, *keys, **arguments), as_json, _lines)

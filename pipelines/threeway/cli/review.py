@@ -19,11 +19,7 @@ if TYPE_CHECKING:
 @click.option("--by", required=True, metavar="NAME", help="Who answered.")
 @click.option("--override", is_flag=True, help="Answer items that are committed or have changed.")
 @click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252.")
-@options.as_of
-@options.force
-@options.settings
-@options.ledger
-@options.as_json
+@options.manual_run
 def command(as_json: bool, **arguments: Any) -> None:
     """Record a person's answers."""
     show(threeway.review(**arguments), as_json, _lines)

@@ -57,6 +57,8 @@ def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
 def summary_lines(summary: "RunSummary") -> Iterator[str]:
     """A run's summary: what it read and decided, what waits, and what it wrote."""
     yield f"{summary.decision}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
+    for name, value in summary.dropped_settings.items():
+        yield f"The last run had --set {name}={value}; this one has the spec's own value."
     yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
     for model in summary.models:
         used = f"{counted(model.cases, 'case')} of {model.history}"

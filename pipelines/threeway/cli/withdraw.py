@@ -19,11 +19,7 @@ if TYPE_CHECKING:
 @click.option("--reason", required=True, help="Why.")
 @click.option("--by", metavar="NAME", help="Who asks.")
 @click.option("--override", is_flag=True, help="Withdraw committed items too.")
-@options.as_of
-@options.force
-@options.settings
-@options.ledger
-@options.as_json
+@options.manual_run
 def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Withdraw items, until they are reopened."""
     show(threeway.withdraw(spec, *keys, **arguments), as_json, _lines)

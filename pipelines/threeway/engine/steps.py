@@ -38,6 +38,7 @@ from threeway_core.compiler.stages import ERROR
 from threeway_core.errors import DataError
 from threeway_core.policy import Facts, Policy
 from threeway_core.sql.pipeline import over
+from threeway_core.values import fold
 from threeway_dsl import Spec
 
 
@@ -107,6 +108,9 @@ class Run(ExitStack):
         require_patchable(self._spec, request.patches)
         if last := ledger.last_run("run"):
             self._resolver.date_orders.update(last.details.get("date_orders", {}))
+        dropped = last.settings.items() if last else ()
+        given = set(map(fold, record.settings))
+        self._dropped_settings = {name: was for name, was in dropped if fold(name) not in given}
         erasures = ledger.runs("kind IN ('erase', 'readmit')", last=1)
         if request.force:
             record.details["forced"] = True
@@ -227,6 +231,7 @@ class Run(ExitStack):
             decision=self._policy.name,
             run=record.run,
             as_of=record.as_of,
+            dropped_settings=self._dropped_settings,
             events=record.events,
             new_items=sum(n for _, _, was, n in self._tally if was is None),
             totals=record.totals,

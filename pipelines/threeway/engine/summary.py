@@ -62,6 +62,7 @@ class RunSummary:
     decision: str
     run: int
     as_of: datetime
+    dropped_settings: dict[str, str]  # the last run had these by `--set`, and this one did not
     events: int
     new_items: int
     totals: dict[str, int]  # of all the ledger's items

@@ -125,3 +125,10 @@ def test_a_snapshot_that_has_lost_rows_may_be_renamed(project):
         project.write("e.csv", f"id\n{rows}")
         project.define(spec.format(name), "id\na\n").run(number)
     assert project.decisions() == {"a": "reject"}
+
+
+def test_the_summary_says_when_a_setting_of_the_last_run_is_left_out(project):
+    project.define("let cut = 0.8\n" + SCREEN.replace("0.8", "cut"), "id,score\na,0.5\n")
+    project.run(settings={"cut": 0.9})
+    assert "The last run had --set cut=0.9;" in project.cli("run").stdout
+    assert "--set" not in project.cli("run").stdout

@@ -387,6 +387,6 @@ def test_the_credit_example_agrees_with_the_ledgers_own_view(project):
 
 
 def test_the_chart_library_loads_only_to_write_a_page():
-    code = "import sys, threeway.reporting.curve, pipelines; threeway.report; print(*sys.modules)"
+    code = "import sys, threeway.reporting.curve; threeway.report; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"vl_convert", "jinja2"} & set(loaded)

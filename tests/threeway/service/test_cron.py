@@ -82,5 +82,5 @@ def test_a_line_follows_the_specs_zone_unless_it_has_its_own():
 
 def test_check_does_not_load_prefect(project):
     project.define(f'{SCREEN}schedule "0 2 LW * *"', "id,score\n")
-    code = "import sys, pipelines; threeway.check(sys.argv[1]); assert 'prefect' not in sys.modules"
+    code = "import sys, threeway; threeway.check(sys.argv[1]); assert 'prefect' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, project.spec], check=True)
