@@ -71,7 +71,7 @@ def test_one_error_shows_each_diagnostic_from_its_own_file():
     [first] = parse_draft(HEAD + SCREEN + "let a = 1 ; 2\n", "a.3wd")[1]
     [second] = parse_draft(HEAD + SCREEN + "let b = 3 ; 4\n", "b.3wd")[1]
     assert SpecError([second, first]).message == f"{first.render()}\n\n{second.render()}"
-    assert second.render("a.3wd", first.place.file.text).splitlines()[:2] == [
+    assert second.render().splitlines()[:2] == [
         "b.3wd:8:11: error: `;` cannot stand here",
         "  8 | let b = 3 ; 4",
     ]

@@ -72,7 +72,7 @@ def write_first_run(transaction):
     transaction.begin()
     Ingestion(ledger, 1, stored).store(Batch(rows, [1], lambda *_: False, False, True, None))
     events = "FROM (VALUES (1, 1, NULL, 0.9), (2, 2, NULL, 0.5)) _(item, verdict, detail, score)"
-    transaction.add_first_events(events, first_item=1)
+    transaction.add_first_events(events, first_item=1, last_item=2)
     transaction.tally(VERDICTS.get)
     transaction.seal()
 
