@@ -61,6 +61,12 @@ class Database:
         """An unused name for a temporary table."""
         return f"scratch_{next(self._names)}"
 
+    def temp_table(self, query: str) -> str:
+        """The name of a new temporary table that holds a query's rows."""
+        name = self.new_name()
+        self.run(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
+
     def scratch_file(self, ending: str) -> Path:
         """An unused path in a private folder, which goes when the database is closed."""
         return Path(self._scratch.name).absolute() / (self.new_name() + ending)

@@ -6,8 +6,9 @@ from threeway.engine.committed import standing_commitments
 from threeway.engine.decision_queries import earlier_decisions, with_waits_resumed
 from threeway.engine.provenance import Provenance
 from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, input_schema, schema
+from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.feeds import resolver_for
-from threeway.sources.resolver import NoFileError, Overrides
+from threeway.sources.resolver import Overrides
 from threeway.training.fitting import Fitted, Fitter
 from threeway.training.histories import Histories
 from threeway_core import sql

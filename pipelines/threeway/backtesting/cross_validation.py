@@ -9,7 +9,7 @@ from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.sources.rows import Field
 from threeway.training.fitting import Fitted, Fitter, require_both_classes
-from threeway.training.histories import Histories, HistoryReader, Sample, stored
+from threeway.training.histories import Histories, HistoryReader, Sample
 from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.compiler.stages import ERROR
 from threeway_core.errors import DataError, ThreewayError
@@ -126,7 +126,7 @@ def _judged(
         fitted |= {one.fingerprint: one for one in fitter.fitted.values()}
         evaluator = FoldEvaluator(spec.policy, fitter.models, losses)
         verdicts, scores = evaluator.verdicts(part.judged), evaluator.scores(part.judged)
-        tables.append(stored(database, f"FROM ({verdicts}) JOIN ({scores}) USING ({CASE})"))
+        tables.append(database.temp_table(f"FROM ({verdicts}) JOIN ({scores}) USING ({CASE})"))
     judged = f"({' UNION ALL '.join(f'FROM {table}' for table in tables)})"
     for stage, problem in database.rows(
         f"SELECT decided_by, reason FROM {judged} WHERE decision = '{ERROR}' ORDER BY ALL LIMIT 1"

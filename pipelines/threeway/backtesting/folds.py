@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from threeway.backtesting.fold_evaluator import CASE
-from threeway.training.histories import Sample, stored
+from threeway.training.histories import Sample
 from threeway_core.errors import DataError
 
 MOMENT = "moment"  # the column that orders the past before the future
@@ -40,7 +40,7 @@ def folds_in_time(sample: Sample, count: int, column: str) -> list[Fold]:
 
 def _numbered(sample: Sample, columns: str) -> Sample:
     query = f"SELECT {columns}, row_number() OVER () AS {CASE} FROM ({sample.rows()})"
-    table = stored(sample.database, query)
+    table = sample.database.temp_table(query)
     return Sample(sample.database, sample.fingerprint, lambda: f"FROM {table}")
 
 

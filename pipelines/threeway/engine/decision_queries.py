@@ -1,6 +1,6 @@
 """The events that a run must write, from what the ledger holds. A replay asks the same question."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,7 +9,7 @@ from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.verdicts import Verdicts
 from threeway_core.model.causes import Cause
-from threeway_core.model.expressions import Arrived, Context
+from threeway_core.model.expressions import Arrived, Context, Leaf
 from threeway_core.model.kinds import Model
 from threeway_core.model.subjects import GONE
 from threeway_core.policy import Policy
@@ -35,13 +35,17 @@ def is_open(policy: Policy) -> str:
     return f"(decision = 'defer' OR (decided_by != 'review' AND {may_change}))"
 
 
+def _stages_end_waits(policy: Policy) -> bool:
+    return _WAITED in policy.reader.leaves(policy.stages)
+
+
 def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
     """`subjects`, where an item that waiting settled, and that has no news, has waited that long.
 
     So a refit or an edit that says nothing new of it settles it again, and starts no new wait.
     `subjects` has `previous` and `previous_by`.
     """
-    stages_end_waits = _WAITED in policy.reader.leaves(policy.stages)
+    stages_end_waits = _stages_end_waits(policy)
     if not (stages_end_waits or (policy.reconsider and policy.resolve)):
         return subjects
     ended = "previous != 'defer'" if stages_end_waits else "previous_by = 'resolve'"
@@ -130,16 +134,14 @@ class DecisionQueries:
     def _is_undetermined(self) -> str:
         """An edit that reads what a settled item never had says nothing about that item."""
         null_causes = self.inputs.null_causes
-        causes = [Cause.NOT_SEEN] * bool(null_causes.unseen) + [Cause.MISSING] * bool(
-            null_causes.absent
-        )
+        causes = [Cause.NOT_SEEN] if null_causes.unseen else []
+        causes += [Cause.MISSING] if null_causes.absent else []
         if self._policy.dialect.language == 1 or not causes:
             return "false"
         return f"(previous != 'defer' AND NOT has_news AND {self.plan.has_cause(*causes)})"
 
     def _wait_was_ended(self) -> str:
-        stages_end_waits = _WAITED in self._policy.reader.leaves(self._policy.stages)
-        return "true" if stages_end_waits else "previous_by = 'resolve'"
+        return "true" if _stages_end_waits(self._policy) else "previous_by = 'resolve'"
 
     def may_change(self, touched: str) -> str:
         """A condition that every standing decision which this run changes must meet."""
@@ -147,9 +149,9 @@ class DecisionQueries:
         is_upgraded = self.last and self.last.program_version != self._record.program_version
         if self._is_edited or self._clock_reopens or is_upgraded:
             return "true"
-        if self.rules_changed and (policy.reconsider or self._tells_absent_from_empty()):
-            return "true"
         reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
+        if self.rules_changed and (policy.reconsider or self._tells_absent_from_empty(reads)):
+            return "true"
         deferred = ["decided_by = 'review'"]  # reopened
         if _AS_OF in reads or _WAITED in reads or any(line.since for line in policy.resolve):
             deferred = ["true"]
@@ -161,16 +163,15 @@ class DecisionQueries:
             ]
         return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
 
-    def _tells_absent_from_empty(self) -> bool:
+    def _tells_absent_from_empty(self, reads: Sequence[Leaf]) -> bool:
         """Whether finding evidence can change an item for which it has no row."""
         policy = self._policy
-        read = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
         plans = (
             Plan(policy, self._models, replace(self.inputs.null_causes, absent=frozenset(absent)))
             for absent in ((), [evidence.name for evidence in policy.evidence])
         )
         differ = len({plan.select(plan.outcome) for plan in plans}) > 1
-        return differ or any(isinstance(leaf, Arrived) for leaf in read)
+        return differ or any(isinstance(leaf, Arrived) for leaf in reads)
 
     def _due(self, after: timedelta, time: datetime) -> str:
         zone = self._policy.dialect.timezone

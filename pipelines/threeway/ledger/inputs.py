@@ -133,9 +133,8 @@ class Inputs:
                 [(is_linked, f"{alias}.run IS NOT NULL")]
             )
             on = self._matches(evidence)
-            if (
-                not versions.layouts or evidence.name in self.null_causes.absent
-            ):  # so no key is read
+            if not versions.layouts or evidence.name in self.null_causes.absent:
+                # No row can match, so the keys need not even be read.
                 joined += f" LEFT JOIN {versions.all()} {alias} ON false"
             elif at_event:
                 joined += f" LEFT JOIN {versions.spans()} {alias} ON {on} AND {_spans_event(alias)}"

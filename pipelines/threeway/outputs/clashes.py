@@ -9,7 +9,8 @@ from pathlib import Path
 import duckdb
 
 from threeway.outputs.destination import Destination, schema_and_name
-from threeway.sources.resolver import Overrides, with_any_case_ending
+from threeway.sources.connectors.listing import with_any_case_ending
+from threeway.sources.resolver import Overrides
 from threeway.specs import folder_of
 from threeway_core.errors import ThreewayError
 from threeway_core.model.sources import File, Table, within

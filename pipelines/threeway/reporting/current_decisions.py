@@ -30,7 +30,7 @@ class CurrentDecisions:
         reviewed = f"(FROM {self._indirect} WHERE decided_by = 'review')"
         before_review = self.automatic_events(f"item IN (SELECT item FROM {reviewed})")
         # The items that `resolve` or a person had last, and what the stages made of them.
-        self.detours = self._table(
+        self.detours = self.database.temp_table(
             f"""SELECT item, now.decided_by, NULL::VARCHAR AS line, now.decision,
                 {held_by("was")} AS held_by
             FROM {reviewed} now JOIN {before_review} was USING (item)"""
@@ -54,7 +54,7 @@ class CurrentDecisions:
 
     def _with_deferral(self, events: str) -> str:
         """An event that ends a deferral does not say when it began, but a plan asks."""
-        return self._table(
+        return self.database.temp_table(
             f"""WITH chosen AS MATERIALIZED ({events})
             SELECT chosen.* REPLACE (coalesce(deferred_since, began) AS deferred_since)
             FROM chosen LEFT JOIN (
@@ -65,11 +65,6 @@ class CurrentDecisions:
                 GROUP BY item
             ) USING (item)"""
         )
-
-    def _table(self, query: str) -> str:
-        name = self.database.new_name()
-        self.database.run(f"CREATE TEMP TABLE {name} AS {query}")
-        return name
 
     def _add_strategies(self) -> None:
         """Applies each run's own plan again to the items that its `resolve` settled."""

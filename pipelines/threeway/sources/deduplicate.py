@@ -80,7 +80,7 @@ class Deduplication:
     def apply(self, table: str, checked: str | None = None) -> None:
         """Delete all but one row of each key. `checked` adds `invalid`, if `table` lacks it."""
         if repeated := repeated_rows(self.database, checked or table, self.key):
-            rivals = self._table(repeated)
+            rivals = self.database.temp_table(repeated)
             losers = f"SELECT entry FROM {rivals} ANTI JOIN {self._winners(rivals)} USING (entry)"
             self.database.run(f"DELETE FROM {table} WHERE entry IN ({losers}); DROP TABLE {rivals}")
 
@@ -92,11 +92,11 @@ class Deduplication:
                 return table
         values = ", ".join(["invalid", *(field.sql for field in self.rows.fields)])
         origin = by_origin(self.rows, range(len(self.rows.counts)))
-        versions = self._table(
+        versions = self.database.temp_table(
             f"""SELECT min(entry) AS entry, {origin} AS origin, {values}
             FROM {table} GROUP BY ALL"""
         )
-        rivals = self._table(
+        rivals = self.database.temp_table(
             f"""SELECT entry, origin, {keys}, max(entry) OVER same_key AS winner,
                 max(origin) OVER same_key AS winning_origin,
                 row({values})
@@ -114,7 +114,7 @@ class Deduplication:
         keys = [field.sql for field in self.key]
         is_best = [f"given.{name} = best.{name}" for name in keys]
         is_best.append(f"{order_of(latest, 'given')} = best.latest")
-        newest = self._table(
+        newest = self.database.temp_table(
             f"""SELECT given.* FROM {table} given SEMI JOIN (
                 SELECT {", ".join(keys)}, max({order_of(latest, "given")}) AS latest
                 FROM {table} given GROUP BY ALL
@@ -147,8 +147,3 @@ class Deduplication:
         if self.latest:
             hint = f"`latest by` cannot choose, as both have the same `{self.latest.name}`"
         return DataError(f"the key `{', '.join(key)}` has different values at {places}", hint)
-
-    def _table(self, query: str) -> str:
-        name = self.database.new_name()
-        self.database.run(f"CREATE TEMP TABLE {name} AS {query}")
-        return name

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from threeway.sources.connectors.frames import frame_origin
 from threeway.sources.connectors.listing import Listing, Presence
-from threeway.sources.connectors.listing import NoFileError as NoFileError
-from threeway.sources.connectors.listing import with_any_case_ending as with_any_case_ending
 from threeway.sources.connectors.protocol import SourceLookup
 from threeway.sources.connectors.registry import CONNECTORS
 from threeway.sources.parts import Part, SourceFile

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threeway.fingerprints import fingerprint
 from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.resolver import SourceResolver
-from threeway.training.histories import Histories, Sample, stored
+from threeway.training.histories import Histories, Sample
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
 from threeway_core.compiler.plan import Plan
@@ -209,7 +209,7 @@ class Fitter:
                 blind = {one.slot: self._model(one, self._cases(k, rest)) for one, k in seen_by}
                 parts.append((dealt.where(f"fold = {fold}"), self.models | blind))
         scored = _union(over(part.rows(), self._scoring(task, kind, m)) for part, m in parts)
-        table = stored(database, scored)
+        table = database.temp_table(scored)
         if problem := database.value(f"SELECT min(problem) FROM {table}"):
             raise DataError(f"{self._place(task)}: for a case of `{kind.history}`: {problem}")
         database.run(f"DELETE FROM {table} WHERE good IS NULL")
@@ -265,7 +265,7 @@ def _numbered(values: Sequence[Term]) -> dict[str, str]:
 
 
 def _known(database: Database, query: str, values: Sequence[Term]) -> TrainingSet:
-    table = stored(database, query)
+    table = database.temp_table(query)
     database.run(f"DELETE FROM {table} WHERE good IS NULL")
     return TrainingSet(database, table, tuple(value.type or TEXT for value in values))
 

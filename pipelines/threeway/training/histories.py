@@ -62,7 +62,8 @@ class Sample:
             names = ", ".join(map(sql.identifier, sorted(self.database.column_types(f"({known})"))))
             place = f"row_number() OVER (ORDER BY {names})"
             draw = f"md5_number_lower('{seed:d} ' || {place}) / pow(2, 64)"
-            return f"FROM {stored(self.database, f'SELECT *, {draw} AS draw FROM ({known})')}"
+            table = self.database.temp_table(f"SELECT *, {draw} AS draw FROM ({known})")
+            return f"FROM {table}"
 
         return Sample(self.database, fingerprint(self.fingerprint, seed), rows)
 
@@ -72,16 +73,10 @@ class Sample:
         @cache
         def rows() -> str:
             turn = f"(row_number() OVER (ORDER BY good, draw) - 1) % {folds:d}"
-            return f"FROM {stored(self.database, f'SELECT *, {turn} AS fold FROM ({self.rows()})')}"
+            table = self.database.temp_table(f"SELECT *, {turn} AS fold FROM ({self.rows()})")
+            return f"FROM {table}"
 
         return Sample(self.database, fingerprint(self.fingerprint, folds), rows)
-
-
-def stored(database: Database, query: str) -> str:
-    """Store a query's rows in a new temporary table, and give its name."""
-    table = database.new_name()
-    database.run(f"CREATE TEMP TABLE {table} AS {query}")
-    return table
 
 
 class HistoryReader:
