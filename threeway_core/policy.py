@@ -1,5 +1,6 @@
 """A decision, as the frozen result of reading a spec. It holds no comment, layout or position."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal
@@ -168,6 +169,10 @@ class Policy(Frozen):
     outputs: tuple[Output, ...] = ()
     schedules: tuple[Schedule, ...] = ()
     tests: tuple[SpecTest, ...] = ()
+    groupings: tuple[Attribute, ...] = ()  # of `monitor by`
+    challenger: str | None = None  # the path of its spec
+    watched: tuple[Input, ...] = ()  # stored for the monitor or a challenger; they touch no item
+    only_watches: bool = False  # see `watching`
 
     @cached_property
     def reader(self) -> DependencyAnalyzer:
@@ -187,6 +192,8 @@ class Policy(Frozen):
     @cached_property
     def columns(self) -> list[Column]:
         """The deciding columns, then those that only outputs read."""
+        if self.only_watches:
+            return [one.column for one in self.watched]
         return list(dict.fromkeys(self.deciding_columns + self.reader.columns(self.outputs)))
 
     @cached_property
@@ -211,6 +218,10 @@ class Policy(Frozen):
         """A changed copy. Unlike `model_copy`, it leaves the cached properties behind."""
         fields = {name: getattr(self, name) for name in Policy.model_fields}
         return Policy.model_construct(**fields | changes)
+
+    def watching(self, inputs: Sequence[Input]) -> "Policy":
+        """A copy that reads just these columns from a ledger, whether they decided there or not."""
+        return self.replace(inputs=tuple(inputs), watched=tuple(inputs), only_watches=True)
 
     @property
     def facts(self) -> tuple[Facts, ...]:

@@ -97,8 +97,11 @@ def _is_outright(line: Resolution) -> bool:
 
 def _unused_names(spec: Spec) -> Iterator[_Warning]:
     policy = spec.policy
-    leaves = policy.reader.leaves((policy.stages, policy.resolve, policy.outputs))
-    used = set(spec.used) - {("evidence", evidence.name) for evidence in policy.evidence}
+    leaves = policy.reader.leaves((policy.stages, policy.resolve, policy.outputs, policy.groupings))
+    evidence = {("evidence", one.name) for one in policy.evidence}
+    used = set(spec.used) - evidence
+    used |= evidence if policy.challenger else set()  # which may read any of it
+    used |= {("evidence", one.column.source) for one in policy.watched}
     used |= {("evidence", column.source) for column in policy.columns}
     used |= {("evidence", leaf.evidence) for leaf in leaves if isinstance(leaf, Arrived)}
     # With none named, `backtest` takes the only history, and it and `queue` the first loss table.
@@ -110,7 +113,7 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
     for what, names in (
         ("let", list(policy.lets)),
         ("losses", list(policy.losses)),
-        ("evidence", [evidence.name for evidence in policy.evidence]),
+        ("evidence", [one.name for one in policy.evidence]),
         ("history", [history.name for history in policy.histories]),
     ):
         for name in names:

@@ -20,6 +20,7 @@ from threeway_dsl.diagnostics import (
 )
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
+from threeway_dsl.lowering.monitoring import read_challenger, read_monitor
 from threeway_dsl.lowering.schedules import read_schedule, read_timezone
 from threeway_dsl.lowering.sources import read_column_type, read_facts, read_history, read_output
 from threeway_dsl.lowering.stages import is_scored, read_resolution, read_stage
@@ -81,14 +82,27 @@ class Statements:
         self._lowering.finish(self._findings)
         fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
         self._lowering.finish(self._findings)
+        fields |= {"inputs": self._inputs()} | self._monitoring()
         if not (name and stages and facts and facts[0].name == self.names.items):
             return None
         fields |= {"name": name[0], "lets": self.names.lets, "dialect": self.names.dialect}
-        fields |= {"items": facts[0], "evidence": facts[1:], "inputs": self._inputs()}
+        fields |= {"items": facts[0], "evidence": facts[1:]}
         return Policy.model_validate(fields)
 
+    def _monitoring(self) -> dict[str, object]:
+        """Read last, so that a use in `monitor by` gives no other type to a column that decides."""
+        groupings = [one for line in self._each("monitor", read_monitor) for one in line]
+        paths = self._each("challenger", read_challenger)
+        self._lowering.finish(self._findings)
+        columns = self.names.reader.columns(groupings)
+        return {
+            "groupings": list(dict.fromkeys(groupings)),
+            "watched": [one for one in self._inputs() if one.column in columns],
+            "challenger": paths[0] if paths else None,
+        }
+
     def _declare(self) -> None:
-        for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone"):
+        for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone", "challenger"):
             with self._findings.collecting():
                 self._count(kind)
         for what in get_args(What):

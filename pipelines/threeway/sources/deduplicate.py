@@ -90,7 +90,8 @@ class Deduplication:
             table = self._newest(table, self.latest)
             if not repeated_rows(database, table, self.key):
                 return table
-        values = ", ".join(["invalid", *(field.sql for field in self.rows.fields)])
+        compared = (field.sql for field in self.rows.fields if not field.is_watched)
+        values = ", ".join(["invalid", *compared])
         origin = by_origin(self.rows, range(len(self.rows.counts)))
         versions = self.database.temp_table(
             f"""SELECT min(entry) AS entry, {origin} AS origin, {values}

@@ -79,7 +79,8 @@ class SourceSnapshot:
 
 def types_of(fields: Sequence[Field]) -> dict[str, ValueType]:
     """The fields' types, by column. One that is also a key counts as that."""
-    return {field.name: field.type for field in sorted(fields, key=lambda f: f.type == KEY)}
+    strict = (field for field in fields if not field.is_watched)
+    return {field.name: field.type for field in sorted(strict, key=lambda f: f.type == KEY)}
 
 
 def blame_column(spec: Spec, feed: Feed, error: MissingColumnError) -> ThreewayError:

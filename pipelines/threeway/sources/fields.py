@@ -1,5 +1,7 @@
 """How a spec's column is read from a source, and the name under which it is stored."""
 
+from dataclasses import replace
+
 from threeway.sources.casts import markers
 from threeway.sources.rows import Field
 from threeway_core.model.expressions import Column
@@ -9,7 +11,9 @@ from threeway_core.values import KEY, TEXT, ValueType, fold
 
 def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
     """The field that reads a column. Another type or zone is stored under another name."""
-    kind = kind or policy.types[column]
+    if kind is None:
+        field = field_for(policy, column, policy.types[column])
+        return field.as_watched() if policy.only_watches else field
     stored_as: str = "text" if kind.levels else kind.name
     if kind.is_time and policy.dialect.timezone != "UTC":
         stored_as += f" in {policy.dialect.timezone}"
@@ -21,6 +25,17 @@ def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> 
         spellings=policy.spellings.get(column, ()) if kind == TEXT else (),
         markers=_markers_in_doubt(policy, column, kind),
     )
+
+
+def watched_fields(policy: Policy, source: str) -> list[Field]:
+    """What must be stored of a source for `policy.watched`, beyond the policy's own columns."""
+    own = [field_for(policy, column).alias for column in policy.columns if column.source == source]
+    fields = (
+        replace(field_for(policy, one.column, one.type), spellings=()).as_watched()
+        for one in policy.watched
+        if one.column.source == source
+    )
+    return [field for field in fields if not field.stored_as(own)]
 
 
 def _markers_in_doubt(policy: Policy, column: Column, kind: ValueType) -> tuple[str, ...]:

@@ -107,7 +107,8 @@ class Rows:
             if not origin.is_unchanged():
                 raise UnfinishedFileError(origin.label, "changed while it was being read")
         spans = list(zip(self._parts, [0, *self._ends], self._ends, strict=False))
-        refuse_totals(self._database, table, self.fields, spans, self.place)
+        fields = [field for field in self.fields if not field.is_watched]
+        refuse_totals(self._database, table, fields, spans, self.place)
         holds = self._source.on_error == "hold"
         wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
         wrongs += [] if holds else ["invalid IS NOT NULL"]

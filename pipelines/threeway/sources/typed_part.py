@@ -1,14 +1,18 @@
 """The SQL that reads some fields from one part, and says which of its cells are wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from threeway.sources.casts import cells, markers, numbers
 from threeway.sources.casts.moments import MOMENT_SQL, moment
 from threeway.sources.parts import Heading, Part, header_rank
 from threeway_core import sql
+from threeway_core.errors import DataError
 from threeway_core.values import KEY, ValueType, fold
 from threeway_dsl.formatting.unparse import unparse_name
+
+_WATCHED = ":watched"
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,37 @@ class Field:
             return query_spelling(self.name)
         return self.label.removesuffix(self.name) + unparse_name(self.name)
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether only the monitor or a challenger reads it, so that it must not affect a run."""
+        return self.alias.endswith(_WATCHED)
+
+    def as_watched(self) -> "Field":
+        """A copy that nothing can be wrong with.
+
+        It has a name of its own, so that no decision takes its unreadable cells for empty ones.
+        """
+        alias = self.alias.removesuffix(_WATCHED) + _WATCHED
+        return replace(self, alias=alias, optional=True, lenient=True, markers=())
+
+    def stored_as(self, aliases: Collection[str]) -> str | None:
+        """Which of a table's columns holds it, if any. A watched one may have decided then."""
+        names = self.alias, self.alias.removesuffix(_WATCHED)
+        return next((name for name in names if name in aliases), None)
+
     def finished(self, value: str) -> str:
         """SQL for a converted value as it is stored."""
         return value if self.is_moment else cells.finished(value, self.type)
 
     def heading(self, part: Part) -> Heading:
         """Its column in a part. An optional one that is not there is empty."""
+        empty = Heading(self.name, "NULL::VARCHAR")
+        if self.is_watched:
+            with suppress(DataError):
+                return part.heading(self.name)
+            return empty
         if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
-            return Heading(self.name, "NULL::VARCHAR")
+            return empty
         return part.heading(self.name)
 
 
