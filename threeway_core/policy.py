@@ -158,6 +158,7 @@ class Policy(Frozen):
     dialect: Dialect = Field(default_factory=Dialect)
     items: Facts
     evidence: tuple[Facts, ...] = ()
+    prices: dict[str, Expr] = Field(default_factory=dict)  # of a row of evidence, by its name
     histories: tuple[History, ...] = ()
     outcomes: tuple[Outcomes, ...] = ()
     inputs: tuple[Input, ...] = ()
@@ -187,7 +188,8 @@ class Policy(Frozen):
     @cached_property
     def deciding_columns(self) -> list[Column]:
         """The columns of the items and the evidence that a decision can depend on."""
-        return self.reader.columns((self.stages, self.resolve, tuple(self.losses.values())))
+        amounts = (*self.losses.values(), *self.prices.values())
+        return self.reader.columns((self.stages, self.resolve, amounts))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -200,7 +202,7 @@ class Policy(Frozen):
     def spellings(self) -> dict[Column, tuple[str, ...]]:
         """What each text column is compared with, unless `column NAME: text` asks for exactness."""
         parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
-        texts = compared_texts((parts, tuple(self.losses.values())), self.lets)
+        texts = compared_texts((parts, *self.losses.values(), *self.prices.values()), self.lets)
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 
@@ -254,4 +256,4 @@ class Policy(Frozen):
         links = [(evidence.name, evidence.key, evidence.on) for evidence in self.evidence]
         types = [self.types[column] for column in self.deciding_columns]
         meaning = self.dialect, self.reconsider
-        return links, types, self.lets, self.losses, self.stages, self.resolve, meaning
+        return links, types, self.lets, self.losses, self.prices, self.stages, self.resolve, meaning

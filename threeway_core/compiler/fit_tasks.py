@@ -3,15 +3,24 @@
 from dataclasses import dataclass
 
 from threeway_core.compiler.plan import resolution_slot
+from threeway_core.compiler.purchases import priced_ahead
 from threeway_core.compiler.stages import thresholds_slot
+from threeway_core.compiler.variants import (
+    bare_resolution,
+    loss_cells,
+    scoring_only,
+    thresholds_of,
+    with_thresholds,
+    without_reasons,
+)
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.learning.training_set import COMMITTED, Learner
-from threeway_core.model.expressions import Node
-from threeway_core.policy import Policy, RuleStage, ScoredStage, Stage
+from threeway_core.model.expressions import Arrived
+from threeway_core.policy import Policy, Resolution, ScoredStage, Stage
 from threeway_core.strategies.base import LearnedStrategy
-from threeway_core.thresholds.by_hand import ByHand
+from threeway_core.strategies.min_cost import MinCost
 from threeway_core.thresholds.learned import LearnedThresholds
-from threeway_core.thresholds.least_loss import LeastLoss
+from threeway_core.thresholds.lookahead import CheaperAction, Lookahead, LookaheadBeforeBuying
 
 
 @dataclass(frozen=True)
@@ -20,10 +29,11 @@ class FitTask:
 
     slot: str  # where its model is among the models
     place: tuple[str, str | int]  # the statement that it was written in
-    kind: Learner | LearnedThresholds
+    kind: Learner | LearnedThresholds | Lookahead
     # For thresholds: the stages that a past case goes through to get its score, and all they read.
     stages: tuple[Stage, ...] = ()
     reads: tuple[object, ...] = ()
+    resolve: tuple[Resolution, ...] = ()  # for a lookahead, whose cases go on to the end
 
     @property
     def is_on_committed(self) -> bool:
@@ -36,47 +46,64 @@ class FitTask:
 
 
 def fit_tasks(policy: Policy) -> list[FitTask]:
-    """A policy's tasks in order: thresholds after the scores they cut, and strategies last."""
-    found = []
+    """A policy's tasks in order: thresholds after the scores they cut, and strategies last.
+
+    A lookahead needs the stages after it. So from the first one on, every evaluator comes first,
+    then the lookaheads from the last to the first, and then the other thresholds.
+    """
+    in_turn: list[FitTask] = []
+    lookaheads: list[FitTask] = []
+    postponed: list[FitTask] = []
     for position, stage in enumerate(policy.stages):
-        if isinstance(stage, RuleStage):
+        if not isinstance(stage, ScoredStage):
             continue
-        place = "stage", stage.name
         if isinstance(stage.evaluate, Evaluator):
-            found.append(FitTask(stage.name, place, stage.evaluate))
-        if isinstance(kind := stage.thresholds, LearnedThresholds):
-            stages = tuple(map(without_reasons, (*policy.stages[:position], scoring_only(stage))))
-            reads = stages, loss_cells(policy, stages), kind.cells(policy.losses)
-            found.append(FitTask(thresholds_slot(stage), place, kind, stages, reads))
-    return found + [
+            in_turn.append(FitTask(stage.name, ("stage", stage.name), stage.evaluate))
+        if isinstance(kind := stage.thresholds, Lookahead):
+            lookaheads.insert(0, _lookahead_task(policy, position, kind))
+        elif isinstance(kind, LearnedThresholds):
+            (postponed if lookaheads else in_turn).append(_cuts_task(policy, position, kind))
+    strategies = [
         FitTask(resolution_slot(number), ("resolution", number), line.strategy)
         for number, line in enumerate(policy.resolve, 1)
         if isinstance(line.strategy, LearnedStrategy)
     ]
+    return in_turn + lookaheads + postponed + strategies
 
 
-def scoring_only(stage: Stage) -> Stage:
-    """The stage without its thresholds, so that it passes every item that it scores."""
-    is_scored = isinstance(stage, ScoredStage)
-    return stage.model_copy(update={"thresholds": ByHand()}) if is_scored else stage
+def _cuts_task(policy: Policy, position: int, kind: LearnedThresholds) -> FitTask:
+    def before_buying(stage: Stage) -> Stage:
+        if isinstance(own := thresholds_of(stage), Lookahead):
+            return with_thresholds(stage, LookaheadBeforeBuying(**dict(own)))
+        return stage
+
+    *earlier, stage = policy.stages[: position + 1]
+    stages = tuple(map(without_reasons, (*map(before_buying, earlier), scoring_only(stage))))
+    reads = stages, loss_cells(policy, stages), kind.cells(policy.losses)
+    return FitTask(thresholds_slot(stage), ("stage", stage.name), kind, stages, reads)
 
 
-def without_reasons(stage: Stage) -> Stage:
-    """The stage without the `because` of a commitment, whose columns a history may lack."""
-    if isinstance(stage, ScoredStage):
-        return stage.model_copy(update={"accept_because": None, "reject_because": None})
-    rules = [
-        rule if rule.action == "defer" else rule.model_copy(update={"because": None})
-        for rule in stage.rules
-    ]
-    return stage.model_copy(update={"rules": tuple(rules)})
-
-
-def loss_cells(policy: Policy, stages: tuple[Stage, ...]) -> list[Node]:
-    """The cells of the loss tables that these stages use."""
-    return [
-        cell
-        for stage in stages
-        if isinstance(stage, ScoredStage) and isinstance(stage.thresholds, LeastLoss)
-        for cell in policy.losses[stage.thresholds.losses].cells()
-    ]
+def _lookahead_task(policy: Policy, position: int, kind: Lookahead) -> FitTask:
+    """What is not fitted yet passes every case on its way here, and is `CheaperAction` after."""
+    stages, is_postponed = [], False
+    for index, stage in enumerate(map(without_reasons, policy.stages)):
+        own = thresholds_of(stage)
+        is_postponed |= isinstance(own, Lookahead)
+        if is_postponed and index <= position and isinstance(own, Lookahead | LearnedThresholds):
+            stages.append(scoring_only(stage))
+        elif index > position and isinstance(own, LearnedThresholds):
+            stages.append(with_thresholds(stage, CheaperAction(losses=kind.losses)))
+        else:
+            stages.append(stage)
+    *_, last = (one.name for one in stages if isinstance(one, ScoredStage) and one.chance_of)
+    cheaper = {"strategy": MinCost(stage=last, losses=kind.losses)}
+    resolve = tuple(
+        line.model_copy(update=cheaper) if isinstance(line.strategy, LearnedStrategy) else line
+        for line in map(bare_resolution, policy.resolve)
+    )
+    arrivals = [Arrived(evidence=name) for name in priced_ahead(policy, position)]
+    reads = stages, resolve, loss_cells(policy, policy.stages), arrivals
+    stage = policy.stages[position]
+    return FitTask(
+        thresholds_slot(stage), ("stage", stage.name), kind, tuple(stages), reads, resolve
+    )

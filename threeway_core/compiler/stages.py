@@ -57,6 +57,7 @@ class StageSql:
     score: Term | None
     chance: Term | None
     notes: dict[str, str]
+    needs: list[Need]  # the lack of any holds the item
     unknown_levels: str | None  # the attributes whose value its model never saw
 
 
@@ -111,6 +112,7 @@ def compile_stage(
         body.score,
         body.chance,
         body.notes,
+        body.needs,
         body.unknown_levels and sql.case([(applies, body.unknown_levels)]),
     )
 
@@ -183,7 +185,8 @@ def _scored(
         message = sql.literal(f"`{stage.evaluate.label}` is a chance, from 0 to 1, but it is ")
         errors.append(Branch(outside, [Exit(ERROR, stage.name, f"{message} || {score}")]))
 
-    scored = Scored(scope, score, chance, policy.losses, models.get(thresholds_slot(stage)))
+    learned = models.get(thresholds_slot(stage))
+    scored = Scored(scope, score, chance, policy.losses, policy.prices, learned)
     regions = stage.thresholds.regions(scored)
     if regions.overlap != "false":
         overlap = "'the accept and reject regions overlap'"

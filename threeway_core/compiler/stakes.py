@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
+from threeway_core.compiler.variants import table_used
 from threeway_core.expression_sql.expected_loss import risks
-from threeway_core.policy import Policy, ScoredStage
+from threeway_core.policy import Policy
 from threeway_core.strategies.min_cost import MinCost
-from threeway_core.thresholds.least_loss import LeastLoss
 from threeway_core.values import ACTIONS, Action
 
 
@@ -50,9 +50,8 @@ def stakes(plan: Plan) -> Stakes | None:
 def losses_for(policy: Policy, stage_name: str) -> str:
     """The name of the loss table that goes with a stage's chance, or else of the first one."""
     for stage in policy.stages:
-        thresholds = stage.thresholds if isinstance(stage, ScoredStage) else None
-        if stage.name == stage_name and isinstance(thresholds, LeastLoss):
-            return thresholds.losses
+        if stage.name == stage_name and (table := table_used(stage)):
+            return table
     for line in policy.resolve:
         if isinstance(line.strategy, MinCost) and line.strategy.stage == stage_name:
             return line.strategy.losses

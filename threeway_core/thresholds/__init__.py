@@ -5,6 +5,7 @@ from threeway_core.thresholds.capacity import Capacity
 from threeway_core.thresholds.entropy import Entropy
 from threeway_core.thresholds.game import Game
 from threeway_core.thresholds.guarantee import Guarantee
+from threeway_core.thresholds.lookahead import Lookahead
 
 # The methods that `thresholds from KIND(…)` may call.
 THRESHOLDS = table_of(
@@ -12,4 +13,5 @@ THRESHOLDS = table_of(
     Entropy,
     Game,
     Capacity,
+    Lookahead,
 )

@@ -20,6 +20,7 @@ class Scored:
     score: Term
     chance: Term | None  # of good, where the score is a chance
     losses: Mapping[str, LossTable]
+    prices: Mapping[str, Node]  # by evidence
     model: Model | None
 
 

@@ -11,6 +11,7 @@ from threeway_core.policy import Policy, ScoredStage
 from threeway_core.sql.selects import refuse_clock
 from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.values import fold
+from threeway_dsl.checks.prices import price_errors
 from threeway_dsl.diagnostics import Diagnostic, Span
 from threeway_dsl.lowering.tables import TEST_WORDS
 
@@ -27,6 +28,7 @@ def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagno
     yield from _clocks(policy, places)
     if is_whole:
         yield from _chances(policy, places)
+        yield from price_errors(policy, places)
         # A misspelt column leaves the real one null, and a test may pass for the wrong reason.
         yield from (stray for stray in strays(policy, places) if stray.hint)
 

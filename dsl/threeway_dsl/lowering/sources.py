@@ -10,7 +10,7 @@ from threeway_core.expression_sql.constants import is_time_format
 from threeway_core.model.expressions import Apply, Column, Constant, Node, Score
 from threeway_core.model.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
 from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcomes, Output
-from threeway_core.values import BOOLEAN, SEQUENCE, TEXT, ValueType, fold
+from threeway_core.values import BOOLEAN, NUMBER, SEQUENCE, TEXT, ValueType, fold
 from threeway_dsl.diagnostics import SourceError, Syntax, span_of
 from threeway_dsl.lowering.calls import keyword_of, read_kind
 from threeway_dsl.lowering.expressions import Lowering
@@ -18,7 +18,12 @@ from threeway_dsl.lowering.symbols import name_of
 from threeway_dsl.parsing.parser import parts
 
 _DECLARABLE = ("number", "text", "boolean", "date", "timestamp", "ordered")
-_CLAUSES = {"on": "`on`", "latest": "`latest by`", "mode": "`snapshot` or `incremental`"}
+_CLAUSES = {
+    "on": "`on`",
+    "latest": "`latest by`",
+    "mode": "`snapshot` or `incremental`",
+    "costs": "`costs`",
+}
 
 
 def read_column_type(lowering: Lowering, node: Syntax) -> None:
@@ -61,7 +66,7 @@ def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
     for clause in rest:
         if clauses.setdefault(clause.data, clause) is not clause:
             raise SourceError(clause, f"a source has at most one {_CLAUSES[clause.data]}")
-    on, latest, mode = map(clauses.get, _CLAUSES)
+    on, latest, mode = map(clauses.get, ("on", "latest", "mode"))
     facts = Facts(
         name=name,
         source=read_kind(lowering, call, SOURCES, "source"),
@@ -73,6 +78,20 @@ def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
     if on and len(facts.on) != len(facts.key):
         raise SourceError(on, f"`on` needs {len(facts.key)} columns, one for each of `key`")
     return facts
+
+
+def read_price(lowering: Lowering, node: Syntax, name: str) -> tuple[str, Node] | None:
+    """An `evidence` statement's name and what follows its `costs`, if it has that."""
+    for clause in parts(node)[3:]:
+        if clause.data == "costs":
+            price = lowering.expr(parts(clause)[0], NUMBER)
+            for leaf in lowering.names.reader.leaves(price):
+                if not (isinstance(leaf, Column) and leaf.source == lowering.names.items):
+                    message = f"a price cannot depend on `{lowering.attribute(leaf).label}`"
+                    raise SourceError(clause, message, "it may read the item's own columns")
+            lowering.names.places["costs", name] = span_of(clause)
+            return name, price
+    return None
 
 
 def _latest_by(lowering: Lowering, source: str, token: Token) -> Input:

@@ -22,7 +22,13 @@ from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
 from threeway_dsl.lowering.monitoring import read_challenger, read_monitor
 from threeway_dsl.lowering.schedules import read_schedule, read_timezone
-from threeway_dsl.lowering.sources import read_column_type, read_facts, read_history, read_output
+from threeway_dsl.lowering.sources import (
+    read_column_type,
+    read_facts,
+    read_history,
+    read_output,
+    read_price,
+)
 from threeway_dsl.lowering.stages import is_scored, read_resolution, read_stage
 from threeway_dsl.lowering.symbols import Declarations, What, name_of
 from threeway_dsl.lowering.tables import read_losses, read_test
@@ -70,6 +76,7 @@ class Statements:
         losses = self._each_named("losses", partial(read_losses, findings=self._findings))
         stages = [stage for stage in self._stages() if stage]
         fields: dict[str, object] = {
+            "prices": dict(filter(None, self._each_named("evidence", read_price))),
             "histories": self._each_named("history", read_history),
             "outcomes": self._each_named("outcomes", read_history),
             "losses": {table.name: table for table in losses},

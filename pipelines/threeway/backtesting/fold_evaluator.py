@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from threeway.training.histories import Sample
 from threeway_core import sql
-from threeway_core.compiler.fit_tasks import scoring_only, without_reasons
 from threeway_core.compiler.plan import Plan
+from threeway_core.compiler.variants import scoring_only, without_reasons
 from threeway_core.expression_sql.terms import rank
 from threeway_core.model import subjects
 from threeway_core.model.kinds import Model

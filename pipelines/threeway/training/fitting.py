@@ -8,6 +8,7 @@ from threeway.fingerprints import fingerprint
 from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.resolver import SourceResolver
 from threeway.training.histories import Histories, Sample
+from threeway.training.lookahead import LookaheadFit
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
 from threeway_core.compiler.plan import Plan
@@ -23,6 +24,7 @@ from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.thresholds.learned import LearnedThresholds
+from threeway_core.thresholds.lookahead import Lookahead
 from threeway_core.values import NUMBER, TEXT
 from threeway_dsl import Spec
 
@@ -65,6 +67,7 @@ class Fitter:
         self._stored = dict(stored or {})
         self._tasks = fit_tasks(spec.policy)
         self._drawn: dict[str, Sample] = {}
+        self._blind: dict[str, dict[str, Model]] = {}  # by the cases that they were fitted on
 
     @property
     def models(self) -> dict[str, Model]:
@@ -97,6 +100,9 @@ class Fitter:
     def fit(self, task: FitTask) -> None:
         """Fit one task on its history, unless a stored model has the same fingerprint."""
         kind, sample = task.kind, self._share_of(task)
+        if isinstance(kind, Lookahead):
+            self._fit_lookahead(task, kind, sample)
+            return
         if isinstance(kind, Learner):
             scope = self._policy.scope()
             asked: object = _attributes(scope, kind, "good")[0], self._loose(kind)
@@ -109,12 +115,27 @@ class Fitter:
                 cases = self._cases(kind, sample)
             else:
                 cases = self._scores(task, kind, sample)
-            model, whole = self._model(task, cases), self._samples(kind.history)
+            model = self._model(task, cases)
             used = kind.usable(cases) if isinstance(kind, Learner) else cases.complete
             count = cases.database.value(f"SELECT count(*) FROM {used}")
-            left_out = whole.left_out() + whole.counts()[0] - count
-            self._stored[identity] = Fitted(model, identity, kind.history, count, left_out)
+            self._store(identity, model, kind.history, count)
         self.fitted[task.slot] = self._stored[identity]
+
+    def _fit_lookahead(self, task: FitTask, kind: Lookahead, sample: Sample) -> None:
+        fit = LookaheadFit(self._policy, task, kind)
+        earlier = [self.fitted[one.slot].fingerprint for one in self._before(task)]
+        identity = fingerprint(_MODEL_FORMAT, sample.fingerprint, kind, fit.question(), earlier)
+        if identity not in self._stored:
+            require_both_classes(kind.history, self._samples(kind.history))
+            parts = self._unseen(task, sample) or [(self._with_draws(task, sample), self.models)]
+            model = self._as_stored(task, lambda: fit.model(parts))
+            self._store(identity, model, kind.history, model["cases"])
+        self.fitted[task.slot] = self._stored[identity]
+
+    def _store(self, identity: str, model: Model, history: str, count: int) -> None:
+        whole = self._samples(history)
+        left_out = whole.left_out() + whole.counts()[0] - count
+        self._stored[identity] = Fitted(model, identity, history, count, left_out)
 
     def fit_committed(
         self,
@@ -194,26 +215,34 @@ class Fitter:
         """The cases that reach the stage, each scored by models that have not seen it."""
         database = sample.database
         require_both_classes(kind.history, self._samples(kind.history))
-        seen_by = [
-            (one, one.kind)
-            for one in self._before(task)
-            if isinstance(one.kind, Evaluator) and one.kind.history == kind.history
-        ]
-        parts = [(sample, self.models)]
-        if seen_by and not kind.held_out:
-            is_whole = sample is self._samples(kind.history)
-            dealt = (self._draws(kind.history) if is_whole else sample).dealt(_FOLDS)
-            parts = []
-            for fold in range(_FOLDS):
-                rest = dealt.where(f"fold != {fold}")
-                blind = {one.slot: self._model(one, self._cases(k, rest)) for one, k in seen_by}
-                parts.append((dealt.where(f"fold = {fold}"), self.models | blind))
+        parts = (not kind.held_out and self._unseen(task, sample)) or [(sample, self.models)]
         scored = _union(over(part.rows(), self._scoring(task, kind, m)) for part, m in parts)
         table = database.temp_table(scored)
         if problem := database.value(f"SELECT min(problem) FROM {table}"):
             raise DataError(f"{self._place(task)}: for a case of `{kind.history}`: {problem}")
         database.run(f"DELETE FROM {table} WHERE good IS NULL")
         return TrainingSet(database, table, (NUMBER,) * (1 + len(kind.cells(self._policy.losses))))
+
+    def _with_draws(self, task: FitTask, sample: Sample) -> Sample:
+        history = task.kind.history
+        return self._draws(history) if sample is self._samples(history) else sample
+
+    def _unseen(self, task: FitTask, sample: Sample) -> list[tuple[Sample, dict[str, Model]]]:
+        """The cases in folds, each with models fitted without it. None if no model saw them."""
+        seen_by = [
+            (one, one.kind)
+            for one in self._before(task)
+            if isinstance(one.kind, Evaluator) and one.kind.history == task.kind.history
+        ]
+        dealt, parts = self._with_draws(task, sample).dealt(_FOLDS), []
+        for fold in range(_FOLDS if seen_by else 0):
+            rest = dealt.where(f"fold != {fold}")
+            blind = self._blind.setdefault(rest.fingerprint, {})
+            for one, kind in seen_by:
+                if one.slot not in blind:
+                    blind[one.slot] = self._model(one, self._cases(kind, rest))
+            parts.append((dealt.where(f"fold = {fold}"), self.models | blind))
+        return parts
 
     def _scoring(self, task: FitTask, kind: LearnedThresholds, models: Mapping[str, Model]) -> str:
         policy = self._policy.replace(stages=task.stages, resolve=())
@@ -224,11 +253,14 @@ class Fitter:
         return plan.select(_numbered(values) | {"good": "good", "problem": problem})
 
     def _model(self, task: FitTask, cases: TrainingSet) -> Model:
+        if isinstance(kind := task.kind, Learner):
+            return self._as_stored(task, lambda: fit_with_levels(kind, cases, self._loose(kind)))
+        assert isinstance(kind, LearnedThresholds)
+        return self._as_stored(task, lambda: kind.fit(cases))
+
+    def _as_stored(self, task: FitTask, fit: Callable[[], Model]) -> Model:
         try:
-            if isinstance(kind := task.kind, Learner):
-                model = fit_with_levels(kind, cases, self._loose(kind))
-            else:
-                model = kind.fit(cases)
+            model = fit()
         except DataError as error:
             raise DataError(f"{self._place(task)}: {error.message}", error.hint) from None
         # Through JSON, so that this run uses exactly the model that a replay will.

@@ -12,7 +12,8 @@ from threeway.sources.rows import Field
 from threeway.training.arrived import is_awaited
 from threeway.training.labels import label_field, require_clear_labels
 from threeway_core import sql
-from threeway_core.compiler.fit_tasks import fit_tasks, without_reasons
+from threeway_core.compiler.fit_tasks import fit_tasks
+from threeway_core.compiler.variants import without_reasons
 from threeway_core.errors import DataError
 from threeway_core.learning.training_set import Learner, class_counts
 from threeway_core.model import subjects

@@ -37,6 +37,9 @@ USES = {
     "entropy": cutting("entropy(past)"),
     "game": cutting("game(past)"),
     "capacity": cutting("capacity(past, costs, defer_share: 0.2)"),
+    "lookahead": cutting("lookahead(past, costs)")
+    + 'evidence more = file("items.csv") key id costs 0.1\n'
+    + stage("logistic(past, numbers: [score, more.d])", CUTS).replace("card", "later"),
     "accept": resolving("accept"),
     "reject": resolving("reject"),
     "min_cost": resolving("min_cost(card, costs)"),

@@ -1,0 +1,58 @@
+"""Parts of a policy as they are applied to past cases, and what those parts read."""
+
+from threeway_core.model.expressions import Node
+from threeway_core.policy import Policy, Resolution, ScoredStage, Stage
+from threeway_core.strategies.review import Review
+from threeway_core.thresholds.base import Thresholds
+from threeway_core.thresholds.by_hand import ByHand
+from threeway_core.thresholds.least_loss import LeastLoss
+from threeway_core.thresholds.lookahead import CheaperAction, Lookahead
+
+
+def thresholds_of(stage: Stage) -> Thresholds | None:
+    """A stage's thresholds, if it has a score."""
+    return stage.thresholds if isinstance(stage, ScoredStage) else None
+
+
+def with_thresholds(stage: Stage, thresholds: Thresholds) -> Stage:
+    """The stage with other thresholds, if it has a score."""
+    return stage.model_copy(update={"thresholds": thresholds}) if thresholds_of(stage) else stage
+
+
+def scoring_only(stage: Stage) -> Stage:
+    """The stage without its thresholds, so that it passes every item that it scores."""
+    return with_thresholds(stage, ByHand())
+
+
+def without_reasons(stage: Stage) -> Stage:
+    """The stage without the `because` of a commitment, whose columns a history may lack."""
+    if isinstance(stage, ScoredStage):
+        return stage.model_copy(update={"accept_because": None, "reject_because": None})
+    rules = [
+        rule if rule.action == "defer" else rule.model_copy(update={"because": None})
+        for rule in stage.rules
+    ]
+    return stage.model_copy(update={"rules": tuple(rules)})
+
+
+def bare_resolution(line: Resolution) -> Resolution:
+    """The line with no reason and nothing to show. Its deadline counts from the deferral."""
+    strategy = line.strategy if line.strategy.settles else Review()
+    return Resolution(after=line.after, when=line.when, strategy=strategy)
+
+
+def table_used(stage: Stage) -> str | None:
+    """The name of the loss table that a stage decides each item by, if any."""
+    thresholds = thresholds_of(stage)
+    return thresholds.losses if isinstance(thresholds, LeastLoss | CheaperAction) else None
+
+
+def loss_cells(policy: Policy, stages: tuple[Stage, ...]) -> list[Node]:
+    """The losses and prices that these stages decide by. A lookahead may read any of them."""
+    if any(isinstance(thresholds_of(stage), Lookahead) for stage in stages):
+        weighers = [*map(thresholds_of, policy.stages), *(one.strategy for one in policy.resolve)]
+        tables = [name for one in weighers if (name := getattr(one, "losses", None))]
+        cells = [cell for name in tables for cell in policy.losses[name].cells()]
+        return [*cells, *policy.prices.values()]
+    tables = [name for stage in stages if (name := table_used(stage))]
+    return [cell for name in tables for cell in policy.losses[name].cells()]
