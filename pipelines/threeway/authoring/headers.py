@@ -44,6 +44,17 @@ class Headers:
             self.absent += [] if parts else [name]
             self.errors += [e for column in wanted[name] for e in self._check(column, parts)]
 
+    def unwatchable(self) -> Iterator[Diagnostic]:
+        """Warnings on the missing columns that a run goes on without, as they decide nothing."""
+        policy, places = self._spec.policy, self._spec.places
+        for column in (one.column for one in policy.watched if one.column not in policy.columns):
+            try:
+                for part in self._parts.get(column.source, [])[-1:]:
+                    part.heading(column.name)
+            except DataError as error:
+                place = places.get(column) or places["challenger", 1]
+                yield Diagnostic(place, error.message, error.hint, "warning")
+
     def _open(self, feed: Feed, columns: list[Column]) -> list[Part]:
         resolver, names = self._resolver, list(dict.fromkeys(column.name for column in columns))
         folder, source = resolve_override(

@@ -63,6 +63,11 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     for model in summary.models:
         used = f"{counted(model.cases, 'case')} of {model.history}"
         yield f"Model {model.name}: {used} used, {model.left_out:,} left out."
+    if (challenger := summary.challenger) and challenger.problem:
+        yield f"The challenger {challenger.path} {challenger.problem}, so this run has none:"
+        yield from (f"  {line}" for line in str(challenger.error).splitlines())
+    elif challenger:
+        yield f"Challenger {challenger.path}: kept with the run, for `threeway monitor`."
     yield ""
     again = counted(summary.events - summary.new_items, "change")
     yield f"{counted(summary.new_items, 'new item')}, and {again} to earlier ones."

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from threeway.authoring.headers import Headers
+from threeway.engine.challenger import Challenger
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, read_spec_text
@@ -48,11 +49,15 @@ def check(
             for name, table in policy.losses.items()
             if (cells := constant_values(table.cells(), policy.lets, policy.dialect))
         }
+        if policy.challenger:
+            challenger = Challenger(parsed, policy.challenger)
+            parsed, warnings = challenger.champion, warnings + challenger.warnings()
     # A source that is overridden may be the very one whose line is wrong.
     if parsed and not (errors and sources):
         with Database() as database:
             headers = Headers(parsed, resolver_for(parsed, database, sources))
         errors, absent = errors + headers.errors, headers.absent
+        warnings += headers.unwatchable()
     return CheckResult(findings(errors), findings(warnings), losses, absent)
 
 

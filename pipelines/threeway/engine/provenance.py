@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from threeway.engine.summary import SourceSummary
-from threeway.ledger import Ledger, PastRuns, RunTransaction, record_sources, row_counts
+from threeway.ledger import Ledger, PastRuns, RunRecord, RunTransaction, record_sources, row_counts
 from threeway.sources.feeds import SourceSnapshot
 from threeway.training.fitting import Fitted
 
@@ -20,26 +21,11 @@ class Provenance:
     @cached_property
     def models(self) -> dict[str, Fitted]:
         """The models of the last run, by fingerprint."""
-        if self._last is None:
-            return {}
-        models = PastRuns(self._ledger).models(self._last)
-        return {
-            about["fingerprint"]: Fitted(
-                models[slot],
-                about["fingerprint"],
-                about["history"],
-                about["cases"],
-                about["left_out"],
-            )
-            for slot, about in self._last.models.items()
-        }
+        return stored_models(self._ledger, self._last)
 
     def record_models(self, transaction: RunTransaction, fitted: Mapping[str, Fitted]) -> None:
         """Store each fitted model, and name it in the run's record."""
-        for slot, one in fitted.items():
-            about = {name: value for name, value in vars(one).items() if name != "model"}
-            text = json.dumps(one.model, sort_keys=True)
-            transaction.record.models[slot] = about | {"sha256": transaction.keep(text)}
+        transaction.record.models |= keep_models(transaction, fitted)
 
     def record_history(
         self, transaction: RunTransaction, reading: SourceSnapshot, fitted: Mapping[str, Fitted]
@@ -63,3 +49,27 @@ class Provenance:
     def _last_counts(self, reading: SourceSnapshot) -> list[int]:
         counts = row_counts(self._ledger, self._last.run if self._last else 0, reading.feed.name)
         return counts or [0] * len(reading.origins)
+
+
+def stored_models(ledger: Ledger, record: RunRecord | None) -> dict[str, Fitted]:
+    """The models that a run's record names, by fingerprint."""
+    if record is None:
+        return {}
+    models = PastRuns(ledger).models(record)
+    return {
+        about["fingerprint"]: Fitted(
+            models[slot], about["fingerprint"], about["history"], about["cases"], about["left_out"]
+        )
+        for slot, about in record.models.items()
+    }
+
+
+def keep_models(
+    transaction: RunTransaction, fitted: Mapping[str, Fitted]
+) -> dict[str, dict[str, Any]]:
+    """Store each fitted model, and give what a run's record says of it, by slot."""
+    return {
+        slot: {name: value for name, value in vars(one).items() if name != "model"}
+        | {"sha256": transaction.keep(json.dumps(one.model, sort_keys=True))}
+        for slot, one in fitted.items()
+    }

@@ -64,7 +64,13 @@ class Run(ExitStack):
     def __init__(self, request: RunRequest, dask_client: type | None = None) -> None:
         super().__init__()
         self._dask_client = dask_client
-        self._request, self._spec, self._policy = request, request.spec, request.spec.policy
+        spec, self._challenger = request.spec, None
+        if spec.policy.challenger:
+            from threeway.engine.challenger import Challenger
+
+            self._challenger = Challenger(spec, spec.policy.challenger)
+            spec = self._challenger.champion
+        self._request, self._spec, self._policy = request, spec, spec.policy
         self._intakes: list[Intake] = []
         self._written: list[str] = []
 
@@ -135,6 +141,12 @@ class Run(ExitStack):
         """Fit one model on its history, unless the last run has the same one."""
         self._fitter.fit(task)
 
+    def fit_challenger(self) -> None:
+        """Fit the challenger's models. Nothing that goes wrong with them stops the run."""
+        assert self._challenger
+        request = self._request
+        self._challenger.fit(self._ledger, self._fitted, request.sources, request.resources)
+
     def store(self) -> None:
         """Begin the transaction, and store the inputs and the models."""
         transaction = self._transaction
@@ -161,6 +173,8 @@ class Run(ExitStack):
         if orders := {name: found for name, found in self._resolver.date_orders.items() if found}:
             transaction.record.details["date_orders"] = orders
         self._provenance.record_models(transaction, self._fitted)
+        if self._challenger:
+            self._challenger.record(transaction)
 
     def fit_on_committed(self) -> None:
         """Fit and store the models that learn from the ledger's own decisions."""
@@ -248,6 +262,7 @@ class Run(ExitStack):
             left_undetermined=self._undetermined,
             ledger=str(self._request.ledger),
             outputs=self._written,
+            challenger=self._challenger.summary if self._challenger else None,
         )
 
 
@@ -267,6 +282,7 @@ def steps(policy: Policy) -> list[Step]:
         Step("open ledger", Run.open),
         *(Step(f"read {feed.name}", partial(Run.read, feed=feed)) for feed in policy.facts),
         *(Step(f"fit {task.slot}", partial(Run.fit, task=task)) for task in on_history),
+        *([Step("fit the challenger", Run.fit_challenger)] if policy.challenger else []),
         Step("store inputs", Run.store),
         *([Step("fit on committed", Run.fit_on_committed)] if on_committed else []),
         Step("decide", Run.decide),

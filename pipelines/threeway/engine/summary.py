@@ -56,6 +56,15 @@ class StageSummary:
 
 
 @dataclass(frozen=True)
+class ChallengerSummary:
+    """Whether the run could keep its challenger."""
+
+    path: str
+    problem: str | None = None  # its kind, such as "could not be fitted"
+    error: str | None = None  # in full, so it may quote a cell
+
+
+@dataclass(frozen=True)
 class RunSummary:
     """What a run read, learned, decided and wrote."""
 
@@ -77,6 +86,7 @@ class RunSummary:
     left_undetermined: int  # those that `reconsider` could not decide, for lack of a new column
     ledger: str
     outputs: list[str]
+    challenger: ChallengerSummary | None = None
 
 
 def stage_summaries(
