@@ -10,6 +10,7 @@ from pydantic import Field, SerializeAsAny
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.model.dialect import Dialect
+from threeway_core.model.expectations import Expectation
 from threeway_core.model.expressions import (
     Arrived,
     Attribute,
@@ -167,6 +168,7 @@ class Policy(Frozen):
     stages: tuple[Stage, ...] = Field(min_length=1)
     resolve: tuple[Resolution, ...] = ()
     reconsider: bool = False
+    expectations: tuple[Expectation, ...] = ()
     outputs: tuple[Output, ...] = ()
     schedules: tuple[Schedule, ...] = ()
     tests: tuple[SpecTest, ...] = ()
@@ -193,16 +195,18 @@ class Policy(Frozen):
 
     @cached_property
     def columns(self) -> list[Column]:
-        """The deciding columns, then those that only outputs read."""
+        """The deciding columns, then those that only outputs and expectations read."""
         if self.only_watches:
             return [one.column for one in self.watched]
-        return list(dict.fromkeys(self.deciding_columns + self.reader.columns(self.outputs)))
+        others = self.reader.columns((self.outputs, self.expectations))
+        return list(dict.fromkeys(self.deciding_columns + others))
 
     @cached_property
     def spellings(self) -> dict[Column, tuple[str, ...]]:
         """What each text column is compared with, unless `column NAME: text` asks for exactness."""
         parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
-        texts = compared_texts((parts, *self.losses.values(), *self.prices.values()), self.lets)
+        amounts = (*self.losses.values(), *self.prices.values())
+        texts = compared_texts((parts, amounts, self.expectations), self.lets)
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 

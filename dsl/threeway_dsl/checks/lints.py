@@ -34,7 +34,7 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
         *map(_unreachable, unreachable),
         *_lines_never_tried(policy),
         *_unused_names(spec),
-        *_outputs_that_never_match(policy),
+        *_texts_that_never_match(policy),
         *_endless_deferrals(policy, has_boundary),
     ]
     placed = [Diagnostic(spec.places[at], message, hint, "warning") for at, message, hint in found]
@@ -97,11 +97,14 @@ def _is_outright(line: Resolution) -> bool:
 
 def _unused_names(spec: Spec) -> Iterator[_Warning]:
     policy = spec.policy
-    leaves = policy.reader.leaves((policy.stages, policy.resolve, policy.outputs, policy.groupings))
+    measures = [measure for one in policy.expectations for measure in one.measures]
+    parts = policy.stages, policy.resolve, policy.outputs, policy.groupings, measures
+    leaves = policy.reader.leaves(parts)
     evidence = {("evidence", one.name) for one in policy.evidence}
     used = set(spec.used) - evidence
     used |= evidence if policy.challenger else set()  # which may read any of it
     used |= {("evidence", one.column.source) for one in policy.watched}
+    used |= {("evidence", measure.source) for measure in measures if measure.source}
     used |= {("evidence", column.source) for column in policy.columns}
     used |= {("evidence", leaf.evidence) for leaf in leaves if isinstance(leaf, Arrived)}
     # With none named, `backtest` takes the only history, and it and `queue` the first loss table.
@@ -125,16 +128,18 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
                 )
 
 
-def _outputs_that_never_match(policy: Policy) -> Iterator[_Warning]:
+def _texts_that_never_match(policy: Policy) -> Iterator[_Warning]:
     deciders = (*(stage.name for stage in policy.stages), "resolve", "review", policy.items.name)
     values = {"decision": DECISIONS, "previous": DECISIONS, "decided_by": deciders}
-    for number, output in enumerate(policy.outputs, 1):
-        compared = compared_texts(output.when, policy.lets)
+    parts: dict[Hashable, object] = {("output", n): o.when for n, o in enumerate(policy.outputs, 1)}
+    parts |= {("expect", n): one for n, one in enumerate(policy.expectations, 1)}
+    for place, part in parts.items():
+        compared = compared_texts(part, policy.lets)
         for name, allowed in values.items():
             for text in compared.get(Context(name=name), ()):
                 if text not in allowed:
                     hint = suggestion(text, allowed) or f"it is one of {', '.join(allowed)}"
-                    yield ("output", number), f"`{name}` is never {unparse_value(text)}", hint
+                    yield place, f"`{name}` is never {unparse_value(text)}", hint
 
 
 def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]:

@@ -141,7 +141,7 @@ class Lowering:
                 return self._apply(
                     "case", [last, *(self.typed(p) for a in arms for p in parts(a))], at
                 )
-            case "list" | "dict" | "named":
+            case "list" | "dict" | "named" | "filtered":
                 raise SourceError(node, "expected a single value here")
         return self._predicate(node)
 

@@ -18,6 +18,7 @@ from threeway_dsl.diagnostics import (
     UndefinedNameError,
     span_of,
 )
+from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
 from threeway_dsl.lowering.monitoring import read_challenger, read_monitor
@@ -83,6 +84,7 @@ class Statements:
             "stages": stages,
             "resolve": self._each("resolution", read_resolution),
             "reconsider": bool(self._by_kind["reconsider"]),
+            "expectations": self._each("expect", read_expectation),
             "outputs": self._each("output", read_output),
             "schedules": self._each("schedule", read_schedule),
         }

@@ -33,10 +33,19 @@ from threeway_core.values import TEXT, fold
 
 def decision_scope(policy: Policy, null_causes: NullCauses = NO_NULL_CAUSES) -> ExpressionCompiler:
     """A compiler for an output's expressions, which may read the columns of a decision."""
-    scope = policy.scope(null_causes)
+    return provide_decision(policy.scope(null_causes))
+
+
+def provide_decision(scope: ExpressionCompiler) -> ExpressionCompiler:
+    """`scope`, in which the columns of a decision can now be read."""
     for name, kind in DECISION_COLUMNS.items():
         scope.provide(Context(name=name), Term(name, kind, cheap=True))
     return scope
+
+
+def is_of_decision(leaf: object) -> bool:
+    """Whether something that an expression reads is a column of a decision."""
+    return isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS
 
 
 def is_wanted(scope: ExpressionCompiler, policy: Policy, when: Node | None) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from threeway.ledger import Inputs, RunTransaction, item_keys, schema
-from threeway.outputs.past_values import PastValues, decision_scope, is_wanted
+from threeway.outputs.past_values import PastValues, decision_scope, is_of_decision, is_wanted
 from threeway_core import sql
-from threeway_core.model.expressions import Attribute, Context
+from threeway_core.model.expressions import Attribute
 from threeway_core.model.subjects import NO_NULL_CAUSES
 from threeway_core.policy import DECISION_COLUMNS, Output, Policy
 from threeway_core.sql.pipeline import only, over
@@ -21,7 +21,7 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
         events = f"(FROM {schema.log()} WHERE {is_change})"
     subjects = f"FROM {events} JOIN {item_keys(ledger, len(policy.items.key))} USING (item)"
     null_causes = NO_NULL_CAUSES
-    if any(not _is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
+    if any(not is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
         inputs = Inputs(ledger, policy, transaction.number)
         subjects, null_causes = inputs.decided_on(events), inputs.null_causes
     scope, columns = decision_scope(policy, null_causes), _decision_columns(policy)
@@ -54,7 +54,3 @@ def named_beside(taken: Iterable[str], attributes: Iterable[Attribute]) -> dict[
 
 def _decision_columns(policy: Policy) -> dict[str, str]:
     return schema.public_keys(policy.items.key) | {name: name for name in DECISION_COLUMNS}
-
-
-def _is_of_decision(leaf: object) -> bool:
-    return isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS

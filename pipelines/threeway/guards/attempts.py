@@ -1,0 +1,64 @@
+"""The record of stopped attempts, in a file beside the ledger.
+
+An attempt is no run: it takes no number, moves no clock and changes no seal.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from threeway.atomic import replacing
+from threeway.guards.results import RunCheck
+from threeway.ledger import RunTransaction
+from threeway.options import clock
+from threeway_core.errors import ThreewayError
+from threeway_core.values import utc
+
+
+@dataclass(frozen=True)
+class StoppedAttempt:
+    """A run that was stopped. It holds no item's data."""
+
+    at: datetime  # by the real clock
+    as_of: datetime
+    after_seal: str | None  # of the last deciding run before it
+    spec_sha256: str
+    checks: list[dict[str, Any]]  # those that failed or warned
+
+
+def attempts_path(ledger: Path) -> Path:
+    """The file with a line of JSON for each stopped attempt."""
+    return Path(f"{ledger.resolve()}.stopped")
+
+
+def record_attempt(transaction: RunTransaction, checks: Sequence[RunCheck]) -> None:
+    """Add the transaction's run to the record. The ledger's lock covers that file too."""
+    record, last = transaction.record, transaction.ledger.last_run("run")
+    found = [check.public() for check in checks if check.status in ("failed", "warned")]
+    seal = last.seal if last else None
+    attempt = StoppedAttempt(clock(None), record.as_of, seal, record.spec_sha256, found)
+    path = attempts_path(transaction.ledger.path)
+    line = json.dumps(asdict(attempt), default=lambda time: f"{time.isoformat()}Z")
+    with replacing(path) as pending:
+        pending.write_bytes(b"".join(old + b"\n" for old in [*_lines(path), line.encode()]))
+
+
+def stopped_since(ledger: Path, seal: str | None) -> StoppedAttempt | None:
+    """The last attempt, unless a run has decided since. `seal` is that of the last to do so."""
+    path = attempts_path(ledger)
+    try:
+        if not (lines := _lines(path)):
+            return None
+        stored = json.loads(lines[-1])
+        attempt = StoppedAttempt(**stored | {name: utc(stored[name]) for name in ("at", "as_of")})
+    except (OSError, ValueError, TypeError, KeyError):
+        message = f"{path} should list the stopped runs, but cannot be read"
+        raise ThreewayError(message, "move it away") from None
+    return attempt if attempt.after_seal == seal else None
+
+
+def _lines(path: Path) -> list[bytes]:
+    return path.read_bytes().strip().splitlines() if path.exists() else []
