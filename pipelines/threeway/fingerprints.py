@@ -8,6 +8,7 @@ from datetime import timedelta
 from pydantic import BaseModel
 
 from threeway.version import VERSION
+from threeway_core.model.kinds import Added
 
 
 def fingerprint(*parts: object) -> str:
@@ -20,7 +21,7 @@ def _values_of(part: object) -> object:
     if isinstance(part, BaseModel):
         return [
             getattr(part, "keyword", None),
-            [value for _, value in part],
+            [value for name, value in part if not _is_unused_addition(part, name)],
             [*(part.model_extra or ())],
         ]
     if is_dataclass(part):
@@ -30,3 +31,8 @@ def _values_of(part: object) -> object:
     if isinstance(part, set | frozenset):
         return sorted(map(fingerprint, part))
     raise TypeError(f"{type(part).__name__} has no fingerprint")
+
+
+def _is_unused_addition(part: BaseModel, name: str) -> bool:
+    field = type(part).model_fields.get(name)
+    return field is not None and Added() in field.metadata and getattr(part, name) == field.default

@@ -57,7 +57,7 @@ def fit_tasks(policy: Policy) -> list[FitTask]:
     for position, stage in enumerate(policy.stages):
         if not isinstance(stage, ScoredStage):
             continue
-        if isinstance(stage.evaluate, Evaluator):
+        if isinstance(stage.evaluate, Evaluator) and stage.evaluate.history:
             in_turn.append(FitTask(stage.name, ("stage", stage.name), stage.evaluate))
         if isinstance(kind := stage.thresholds, Lookahead):
             lookaheads.insert(0, _lookahead_task(policy, position, kind))

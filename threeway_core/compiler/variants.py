@@ -1,5 +1,8 @@
 """Parts of a policy as they are applied to past cases, and what those parts read."""
 
+from collections.abc import Iterable
+
+from threeway_core.evaluators.base import Evaluator
 from threeway_core.model.expressions import Node
 from threeway_core.policy import Policy, Resolution, ScoredStage, Stage
 from threeway_core.strategies.review import Review
@@ -12,6 +15,12 @@ from threeway_core.thresholds.lookahead import CheaperAction, Lookahead
 def thresholds_of(stage: Stage) -> Thresholds | None:
     """A stage's thresholds, if it has a score."""
     return stage.thresholds if isinstance(stage, ScoredStage) else None
+
+
+def evaluators_of(stages: Iterable[Stage]) -> dict[str, Evaluator]:
+    """The evaluators of the stages that have one, by the stage's name."""
+    scores = {stage.name: stage.evaluate for stage in stages if isinstance(stage, ScoredStage)}
+    return {name: score for name, score in scores.items() if isinstance(score, Evaluator)}
 
 
 def with_thresholds(stage: Stage, thresholds: Thresholds) -> Stage:

@@ -33,6 +33,18 @@ class Evaluator(Learner):
     """A kind that learns from a history to give the chance that an item is good."""
 
     holds_on_missing: ClassVar[bool] = True
+    # If so, its model's `takes_empty` says for each attribute whether an empty cell is a value.
+    learns_empty_cells: ClassVar[bool] = False
+
+    @property
+    def model_file(self) -> str | None:
+        """The path of the file that its model comes from, in place of a fit."""
+        return None
+
+    @property
+    def saved_model(self) -> Model | None:
+        """The model in `model_file`, as it was when the spec was read."""
+        return None
 
     @abstractmethod
     def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:

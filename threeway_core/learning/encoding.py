@@ -16,12 +16,21 @@ _MOST_DENSE_COLUMNS = 64
 
 @dataclass(frozen=True)
 class Encoded:
-    """The cases that have every attribute, as arrays."""
+    """Past cases as arrays. An empty cell is NaN among the numbers, and -1 among the codes."""
 
     good: Any
     numbers: Any  # a column for each number
     levels: list[list[str]]  # of each category, sorted
     codes: list[Any]  # for each category, the index of each case's level
+    weights: Any = None  # None where all count the same
+
+    def relative_weights(self) -> Any:
+        """The weights, scaled to a mean of 1."""
+        import numpy as np
+
+        if self.weights is None:
+            return np.ones(len(self.good))
+        return self.weights / self.weights.mean()
 
     def standardised(self, count: int) -> tuple[Any, Any, Any]:
         """The z-scores of the first `count` numbers, then their means and their spreads."""
@@ -29,9 +38,10 @@ class Encoded:
 
         numbers = self.numbers[:, :count]
         varies = numbers.min(axis=0) < numbers.max(axis=0)
-        means = np.where(varies, numbers.mean(axis=0), numbers[0])
+        means = np.where(varies, np.average(numbers, 0, self.weights), numbers[0])
         standard = numbers - means
-        spreads = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(standard))
+        weighted = standard if self.weights is None else standard * self.relative_weights()[:, None]
+        spreads = np.sqrt(np.einsum("ij,ij->j", weighted, standard) / len(standard))
         spreads[spreads < 1e-150] = 1  # a constant
         standard /= spreads
         return standard, means, spreads
@@ -55,23 +65,29 @@ class Encoded:
 
 
 def encode(
-    cases: TrainingSet, numbers: Sequence[Attribute], categories: Sequence[Attribute]
+    cases: TrainingSet,
+    numbers: Sequence[Attribute],
+    categories: Sequence[Attribute],
+    with_empty: bool = False,
 ) -> Encoded:
-    """The complete cases as arrays. Their columns are the numbers, and then the categories."""
+    """The complete cases, or else all. Their columns are the numbers, and then the categories."""
     import numpy as np
 
     plain, named = cases.columns[: len(numbers)], cases.columns[len(numbers) :]
-    levels = [_levels(cases, *pair) for pair in zip(named, categories, strict=True)]
-    coded = [f"{level_number(*pair)} - 1" for pair in zip(named, levels, strict=True)]
-    good, *arrays = cases.arrays(
-        ["good", *plain, *coded], order=f"hash(hash({', '.join(cases.columns)}, good))"
-    )
+    among = cases.table if with_empty else cases.complete
+    levels = [_levels(cases, among, *pair) for pair in zip(named, categories, strict=True)]
+    filled = [f"coalesce({column}, 'NaN'::DOUBLE)" for column in plain]
+    coded = [f"coalesce({level_number(*pair)}, 0) - 1" for pair in zip(named, levels, strict=True)]
+    outcome = ["good", "weight"] if cases.is_weighted else ["good"]
+    order = f"hash(hash({', '.join([*cases.columns, *outcome])}))"
+    good, *arrays = cases.arrays([*outcome, *filled, *coded], order, among)
+    weights = arrays.pop(0) if cases.is_weighted else None
     for attribute, values in zip(numbers, arrays, strict=False):
-        if len(values) and max(values.max(), -values.min()) > _LARGEST:
+        if (np.abs(values) > _LARGEST).any():
             message = f"`{attribute.label}` has a value past {_LARGEST:g}, too large to learn from"
             raise DataError(message, "if it stands for an empty cell, list it in `nulls`")
     matrix = np.array(arrays[: len(plain)], dtype=float).reshape(len(plain), len(good)).T
-    return Encoded(good, matrix, levels, arrays[len(plain) :])
+    return Encoded(good, matrix, levels, arrays[len(plain) :], weights)
 
 
 def level_number(value: str, levels: Sequence[str]) -> str:
@@ -92,9 +108,10 @@ def require_distinct(attributes: Sequence[Attribute], fields: str) -> None:
             raise ValueError(f"`{attribute.label}` is listed twice")
 
 
-def _levels(cases: TrainingSet, column: str, attribute: Attribute) -> list[str]:
+def _levels(cases: TrainingSet, among: str, column: str, attribute: Attribute) -> list[str]:
     rows = cases.database.rows(
-        f"SELECT DISTINCT {column}::VARCHAR FROM {cases.complete} LIMIT {MOST_LEVELS + 1}"
+        f"SELECT DISTINCT {column}::VARCHAR FROM {among} WHERE {column} IS NOT NULL"
+        f" LIMIT {MOST_LEVELS + 1}"
     )
     if len(rows) > MOST_LEVELS:
         raise DataError(

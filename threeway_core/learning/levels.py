@@ -16,7 +16,7 @@ from threeway_core.model.kinds import Model
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT
 
-_ENTRY = "known_levels"  # in a model; older ones have none, and keep the meaning that they had
+ENTRY = "known_levels"  # in a model; older ones have none, and keep the meaning that they had
 _LONGEST_SCAN = 32
 
 
@@ -61,13 +61,13 @@ def fit_with_levels(kind: Learner, cases: TrainingSet, loose: Sequence[bool]) ->
         )
         keys = [key for _, key in rows] if index in merged else None
         known.append(KnownLevels(place=index, levels=[level for level, _ in rows], keys=keys))
-    return model | {_ENTRY: known}
+    return model | {ENTRY: known}
 
 
 def as_known_levels(scope: ExpressionCompiler, model: Model, values: Sequence[Term]) -> list[Term]:
     """An item's `values`, each in the model's spelling if the model has one."""
     respelt = list(values)
-    for known in model.get(_ENTRY, ()):
+    for known in model.get(ENTRY, ()):
         if known["keys"]:
             value = values[known["place"]]
             twin = level_number(level_key(value.sql), known["keys"])
@@ -83,7 +83,7 @@ def as_known_levels(scope: ExpressionCompiler, model: Model, values: Sequence[Te
 def unknown_levels(kind: Learner, model: Model, values: Sequence[Term]) -> str | None:
     """SQL that names the attributes whose value no past case had; null where there is none."""
     names = []
-    for known in model.get(_ENTRY, ()):
+    for known in model.get(ENTRY, ()):
         value, attribute = values[known["place"]], kind.attributes[known["place"]]
         is_new = f"{value} IS NOT NULL AND NOT {_is_among(value, known['levels'])}"
         names.append(sql.case([(is_new, sql.literal(attribute.label))]))

@@ -25,6 +25,7 @@ class TrainingSet:
     database: Database
     table: str
     types: tuple[ValueType, ...]
+    is_weighted: bool = False  # then it also has `weight`, which is positive
 
     @property
     def columns(self) -> list[str]:
@@ -41,13 +42,13 @@ class TrainingSet:
         """How many cases there are, and how many of them are good."""
         return class_counts(self.database, self.table)
 
-    def arrays(self, values: Iterable[str], order: str) -> list[Any]:
-        """Numpy arrays of `values`, over the complete cases.
+    def arrays(self, values: Iterable[str], order: str, among: str | None = None) -> list[Any]:
+        """Numpy arrays of `values`, over the relation `among`, or else the complete cases.
 
         Rounding depends on the order of a sum, so `order` must tell any two different cases apart.
         """
         columns = {f"v{index}": value for index, value in enumerate(values)}
-        query = f"SELECT {sql.select_list(columns)} FROM {self.complete} ORDER BY {order}"
+        query = f"SELECT {sql.select_list(columns)} FROM {among or self.complete} ORDER BY {order}"
         return list(self.database.connection.execute(query).fetchnumpy().values())
 
 
@@ -68,6 +69,11 @@ class Learner(Kind):
     @abstractmethod
     def attributes(self) -> tuple[Attribute, ...]:
         """The expressions that it reads, from past cases and from items alike."""
+
+    @property
+    def case_weight(self) -> Attribute | None:
+        """How much each past case counts, if not all the same."""
+        return None
 
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
         """The indices of the attributes whose values are levels, which it must have seen."""

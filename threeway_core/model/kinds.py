@@ -30,6 +30,33 @@ class Names:
     also: tuple[str, ...] = ()  # words that the field takes as they are
 
 
+@dataclass(frozen=True)
+class ReadsHistory:
+    """The mark of a `PastOnly` field: a number whose bare names are the history's columns."""
+
+
+@dataclass(frozen=True)
+class ByAttribute:
+    """The mark of `{name: constant}`, where each name is one of the kind's own attributes."""
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The mark of a field that is no argument: the language fills it in."""
+
+
+@dataclass(frozen=True)
+class Added:
+    """The mark of a field that a released kind gained. Unused, it changes no fingerprint."""
+
+
+@dataclass(frozen=True)
+class PastOnly:
+    """An expression that only past cases have. No search for what a decision reads looks in it."""
+
+    attribute: Attribute
+
+
 Attributes = Annotated[tuple[Attribute, ...], Reads()]
 Numbers = Annotated[tuple[Attribute, ...], Reads(NUMBER)]
 HistoryName = Annotated[str, Names("history")]
@@ -45,6 +72,11 @@ class Kind(Frozen):
 
     keyword: ClassVar[str]
     positional: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def options(cls) -> list[str]:
+        """The names of the arguments that a call may have."""
+        return [name for name, one in cls.model_fields.items() if Derived() not in one.metadata]
 
 
 def table_of(*kinds: type[Kind]) -> dict[str, Any]:

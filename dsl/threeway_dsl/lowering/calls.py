@@ -1,6 +1,7 @@
 """Reads `kind(argument, name: value)` into that kind's pydantic model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -8,9 +9,11 @@ from pydantic_core import ErrorDetails
 
 from threeway_core.errors import suggestion
 from threeway_core.model.expressions import Attribute
-from threeway_core.model.kinds import Kind, Names, Reads
+from threeway_core.model.kinds import ByAttribute, Kind, Names, PastOnly, Reads, ReadsHistory
 from threeway_core.model.sources import SOURCES
+from threeway_core.values import NUMBER
 from threeway_dsl.diagnostics import SourceError, Syntax
+from threeway_dsl.formatting.unparse import unparse_name
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.type_inference import expect
 from threeway_dsl.parsing.parser import parts, unquoted
@@ -23,36 +26,39 @@ def keyword_of(call: Syntax) -> str:
     return unquoted(parts(call)[0]).casefold()
 
 
-def read_kind(lowering: Lowering, call: Syntax, table: Mapping[str, type[K]], noun: str) -> K:
+def read_kind(
+    lowering: Lowering, call: Syntax, table: Mapping[str, type[K]], noun: str, **derived: Any
+) -> K:
     """The instance that a call describes, of a kind in `table`. Errors call the kinds `noun`."""
     keyword = keyword_of(call)
     if keyword not in table:
         hint = suggestion(keyword, table) or f"the choices are {', '.join(table)}"
         raise SourceError(parts(call)[0], f"there is no {noun} called `{keyword}`", hint)
     kind = table[keyword]
-    arguments = _arguments(call, kind)
-    values = {name: _argument(lowering, kind, name, node) for name, node in arguments.items()}
+    arguments = arguments_of(call, kind)
+    values = derived | {name: _argument(lowering, kind, name, arguments) for name in arguments}
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         raise _mistake(error.errors()[0], kind, call, arguments) from None
 
 
-def _arguments(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
+def arguments_of(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
+    """The syntax of a call's arguments, by the names of the kind's fields."""
     arguments: dict[str, Syntax] = {}
+    options = kind.options()
     for index, node in enumerate(parts(call)[1:]):
         if node.data == "named":
             token, value = parts(node)
             name = unquoted(token).casefold()
             is_source = kind.model_config.get("extra") == "allow" and value.data == "call"
-            if name not in kind.model_fields and not is_source:
-                options = kind.model_fields
+            if name not in options and not is_source:
                 hint = suggestion(name, options) or f"it has {', '.join(options) or 'none'}"
                 raise SourceError(token, f"`{kind.keyword}` has no option `{name}`", hint)
         elif index < len(kind.positional):
             name, value = kind.positional[index], node
         else:
-            hint = f"its options are {', '.join(kind.model_fields) or 'none'}"
+            hint = f"its options are {', '.join(options) or 'none'}"
             raise SourceError(node, "this argument needs a name, as in `name: value`", hint)
         if name in arguments:
             raise SourceError(node, f"`{name}` is given twice")
@@ -60,7 +66,10 @@ def _arguments(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
     return arguments
 
 
-def _argument(lowering: Lowering, kind: type[Kind], name: str, node: Syntax) -> Any:
+def _argument(
+    lowering: Lowering, kind: type[Kind], name: str, arguments: Mapping[str, Syntax]
+) -> Any:
+    node = arguments[name]
     if name not in kind.model_fields:
         return read_kind(lowering, node, SOURCES, "source")
     for mark in kind.model_fields[name].metadata:
@@ -73,7 +82,24 @@ def _argument(lowering: Lowering, kind: type[Kind], name: str, node: Syntax) -> 
             return lowering.names.require(word, mark.what)[1]
         if isinstance(mark, Reads):
             return _attributes(lowering, node, mark)
+        if isinstance(mark, ByAttribute):
+            return _by_attribute(lowering, name, node)
+        if isinstance(mark, ReadsHistory):
+            history = "history" in arguments and _argument(lowering, kind, "history", arguments)
+            expr = replace(lowering, history=history or None).expr(node, NUMBER)
+            return PastOnly(lowering.attribute(expr))
     return _constant(lowering, node)
+
+
+def _by_attribute(lowering: Lowering, name: str, node: Syntax) -> list[tuple[str, Any]]:
+    def label(key: Syntax) -> str:
+        if key.data == "reference":  # as an expression, it would add a column to the items
+            return ".".join(unparse_name(unquoted(word)) for word in parts(key) if word)
+        return lowering.attribute(lowering.expr(key)).label
+
+    if node.data != "dict":
+        raise SourceError(node, f"`{name}` takes `{{attribute: value, …}}`")
+    return [(label(key), lowering.constant(value)) for key, value in map(parts, parts(node))]
 
 
 def _attributes(lowering: Lowering, node: Syntax, reads: Reads) -> Any:

@@ -69,7 +69,11 @@ def keep_models(
 ) -> dict[str, dict[str, Any]]:
     """Store each fitted model, and give what a run's record says of it, by slot."""
     return {
-        slot: {name: value for name, value in vars(one).items() if name != "model"}
+        slot: {
+            name: value
+            for name, value in vars(one).items()
+            if name != "model" and value is not None
+        }
         | {"sha256": transaction.keep(json.dumps(one.model, sort_keys=True))}
         for slot, one in fitted.items()
     }

@@ -9,23 +9,24 @@ from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.resolver import SourceResolver
 from threeway.training.histories import Histories, Sample
 from threeway.training.lookahead import LookaheadFit
+from threeway.training.training_sets import known_cases, numbered, past_cases, training_query
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stages import ERROR
+from threeway_core.compiler.variants import evaluators_of
 from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.expression_sql.compiler import ExpressionCompiler
-from threeway_core.expression_sql.terms import Term
 from threeway_core.learning.levels import fit_with_levels
 from threeway_core.learning.training_set import Learner, TrainingSet
 from threeway_core.model.kinds import Model
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
+from threeway_core.policy import Policy
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.thresholds.learned import LearnedThresholds
 from threeway_core.thresholds.lookahead import Lookahead
-from threeway_core.values import NUMBER, TEXT
+from threeway_core.values import NUMBER
 from threeway_dsl import Spec
 
 _MODEL_FORMAT = 2  # a stored model of another format is fitted again
@@ -41,6 +42,7 @@ class Fitted:
     history: str
     cases: int  # that it learned from
     left_out: int  # all the other rows of its history
+    file: str | None = None  # that it was read from; it then has no history and no cases here
 
 
 def fit_models(
@@ -62,7 +64,7 @@ class Fitter:
         stored: Mapping[str, Fitted] | None = None,
     ) -> None:
         """`samples` gives the cases of a history by its name."""
-        self.fitted: dict[str, Fitted] = {}
+        self.fitted = _saved_models(spec.policy)
         self._spec, self._policy, self._samples = spec, spec.policy, samples
         self._stored = dict(stored or {})
         self._tasks = fit_tasks(spec.policy)
@@ -99,13 +101,15 @@ class Fitter:
 
     def fit(self, task: FitTask) -> None:
         """Fit one task on its history, unless a stored model has the same fingerprint."""
+        if isinstance(task.kind, Evaluator) and task.kind.model_file:
+            return
         kind, sample = task.kind, self._share_of(task)
         if isinstance(kind, Lookahead):
             self._fit_lookahead(task, kind, sample)
             return
         if isinstance(kind, Learner):
             scope = self._policy.scope()
-            asked: object = _attributes(scope, kind, "good")[0], self._loose(kind)
+            asked: object = training_query(scope, kind, "good")[0], self._loose(kind)
         else:
             earlier = [self.fitted[one.slot].fingerprint for one in self._before(task)]
             asked = self._scoring(task, kind, {}), earlier
@@ -154,12 +158,12 @@ class Fitter:
             plan = Plan(self._policy.replace(resolve=()), self.models, null_causes)
             verdict = plan.staged["decision"]
             good = sql.case([(f"{verdict} IN ('accept', 'reject')", f"{verdict} = 'accept'")])
-            staged, values = _attributes(plan.scope, kind, good)
+            staged, values = training_query(plan.scope, kind, good)
             queries = [over(rows, staged) for rows in to_decide]
             if decided:
                 scope = self._policy.scope(null_causes)
-                queries.append(over(decided, _attributes(scope, kind, "good")[0]))
-            cases = _known(database, _union(queries), values)
+                queries.append(over(decided, training_query(scope, kind, "good")[0]))
+            cases = known_cases(database, _union(queries), values)
             # Only ever a reason to skip work: should `hash` change, the model is fitted again.
             [(count, contents)] = database.rows(
                 f"SELECT count(*), sum(hash(hash({', '.join(cases.columns)}, good)))"
@@ -197,12 +201,16 @@ class Fitter:
         return self._draws(history).where(f"draw {side} {sql.literal(float(max(shares)))}")
 
     def _cases(self, kind: Learner, sample: Sample) -> TrainingSet:
-        query, values = _attributes(self._policy.scope(), kind, "good")
-        cases = _known(sample.database, over(sample.rows(), query), values)
+        cases = past_cases(self._policy, kind, sample)
         count, good = cases.counts()
         if isinstance(kind, Evaluator) and good in (0, count):
             whole = self._samples(kind.history)
             require_both_classes(kind.history, whole)
+            if count < sample.counts()[0]:
+                raise DataError(
+                    f"`{kind.keyword}` needs good and bad cases, but of `{kind.history}`, {good:,}"
+                    f" good and {count - good:,} bad cases have a weight and their evidence"
+                )
             count, good = whole.counts()
             raise DataError(
                 f"`{kind.history}` has too few cases to set some aside for learning thresholds:"
@@ -250,7 +258,7 @@ class Fitter:
         values = [plan.chances[task.stages[-1].name]]
         values += [plan.scope.term(expr, "loss", NUMBER) for expr in kind.cells(policy.losses)]
         problem = sql.case([(f"{plan.staged['decision']} = '{ERROR}'", plan.staged["reason"])])
-        return plan.select(_numbered(values) | {"good": "good", "problem": problem})
+        return plan.select(numbered(values) | {"good": "good", "problem": problem})
 
     def _model(self, task: FitTask, cases: TrainingSet) -> Model:
         if isinstance(kind := task.kind, Learner):
@@ -286,20 +294,12 @@ def require_both_classes(history: str, sample: Sample) -> None:
     )
 
 
-def _attributes(scope: ExpressionCompiler, kind: Learner, good: str) -> tuple[str, list[Term]]:
-    """The query for a kind's `TrainingSet`, and the terms of its columns."""
-    values = [scope.term(attribute.expr) for attribute in kind.attributes]
-    return scope.query.select(sql.select_list(_numbered(values) | {"good": good})), values
-
-
-def _numbered(values: Sequence[Term]) -> dict[str, str]:
-    return {f"c{place}": value.sql for place, value in enumerate(values)}
-
-
-def _known(database: Database, query: str, values: Sequence[Term]) -> TrainingSet:
-    table = database.temp_table(query)
-    database.run(f"DELETE FROM {table} WHERE good IS NULL")
-    return TrainingSet(database, table, tuple(value.type or TEXT for value in values))
+def _saved_models(policy: Policy) -> dict[str, Fitted]:
+    return {
+        stage: Fitted(model, fingerprint(model), "", 0, 0, kind.model_file)
+        for stage, kind in evaluators_of(policy.stages).items()
+        if (model := kind.saved_model)
+    }
 
 
 def _union(queries: Iterable[str]) -> str:

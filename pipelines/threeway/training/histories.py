@@ -13,7 +13,7 @@ from threeway.training.arrived import is_awaited
 from threeway.training.labels import label_field, require_clear_labels
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import fit_tasks
-from threeway_core.compiler.variants import without_reasons
+from threeway_core.compiler.variants import evaluators_of, without_reasons
 from threeway_core.errors import DataError
 from threeway_core.learning.training_set import Learner, class_counts
 from threeway_core.model import subjects
@@ -25,6 +25,11 @@ from threeway_core.values import BOOLEAN, TIMESTAMP, fold
 from threeway_dsl import Spec
 
 _CLOCK = Field(subjects.AS_OF, TIMESTAMP, "clock", subjects.AS_OF, optional=True)
+
+
+def never_came(evidence: str) -> str:
+    """The name of a past case's flag that it surely had no row of this evidence."""
+    return f".never came.{evidence}"
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,8 @@ class HistoryReader:
             for task in fit_tasks(policy)
             if task.kind.history == history.name
         ]
-        leaves = policy.reader.leaves([history.good, *parts, *also])
+        weights = [kind.case_weight for kind in parts if isinstance(kind, Learner)]
+        leaves = policy.reader.leaves([history.good, *parts, *also, *weights])
         self._columns = [leaf for leaf in leaves if isinstance(leaf, Column)]
         self._fields = {subjects.value_of(column): self.field(column) for column in self._columns}
         learned = {self.field(column).alias for column in policy.reader.columns([*parts, *also])}
@@ -111,7 +117,9 @@ class HistoryReader:
         self._fields |= extra or {}
         if Context(name="as_of") in leaves:
             self._fields[subjects.AS_OF] = _CLOCK
-        self._signs = {leaf: self._signs_of(leaf) for leaf in leaves if isinstance(leaf, Arrived)}
+        self._may_be_empty = self._evidence_with_empty_cells()
+        arrivals = [leaf for leaf in leaves if isinstance(leaf, Arrived)] + self._may_be_empty
+        self._signs = {leaf: self._signs_of(leaf) for leaf in arrivals}
         fields = [
             *(sign for signs in self._signs.values() for sign in signs),
             *self._fields.values(),
@@ -138,6 +146,13 @@ class HistoryReader:
                 return field_for(self._policy, other)
         return field
 
+    def _evidence_with_empty_cells(self) -> list[Arrived]:
+        """The evidence for which a model must tell an empty cell from a row that never came."""
+        policy = self._policy
+        kinds = [kind for kind in evaluators_of(policy.stages).values() if kind.learns_empty_cells]
+        sources = {one.source for one in policy.reader.columns(kinds) if one in self._columns}
+        return [Arrived(evidence=one.name) for one in policy.evidence if one.name in sources]
+
     def _signs_of(self, evidence: Arrived) -> list[Field]:
         """The columns that may tell whether it came: `arrived(NAME)`, and then those of its own."""
         policy, name = self._policy, f"arrived({evidence.evidence})"
@@ -159,6 +174,10 @@ class HistoryReader:
         for evidence, (stated, *own) in self._signs.items():
             has_value = sql.any_of(f"{field.sql} IS NOT NULL" for field in own)
             inputs[subjects.arrived(evidence.evidence)] = f"coalesce({stated.sql}, {has_value})"
+            if evidence in self._may_be_empty:
+                # One empty cell alone is no sign that the whole row is missing.
+                came = has_value if len({field.alias for field in own}) > 1 else "true"
+                inputs[never_came(evidence.evidence)] = f"NOT coalesce({stated.sql}, {came})"
         return inputs | {name: field.sql for name, field in self._fields.items()}
 
     @cached_property

@@ -33,6 +33,8 @@ USES = {
     "dominance": evaluating("dominance(past, gain: [score], cost: [b], min_support: 2)"),
     "interval": evaluating("interval(past, on: [score, b], min_support: 2)"),
     "logistic": evaluating("logistic(past, numbers: [score, b])"),
+    "scorecard": evaluating("scorecard(past, numbers: [score, b])"),
+    "boosted": evaluating("boosted(past, numbers: [score, b])"),
     "guarantee": cutting("guarantee(past, accept_error: 0.25, reject_error: 0.25)"),
     "entropy": cutting("entropy(past)"),
     "game": cutting("game(past)"),

@@ -1,0 +1,1 @@
+"""Scorecards: bins for each attribute, and points that add up."""
