@@ -1,4 +1,4 @@
-"""Prints the out-of-sample tables of docs/learning.md. They hold no timing.
+"""Prints the out-of-sample tables of docs/backtest.md. They hold no timing.
 
 Usage: python -m tests.benchmarks.out_of_sample FOLDER
 The folder has german_credit.csv, credit_default_taiwan.csv and spambase.csv, from UCI, each with
@@ -31,9 +31,14 @@ losses costs {{
     defer  | {defer}     | {defer}
     reject | {good_reject} | 0
 }}
+"""
+CARD = """
 stage card {{
     evaluate logistic(past, {attributes})
     thresholds from costs
+}}
+resolve {{
+    {line}
 }}
 """
 
@@ -46,26 +51,33 @@ class Table:
             *columns, self.label = next(rows)
             cells = dict(zip(columns, next(rows), strict=False))
         self.columns = [column for column in columns if column != "id"]
-        numbers = [c for c in self.columns if c not in CODED and _is_number(cells[c])]
-        categories = [column for column in self.columns if column not in numbers]
-        self.attributes = f"numbers: [{', '.join(numbers)}], categories: [{', '.join(categories)}]"
+        self.numbers = [c for c in self.columns if c not in CODED and _is_number(cells[c])]
 
-    def backtest(self, defer, strategy=None):
+    def attributes(self, columns=None, named=str):
+        numbers, categories = (
+            ", ".join(named(c) for c in columns or self.columns if (c in self.numbers) == side)
+            for side in (True, False)
+        )
+        return f"numbers: [{numbers}], categories: [{categories}]"
+
+    def backtest(self, defer, stages, **options):
         good, bad_accept, good_reject = TABLES[self.name]
         costs = {"bad_accept": bad_accept, "good_reject": good_reject, "defer": defer}
-        text = SPEC.format(**vars(self), **costs, good=good)
         with tempfile.TemporaryDirectory() as folder:
             spec = Path(folder) / "d.3wd"
-            spec.write_text(text + (f"resolve {{\n{strategy}\n}}\n" if strategy else ""))
-            return threeway.backtest(spec)
+            spec.write_text(SPEC.format(**vars(self), **costs, good=good) + stages)
+            return threeway.backtest(spec, **options)
+
+    def card(self, line):
+        return CARD.format(attributes=self.attributes(), line=line)
 
     def strategies(self):
         importance = ", ".join(f"{column}: 5" for column in self.columns)
         return [
             "min_cost(card, costs)",
-            f"pca_tree(past, {self.attributes})",
-            f"pca_tree(committed, {self.attributes})",
-            f"pca_tree(past, {self.attributes}, importance: {{{importance}}})",
+            f"pca_tree(past, {self.attributes()})",
+            f"pca_tree(committed, {self.attributes()})",
+            f"pca_tree(past, {self.attributes()}, importance: {{{importance}}})",
         ]
 
 
@@ -75,23 +87,25 @@ def _is_number(cell):
 
 def three_way_rows(table):
     for defer in DEFER_COSTS:
-        result = table.backtest(defer)
-        ours, theirs = result.mean_loss, result.two_way.mean_loss
+        result = table.backtest(defer, table.card("review()\nafter 7 days: min_cost(card, costs)"))
+        losses = (result.never_buy, result.mean_loss, result.if_reviewed)
         yield (
-            f"| {table.name} | {defer} | {result.shares['defer']:.0%} | {ours:.3f} | {theirs:.3f}"
-            f" | {ours / theirs - 1:+.0%} |"
+            f"| {table.name} | {defer} | {result.shares['defer']:.0%} |"
+            + "".join(f" {loss:.3f} |" for loss in losses)
         )
 
 
 def boundary_row(table):
-    boundaries = [table.backtest(0.5, one).stages["resolve"] for one in table.strategies()]
+    boundaries = [
+        table.backtest(0.5, table.card(one)).stages["resolve"] for one in table.strategies()
+    ]
     cells = [f"{one.mean_loss:.3f} ({one.error_rate:.0%})" for one in boundaries]
     return f"| {table.name} | {boundaries[0].rows:,} | {' | '.join(cells)} |"
 
 
 def main(folder):
     tables = [Table(folder, name) for name in TABLES]
-    print("| Data | Cost of deferring | Deferred | Three-way loss | Best two-way loss | Change |")
+    print("| Data | Cost of deferring | Deferred | Never wait | Nobody answers | Always right |")
     print("|---|--:|--:|--:|--:|--:|")
     for table in tables:
         print(*three_way_rows(table), sep="\n", flush=True)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from threeway_core import sql
 from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.missing import Need
-from threeway_core.expression_sql.terms import Term
+from threeway_core.expression_sql.terms import Term, compare
 from threeway_core.model.losses import LossTable
 from threeway_core.values import ACTIONS, NUMBER, Action
 
@@ -44,3 +45,10 @@ def risks(
     ]
     terms = scope.numbers("expected losses", means)
     return Risks(dict(zip(actions, terms, strict=True)), needs, mean(cells[0], cells[3]))
+
+
+def cheaper_action(scope: ExpressionCompiler, table: LossTable, chance: Term) -> tuple[str, Risks]:
+    """SQL for the cheaper of 'accept' and 'reject', and the risks of the two. A tie accepts."""
+    risk = risks(scope, table, chance, ("accept", "reject"))
+    accepts = compare(risk.of["accept"], "<=", risk.of["reject"])
+    return sql.case([(accepts, "'accept'"), (f"NOT {accepts}", "'reject'")]), risk

@@ -1,8 +1,6 @@
 """`min_cost`: the cheaper of accept and reject, once waiting is no longer a choice."""
 
-from threeway_core import sql
-from threeway_core.expression_sql.expected_loss import risks
-from threeway_core.expression_sql.terms import compare
+from threeway_core.expression_sql.expected_loss import cheaper_action
 from threeway_core.model.kinds import LossesName, StageName
 from threeway_core.strategies.base import Answer, Deferral, Strategy
 
@@ -19,6 +17,5 @@ class MinCost(Strategy):
 
     def answer(self, deferral: Deferral) -> Answer:
         table, chance = deferral.losses[self.losses], deferral.chances[self.stage]
-        risk = risks(deferral.scope, table, chance, ("accept", "reject"))
-        accepts = compare(risk.of["accept"], "<=", risk.of["reject"])
-        return Answer(sql.case([(accepts, "'accept'"), (f"NOT {accepts}", "'reject'")]), risk.notes)
+        action, risk = cheaper_action(deferral.scope, table, chance)
+        return Answer(action, risk.notes)

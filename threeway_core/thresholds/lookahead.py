@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from threeway_core import sql
 from threeway_core.expression_sql.compiler import ExpressionCompiler
-from threeway_core.expression_sql.expected_loss import risks
+from threeway_core.expression_sql.expected_loss import cheaper_action
 from threeway_core.expression_sql.missing import Need
 from threeway_core.expression_sql.terms import Term, compare
 from threeway_core.model import subjects
@@ -31,9 +31,9 @@ class CheaperAction(Thresholds):
 
     def regions(self, scored: Scored) -> Regions:
         assert scored.chance, "the checker requires a chance"
-        risk = risks(scored.scope, scored.losses[self.losses], scored.chance, ("accept", "reject"))
-        accepts = compare(risk.of["accept"], "<=", risk.of["reject"])
-        return Regions(accepts, f"NOT {accepts}", risk.needs, risk.notes)
+        action, risk = cheaper_action(scored.scope, scored.losses[self.losses], scored.chance)
+        [action] = scored.scope.query.step("cheaper action", {"action": action})
+        return Regions(f"{action} = 'accept'", f"{action} = 'reject'", risk.needs, risk.notes)
 
     def describe(
         self, lets: Mapping[str, Node], losses: Mapping[str, LossTable], model: Model | None

@@ -1,11 +1,11 @@
 """The best that cuts on one score could have done, had the outcomes been known: a yardstick."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from threeway.backtesting.fold_evaluator import LOSSES
 from threeway_core.sql.database import Database
 from threeway_core.thresholds.grid import ThresholdGrid
 from threeway_core.values import ACTIONS
@@ -35,10 +35,10 @@ class BestThresholds:
     Rules keep their commitments. Cases with no score are deferred, where anything may be.
     """
 
-    def __init__(self, database: Database, judged: str, stage: int, is_priced: bool) -> None:
-        """Without prices, the best cut is the one with the fewest errors."""
-        self._is_priced = is_priced
-        prices = LOSSES if is_priced else ["(NOT good)::DOUBLE", "good::DOUBLE", "0e0"]
+    def __init__(self, database: Database, judged: str, stage: int, losses: Sequence[str]) -> None:
+        """`losses` has SQL for what accept, reject and defer cost. With none, errors count."""
+        self._is_priced = bool(losses)
+        prices = losses or ["(NOT good)::DOUBLE", "good::DOUBLE", "0e0"]
         rows = f"""(SELECT score_{stage} AS score, ruled_{stage} AS ruled, good,
             {prices[0]} AS accept, {prices[1]} AS reject, {prices[2]} AS defer FROM {judged})
             WHERE accept + reject + defer IS NOT NULL"""

@@ -1,15 +1,18 @@
 """Fits a spec on each fold of a history, decides the cases held out, and sums up."""
 
-from threeway.backtesting.best_thresholds import BestThresholds
-from threeway.backtesting.fold_evaluator import CASE, FoldEvaluator, direction, scored_stages
+from threeway.backtesting.baselines import spending
+from threeway.backtesting.charges import Charges
+from threeway.backtesting.fold_evaluator import FoldEvaluator, scored_stages
 from threeway.backtesting.folds import MOMENT, Fold, folds_in_time, random_folds
-from threeway.backtesting.metrics import IS_PRICED, Metrics, tally
-from threeway.backtesting.results import Backtest, TwoWay
+from threeway.backtesting.hindsight import Curve, best_two_way, curve_of
+from threeway.backtesting.metrics import Metrics, tally
+from threeway.backtesting.results import Backtest
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.sources.rows import Field
 from threeway.training.fitting import Fitted, Fitter, require_both_classes
 from threeway.training.histories import Histories, HistoryReader, Sample
+from threeway.training.play_out import CASE
 from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.compiler.stages import ERROR
 from threeway_core.errors import DataError, ThreewayError
@@ -29,13 +32,15 @@ def cross_validate(
     folds: int,
     seed: int,
     split_by: str | None,
-) -> tuple[Backtest, BestThresholds | None]:
-    """The figures of a backtest, and the cuts in hindsight on the score that does best alone."""
+    with_curve: bool = False,
+) -> tuple[Backtest, Curve | None]:
+    """The figures of a backtest and, if asked, the curve of its first scored stage."""
     policy = spec.policy
+    charges = Charges(policy, losses)
     resolver = resolver_for(spec, database, sources)
     moment = {MOMENT: _moment(policy, history, split_by)} if split_by else {}
     reader = HistoryReader(
-        spec, resolver, policy.history(history), _all_read(policy, losses), moment
+        spec, resolver, policy.history(history), _all_read(policy, losses) + charges.reads, moment
     )
     others = Histories(spec, resolver)
     _refuse_shared_cases(policy, reader, others)
@@ -44,16 +49,17 @@ def cross_validate(
         parts = folds_in_time(reader.sample, folds, split_by)
     else:
         parts = random_folds(reader.sample, folds, seed)
-    judged = _judged(spec, parts, history, others, losses)
+    drawn = next(scored_stages(policy))[0] if with_curve else None
+    judged = _judged(spec, parts, history, others, losses, drawn)
     total = tally(database, judged, "decision")
     if not total.rows:
         raise DataError(f"the spec withdraws every case of `{history}`, so none can be judged")
     decided = f"(FROM {judged} WHERE decision != '{WITHDRAWN}')"
-    priced = database.value(f"SELECT count(*) FROM {decided} WHERE {IS_PRICED}")
-    two_way, hindsight = _best_two_way(policy, database, decided, priced > 0)
+    priced = database.value(f"SELECT count(*) FROM {decided} WHERE is_priced")
     has_deadlines = any(line.after for line in policy.resolve)
     result = Backtest(
         **vars(total),
+        **vars(spending(policy, charges, database, decided)),
         history=history,
         folds=len(parts),
         split_by=split_by,
@@ -62,13 +68,13 @@ def cross_validate(
         losses=losses,
         unpriced=total.rows - priced if losses else 0,
         stages=_by_stage(policy, database, judged),
-        after_deadlines=tally(database, judged, "final", waited="decision = 'defer'")
-        if has_deadlines
-        else None,
-        two_way=two_way,
+        after_deadlines=tally(database, judged, "final") if has_deadlines else None,
+        two_way=best_two_way(policy, database, decided, charges if priced else None),
         out=None,
     )
-    return result, hindsight
+    if drawn is None:
+        return result, None
+    return result, curve_of(policy, database, decided, drawn, charges if priced else None)
 
 
 def _all_read(policy: Policy, losses: str | None) -> list[object]:
@@ -105,9 +111,14 @@ def _refuse_shared_cases(policy: Policy, reader: HistoryReader, others: Historie
 
 
 def _judged(
-    spec: Spec, folds: list[Fold], history: str, others: Histories, losses: str | None
+    spec: Spec,
+    folds: list[Fold],
+    history: str,
+    others: Histories,
+    losses: str | None,
+    drawn: int | None,
 ) -> str:
-    """A table with the columns of `FoldEvaluator.verdicts` and `FoldEvaluator.scores`."""
+    """A table with the columns of `FoldEvaluator`'s queries. `drawn` is the curve's stage."""
     database, tables, fitted = folds[0].judged.database, [], dict[str, Fitted]()
     for number, part in enumerate(folds, 1):
 
@@ -124,9 +135,13 @@ def _judged(
             raise DataError(message, lopsided if good in (0, count) else error.hint) from None
         fitter.fit_committed(database, [part.learned_from.rows()])
         fitted |= {one.fingerprint: one for one in fitter.fitted.values()}
-        evaluator = FoldEvaluator(spec.policy, fitter.models, losses)
-        verdicts, scores = evaluator.verdicts(part.judged), evaluator.scores(part.judged)
-        tables.append(database.temp_table(f"FROM ({verdicts}) JOIN ({scores}) USING ({CASE})"))
+        evaluator = FoldEvaluator(spec.policy, fitter.models, losses, part.judged)
+        query = (
+            f"FROM ({evaluator.as_specified()}) JOIN ({evaluator.always_buying()}) USING ({CASE})"
+        )
+        if drawn is not None:
+            query += f" JOIN ({evaluator.passed_on(drawn)}) USING ({CASE})"
+        tables.append(database.temp_table(query))
     judged = f"({' UNION ALL '.join(f'FROM {table}' for table in tables)})"
     for stage, problem in database.rows(
         f"SELECT decided_by, reason FROM {judged} WHERE decision = '{ERROR}' ORDER BY ALL LIMIT 1"
@@ -141,17 +156,3 @@ def _by_stage(policy: Policy, database: Database, judged: str) -> dict[str, Metr
     if any(line.strategy.settles and not line.after for line in policy.resolve):
         verdicts["resolve"] = "CASE WHEN staged = 'defer' THEN decision END"
     return {name: tally(database, judged, verdict) for name, verdict in verdicts.items()}
-
-
-def _best_two_way(
-    policy: Policy, database: Database, judged: str, is_priced: bool
-) -> tuple[TwoWay | None, BestThresholds | None]:
-    options = []
-    for index, stage in scored_stages(policy):
-        hindsight = BestThresholds(database, judged, index, is_priced)
-        cut, result = hindsight.two_way()
-        signed = None if cut is None else direction(stage) * cut
-        options.append((TwoWay(stage.name, signed, result.error_rate, result.mean_loss), hindsight))
-    if not options:
-        return None, None
-    return min(options, key=lambda one: (one[0].mean_loss or 0, one[0].error_rate))

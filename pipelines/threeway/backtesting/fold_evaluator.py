@@ -1,94 +1,120 @@
 """Applies a plan to past cases that its models have not seen, and keeps what became of each."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import timedelta
 
+from threeway.backtesting.charges import Charges
 from threeway.training.histories import Sample
+from threeway.training.play_out import CASE, Columns, PlayOut, bought, last_chance
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
-from threeway_core.compiler.variants import scoring_only, without_reasons
+from threeway_core.compiler.purchases import is_wanted
+from threeway_core.compiler.variants import bare_resolution, scoring_only, without_reasons
+from threeway_core.expression_sql.expected_loss import cheaper_action
 from threeway_core.expression_sql.terms import rank
 from threeway_core.model import subjects
+from threeway_core.model.causes import Cause
 from threeway_core.model.kinds import Model
-from threeway_core.policy import Policy, Resolution, ScoredStage
+from threeway_core.policy import Policy, ScoredStage
 from threeway_core.sql.pipeline import over
-from threeway_core.strategies.review import Review
 from threeway_core.thresholds.by_hand import ByHand
-from threeway_core.thresholds.learned import realised
-from threeway_core.values import ACTIONS, NUMBER
-
-CASE = "case_number"
-LOSSES = [f"loss_of_{action}" for action in ACTIONS]
 
 
 def for_the_past(policy: Policy) -> Policy:
     """The policy to backtest: it gives no reasons, and its deadlines count from the deferral."""
-
-    def bare(line: Resolution) -> Resolution:
-        strategy = line.strategy if line.strategy.settles else Review()
-        return Resolution(after=line.after, when=line.when, strategy=strategy)
-
-    stages, resolve = map(without_reasons, policy.stages), map(bare, policy.resolve)
+    stages, resolve = map(without_reasons, policy.stages), map(bare_resolution, policy.resolve)
     return policy.replace(stages=tuple(stages), resolve=tuple(resolve))
 
 
-@dataclass(frozen=True)
 class FoldEvaluator:
-    """The queries that apply one fold's models to its held-out cases.
+    """Plays one fold's held-out cases out, as the spec would and in the ways it is compared with.
 
-    Each reads cases that have the column `CASE`, and gives a row for each.
+    The cases have the column `CASE`, and each query gives a row for each of them.
     """
 
-    policy: Policy
-    models: Mapping[str, Model]
-    losses: str | None
+    def __init__(
+        self, policy: Policy, models: Mapping[str, Model], losses: str | None, cases: Sample
+    ) -> None:
+        self._policy, self._models, self._losses, self._cases = policy, models, losses, cases
+        self._charges = Charges(policy, losses)
+        self._scores = cases.database.temp_table(self._scores_and_amounts())
 
-    def verdicts(self, cases: Sample) -> str:
-        """A query for each case's decisions and losses.
+    def as_specified(self) -> str:
+        """A query for each case's decisions, scores and `loss`.
 
-        `decision` is a first run's. `final` is the one after every deadline, with no new evidence.
+        `decision` is the one that stands once the evidence that it ordered has come, and `final`
+        the one after every deadline. `could_settle` says that the first day left it waiting for
+        evidence or on the boundary, and `at_once` is the cheaper action then, if it had a chance.
         """
-        plan = Plan(self.policy, self.models)
-        cells = self.policy.losses[self.losses].cells() if self.losses else []
-        costs = realised([plan.scope.term(cell, "loss", NUMBER).sql for cell in cells])
-        columns = {name: plan.outcome[name] for name in ("decision", "decided_by", "reason")}
-        columns |= dict(zip(LOSSES, costs or ["NULL::DOUBLE"] * len(LOSSES), strict=True))
-        columns["staged"] = plan.staged["decision"]
-        for index, stage in enumerate(plan.stages):
-            columns[f"stage_{index}"] = sql.case(
-                [
-                    (
-                        sql.all_of([stage.reached, f"{stage.guard} IS NOT false"]),
-                        _or_passed(stage.decision),
-                    )
-                ]
-            )
-        joined = f"({over(cases.rows(), plan.select(columns, keep=[CASE, 'good']))})"
-        answers = ["nullif(decision, 'defer')"]
-        for index, wait in enumerate(
-            sorted({line.after for line in self.policy.resolve if line.after})
-        ):
-            answer = plan.select({f"later_{index}": plan.outcome["decision"]}, keep=[CASE])
-            joined += f" JOIN ({over(_after(cases, wait), answer)}) USING ({CASE})"
-            answers.append(f"nullif(later_{index}, 'defer')")
-        return f"SELECT *, coalesce({', '.join(answers)}, 'defer') AS final FROM {joined}"
+        first, last = self._days(self._policy, self._verdicts)
+        on_first_day = f"""SELECT {CASE}, is_ordering OR on_boundary AS could_settle,
+            cheaper AS at_once FROM {first}"""
+        return f"""SELECT *, {self._charges.loss} AS loss FROM {last}
+            JOIN {self._scores} USING ({CASE}) JOIN ({on_first_day}) USING ({CASE})"""
 
-    def scores(self, cases: Sample) -> str:
-        """What each scored stage makes of a case if no earlier score decides it.
+    def always_buying(self) -> str:
+        """A query for `always_buy`: the loss where no score decides before all evidence is read."""
+        for_sale = self._charges.for_sale
+        if not for_sale:
+            return f"SELECT {CASE}, NULL::DOUBLE AS always_buy FROM {self._scores}"
+        policy = self._passing(range(max(for_sale.values())))
+        _, last = PlayOut(self._cases.database, policy, self._models, ()).days(
+            self._cases.rows(), lambda plan: {bought(e): is_wanted(plan, e) for e in for_sale}
+        )
+        return self._loss(last, "always_buy")
+
+    def passed_on(self, position: int) -> str:
+        """A query for `if_passed`: the loss where the stage at `position` decides nothing."""
+        _, last = self._days(self._passing(range(position, position + 1)), lambda _: {})
+        return self._loss(last, "if_passed")
+
+    def _passing(self, positions: range) -> Policy:
+        stages = enumerate(self._policy.stages)
+        return self._policy.replace(
+            stages=tuple(scoring_only(one) if n in positions else one for n, one in stages)
+        )
+
+    def _days(self, policy: Policy, columns: Columns) -> tuple[str, str]:
+        play = PlayOut(self._cases.database, policy, self._models, list(self._charges.for_sale))
+        return play.days(self._cases.rows(), columns)
+
+    def _loss(self, last: str, name: str) -> str:
+        priced = f"{last} JOIN {self._scores} USING ({CASE})"
+        return f"SELECT {CASE}, {self._charges.loss} AS {name} FROM {priced}"
+
+    def _verdicts(self, plan: Plan) -> dict[str, str]:
+        columns = {name: plan.outcome[name] for name in ("decided_by", "reason")}
+        columns["staged"] = plan.staged["decision"]
+        columns["on_boundary"] = plan.has_cause(Cause.BOUNDARY)
+        columns["is_unanswered"] = sql.any_of(
+            f"({sql.identifier(bought(name))} AND {subjects.lacks(name)})"
+            for name in self._charges.for_sale
+        )
+        for index, stage in enumerate(plan.stages):
+            met = sql.all_of([stage.reached, f"{stage.guard} IS NOT false"])
+            columns[f"stage_{index}"] = sql.case([(met, f"coalesce({stage.decision}, 'defer')")])
+        columns["cheaper"] = "NULL::VARCHAR"
+        if self._losses:
+            [chance] = plan.scope.numbers("last chance", {"chance": last_chance(plan)})
+            columns["cheaper"] = cheaper_action(
+                plan.scope, plan.policy.losses[self._losses], chance
+            )[0]
+        return columns
+
+    def _scores_and_amounts(self) -> str:
+        """What each scored stage makes of a case if no earlier score decides it, and the amounts.
 
         `score_N` is higher for a better case, and `ruled_N` is an earlier rule's commitment.
         """
-        stages = tuple(map(scoring_only, self.policy.stages))
-        plan = Plan(self.policy.replace(stages=stages, resolve=()), self.models)
-        columns = {}
-        for index, stage in scored_stages(self.policy):
+        policy = self._passing(range(len(self._policy.stages)))
+        plan = Plan(policy.replace(resolve=()), self._models)
+        columns = self._charges.amounts(plan.scope)
+        for index, stage in scored_stages(self._policy):
             compiled = plan.stages[index]
             assert compiled.score
             columns[f"score_{index}"] = f"{direction(stage)} * {rank(compiled.score)}::DOUBLE"
             ruled = f"nullif({plan.staged['decision']}, 'defer')"
             columns[f"ruled_{index}"] = sql.case([(f"NOT {compiled.reached}", ruled)])
-        return over(cases.rows(), plan.select(columns or {"unscored": "true"}, keep=[CASE]))
+        return over(self._cases.rows(), plan.select(columns, keep=[CASE, "good"]))
 
 
 def scored_stages(policy: Policy) -> Iterator[tuple[int, ScoredStage]]:
@@ -104,13 +130,3 @@ def direction(stage: ScoredStage) -> int:
         if bounds.reject:
             return 1 if "<" in bounds.reject.operator else -1
     return -1 if stage.chance_of == "bad" else 1
-
-
-def _or_passed(decision: str) -> str:
-    return f"coalesce({decision}, 'defer')"
-
-
-def _after(cases: Sample, wait: timedelta) -> str:
-    now, since = subjects.AS_OF, subjects.DEFERRED_SINCE
-    clock = f"{now} + {sql.literal(wait)} AS {now}, {now} AS {since}"
-    return f"SELECT * REPLACE ({clock}) FROM ({cases.rows()})"

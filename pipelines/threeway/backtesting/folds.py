@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from threeway.backtesting.fold_evaluator import CASE
 from threeway.training.histories import Sample
+from threeway.training.play_out import CASE
 from threeway_core.errors import DataError
 
 MOMENT = "moment"  # the column that orders the past before the future

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from threeway_core import sql
 from threeway_core.learning.confidence import wilson_interval
 from threeway_core.sql.database import Database
 from threeway_core.values import ACTIONS, WITHDRAWN
 
 Interval = tuple[float, float]
-
-IS_PRICED = "loss_of_accept + loss_of_reject + loss_of_defer IS NOT NULL"
 
 
 @dataclass(frozen=True)
@@ -26,22 +23,17 @@ class Metrics:
     reject_error: float | None
     reject_error_interval: Interval | None
     error_rate: float | None  # among all that were committed
-    mean_loss: float | None
+    mean_loss: float | None  # of all that these cases cost, to the end
 
 
-def tally(database: Database, judged: str, verdict: str, waited: str = "false") -> Metrics:
-    """The metrics of the rows of `judged` where the SQL `verdict` is not null.
-
-    A row that meets the SQL `waited` is also charged the loss of deferring.
-    """
-    loss = sql.case((f"verdict = '{action}'", f"loss_of_{action}") for action in ACTIONS)
-    waiting = sql.case([(f"{waited} AND verdict != 'defer'", "loss_of_defer")], "0")
+def tally(database: Database, judged: str, verdict: str) -> Metrics:
+    """The metrics of the rows of `judged` where the SQL `verdict` is not null."""
     [(*counts, withdrawn, bad_accepted, good_rejected, mean_loss)] = database.rows(
         f"""SELECT {", ".join(f"count(*) FILTER (verdict = '{action}')" for action in ACTIONS)},
             count(*) FILTER (verdict = '{WITHDRAWN}'),
             count(*) FILTER (verdict = 'accept' AND NOT good),
             count(*) FILTER (verdict = 'reject' AND good),
-            favg({loss} + {waiting}) FILTER ({IS_PRICED})
+            favg(loss) FILTER (is_priced AND decision != '{WITHDRAWN}')
         FROM (SELECT *, {verdict} AS verdict FROM {judged}) WHERE verdict IS NOT NULL"""
     )
     totals, rows = dict[str, int](zip(ACTIONS, counts, strict=True)), sum(counts)
@@ -57,9 +49,13 @@ def tally(database: Database, judged: str, verdict: str, waited: str = "false") 
         reject_error=_rate(good_rejected, rejected),
         reject_error_interval=_interval(good_rejected, rejected),
         error_rate=_rate(bad_accepted + good_rejected, accepted + rejected),
-        # The last digits of a parallel sum differ from one call to the next.
-        mean_loss=None if mean_loss is None else float(f"{mean_loss:.12g}"),
+        mean_loss=None if mean_loss is None else steady(mean_loss),
     )
+
+
+def steady(number: float) -> float:
+    """A mean without its last digits, which differ from one parallel sum to the next."""
+    return float(f"{number:.12g}")
 
 
 def _interval(errors: int, cases: int) -> Interval | None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from threeway.reporting.page import Figure, Page, PageTable, Section, Tile, write_page
+from threeway.reporting.page import Figure, PageTable, Section
 from threeway.reporting.style import COLOURS, INK, OWN_TIP, amount, layer, layered, number, percent
 
 _HEADER = ("Deferred", "Error rate", "Mean loss")
@@ -19,24 +18,19 @@ class CurvePoint:
     mean_loss: float | None
 
 
-def write_curve(path: Path, title: str, points: Sequence[CurvePoint], chosen: CurvePoint) -> None:
-    """`chosen` is the spec's own point."""
+def curve_section(stage: str, points: Sequence[CurvePoint], chosen: CurvePoint) -> Section:
+    """The page's section on the boundary of one stage. `chosen` is the spec's own point."""
     points = sorted(points, key=lambda point: point.defer_share)
-    tiles = [
-        Tile("Deferred", percent(chosen.defer_share), "of the cases", COLOURS["defer"]),
-        Tile("Error rate", percent(chosen.error_rate), "of those decided", COLOURS["reject"]),
-    ]
-    caption = "Wrong decisions, as a share of the cases that were accepted or rejected."
+    caption = "Wrong decisions, as a share of the cases that were decided by then."
     figures = [_figure("Error rate", caption, points, chosen, lambda p: p.error_rate, "%")]
     if chosen.mean_loss is not None:
-        tiles.append(Tile("Mean loss", amount(chosen.mean_loss), "for each case", INK))
-        caption = "By the spec's loss table, with the cost of deferring."
+        caption = "A deferred case costs all that follows: evidence, waiting and its last decision."
         figures.append(_figure("Mean loss", caption, points, chosen, lambda p: p.mean_loss, ",~r"))
     lead = (
-        "Each point is the best boundary of its width, in hindsight. The ringed one is this spec."
+        f"Each point is the best boundary of its width at the stage {stage}, in hindsight, which"
+        " flatters it. The ringed one is this spec."
     )
-    section = Section("Risk against deferral", lead, figures)
-    write_page(path, Page("Backtest", title, "Results on past cases.", tiles, [section]))
+    return Section("Risk against deferral", lead, figures)
 
 
 def _figure(

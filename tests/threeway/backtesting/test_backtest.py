@@ -156,7 +156,7 @@ def test_refusals(project, body, options, message):
 @pytest.mark.skipif(not REFERENCE_DATA.exists(), reason="the reference data is not there")
 def test_the_manuals_figures_for_german_credit_are_todays():
     table = out_of_sample.Table(REFERENCE_DATA, "german_credit")
-    manual = (ROOT / "docs" / "learning.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "backtest.md").read_text(encoding="utf-8")
     assert next(out_of_sample.three_way_rows(table)) in manual
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from tests.support import Project
 from tests.threeway.reporting.ledgers import MIN_COST, lending, report_of
-from threeway.reporting.curve import CurvePoint, write_curve
+from threeway.reporting.curve import CurvePoint, curve_section
+from threeway.reporting.page import Page, write_page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
@@ -146,7 +147,8 @@ def test_a_lone_item_with_nothing_known_is_drawn(browser, project):
 @pytest.mark.parametrize(("width", "loss"), [(WIDE, 2.5), (NARROW, None)])
 def test_the_curve_rings_the_specs_own_point(browser, tmp_path, width, loss):
     points = [CurvePoint(share, (1 - share) / 4, loss) for share in (1, 0, 0.5)]
-    write_curve(tmp_path / "curve.html", "d", points, chosen=points[-1])
+    section = curve_section("screen", points, chosen=points[-1])
+    write_page(tmp_path / "curve.html", Page("Backtest", "d", "", [], [section]))
     with opened(browser, tmp_path / "curve.html", width) as page:
         assert page.locator(".chart svg").count() == (2 if loss else 1)
         assert_fits(page)
