@@ -1,7 +1,8 @@
 """SQL that turns a source's cell into a value of the spec's type, or into null if it is not one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import isqrt
 
 from threeway.sources.casts import numbers, times
 from threeway.sources.parts import Part
@@ -13,6 +14,7 @@ ROUNDED = r"[+-]?\d[.,]\d+[eE][+-]\d+"  # as a spreadsheet writes a long number
 
 _SPACES = " \t\r\n\xa0\u202f\u3000"
 _TYPESET, _TYPED = "\xa0\u202f’‘–‑", "  ''--"  # what a word processor puts for what was typed
+_MOST_TRIED_IN_TURN = 50  # of the texts that a cell is looked for among
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0")
 
@@ -112,9 +114,15 @@ def unless_miscased(text: str, spellings: Sequence[str], as_levels: bool = False
             one = f"translate({one}, {sql.literal(_TYPESET)}, {sql.literal(_TYPED)})"
         return level_key(one) if has_numbers else f"lower({one})"
 
-    exact = [sql.literal(spelling) for spelling in spellings]
-    is_other = f"{loose(text)} NOT IN ({', '.join(map(loose, exact))})"
-    return sql.case([(f"{text} IN ({', '.join(exact)}) OR {is_other}", text)])
+    def is_listed(form: Callable[[str], str]) -> str:
+        if len(spellings) <= _MOST_TRIED_IN_TURN:
+            return f"{form(text)} IN ({', '.join(form(sql.literal(one)) for one in spellings)})"
+        # A constant hash table. A join would do as well, but may change the order of the rows.
+        size, keys = isqrt(len(spellings)), f"[{form('one')} FOR one IN {sql.array(spellings)}]"
+        table = f"[[k FOR k IN {keys} IF hash(k) % {size} = n] FOR n IN range({size})]"
+        return f"list_contains({table}[(hash({form(text)}) % {size})::BIGINT + 1], {form(text)})"
+
+    return sql.case([(f"{is_listed(str)} OR NOT {is_listed(loose)}", text)])
 
 
 def may_fail(kind: str, wanted: ValueType) -> bool:
