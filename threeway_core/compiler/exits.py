@@ -36,23 +36,23 @@ class Exits(list[Exit]):
 
     def defers(self, number: str) -> str:
         """The condition that the exit is a deferral."""
-        return f"{sql.literal([one.decision == 'defer' for one in self])}[{number}]"
+        return sql.lookup([one.decision == "defer" for one in self], number)
 
     def has_cause(self, number: str, *causes: Cause) -> str:
         """The condition that the exit has one of `causes`."""
         found = [one.cause in causes for one in self]
-        return f"{sql.literal(found)}[{number}]" if any(found) else "false"
+        return sql.lookup(found, number) if any(found) else "false"
 
     def texts(self, number: str) -> dict[str, str]:
         """SQL for the exit's `decision`, `decided_by` and `reason`."""
-        reasons = sql.literal([sql.fixed_text(one.reason) for one in self])
+        reasons = sql.array([sql.fixed_text(one.reason) for one in self])
         computed = [
             (f"{number} = {n}", one.reason)
             for n, one in enumerate(self, 1)
             if one.has_computed_reason
         ]
         return {
-            "decision": f"{sql.literal([one.decision for one in self])}[{number}]",
-            "decided_by": f"{sql.literal([one.decided_by for one in self])}[{number}]",
+            "decision": sql.lookup([one.decision for one in self], number),
+            "decided_by": sql.lookup([one.decided_by for one in self], number),
             "reason": sql.case(computed, f"({reasons}::VARCHAR[])[{number}]"),
         }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from threeway_core import sql
 from threeway_core.compiler.exits import Exit, Exits
+from threeway_core.compiler.first_rule import RuleConditions
 from threeway_core.compiler.reasons import looks_built_in
 from threeway_core.evaluators.base import Evaluation, Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
@@ -41,6 +42,7 @@ class _Body:
     score: Term | None = None
     chance: Term | None = None
     unknown_levels: str | None = None
+    parts: list[Need] | None = None  # of `needs`; see `holds`
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,13 @@ def compile_stage(
     else:
         body = _scored(scope, policy, stage, applies, models)
 
-    def held(needs: list[Need]) -> list[Branch]:
+    def held(needs: list[Need], parts: list[Need] | None = None) -> list[Branch]:
         return [
             Branch(hold.condition, [Exit("defer", stage.name, hold.reason, hold.cause)])
-            for hold in holds(scope, needs, policy.label)
+            for hold in holds(scope, needs, policy.label, parts)
         ]
 
-    branches = body.errors + (held(body.needs) if body.needs else []) + body.branches
+    branches = body.errors + (held(body.needs, body.parts) if body.needs else []) + body.branches
     if stage.guard:
         unknown = held([Need(stage.guard, f"{guard} IS NULL")])
         branches = [*unknown, Branch(f"NOT {guard}", []), *branches]
@@ -118,27 +120,15 @@ def compile_stage(
 
 
 def _rules(scope: ExpressionCompiler, stage: RuleStage) -> _Body:
-    rules = list(enumerate(stage.rules, 1))
-    truths = [scope.condition(rule.when.expr, f"rule {n}") for n, rule in rules]
+    conditions = RuleConditions(scope, stage)
     ends = [_rule_exit(scope, stage.name, rule) for rule in stage.rules]
-    none = str(len(rules) + 1)
-    first_true = sql.case(((truths[n - 1], str(n)) for n, _ in rules), none)
-    [winner] = scope.query.step("first true rule", {"rule": first_true})
-    actions = sql.literal([rule.action for rule in stage.rules])
-    [action] = scope.query.step("action", {"action": f"{actions}[{winner}]"})
-    needs = [
-        Need(
-            rule.when.expr,
-            f"({truths[n - 1]} IS NULL AND {n} < {winner}"
-            f" AND {action} IS DISTINCT FROM {sql.literal(rule.action)})",
-        )
-        for n, rule in rules
-    ]
-    texts = sql.literal([f"{n}: {rule.keyword} when {rule.when.label}" for n, rule in rules])
+    first = conditions.first_rule()
+    texts = [f"{n}: {rule.keyword} when {rule.when.label}" for n, rule in enumerate(stage.rules, 1)]
     return _Body(
-        needs,
-        [Branch(f"{winner} < {none}", ends, f"{winner} - 1")],
-        {"first true rule": f"{texts}[{winner}]"},
+        first.needs,
+        [Branch(f"{first.number} < {len(ends) + 1}", ends, f"{first.number} - 1")],
+        {"first true rule": sql.lookup(texts, first.number)},
+        parts=first.parts,
     )
 
 

@@ -1,10 +1,12 @@
 """Compiles expressions into the layers of a query, keeping what is unknown null."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 
 from threeway_core import sql
+from threeway_core.expression_sql import long_case, rule_index
+from threeway_core.expression_sql.axes import Axes
 from threeway_core.expression_sql.functions import definition
 from threeway_core.expression_sql.operations import Operations, constant
 from threeway_core.expression_sql.terms import Term
@@ -49,6 +51,7 @@ class ExpressionCompiler:
         self._lets = lets
         self._let_order = {name: index for index, name in enumerate(lets)}
         self._terms: dict[tuple[Node, ValueType | None], Term] = {}
+        self._arms: dict[tuple[Node, ...], Term | None] = {}
         self._known: dict[Node, Term] = {Context(name="as_of"): _AS_OF}
 
     def provide(self, leaf: Leaf, term: Term) -> None:
@@ -98,6 +101,26 @@ class ExpressionCompiler:
         """Add a step of computed numbers, which must be finite or null."""
         names = self.query.step(title, columns, join)
         return [Term(name, NUMBER, self.query.depth, cheap=True) for name in names]
+
+    def indexed(
+        self, conditions: Mapping[int, Node], admits: Callable[[Node], bool] = lambda _: True
+    ) -> tuple[list[rule_index.RuleIndex], list[int]]:
+        """Indexes of a long list of conditions, and the numbers of those that are in none.
+
+        An index takes only what `admits` does. It reads an unavailable value as an empty cell.
+        """
+        if len(conditions) < rule_index.FEWEST_CONDITIONS or self.dialect.language < 2:
+            return [], list(conditions)
+        for let in (let for expr in conditions.values() for let in lets_in(expr)):
+            self._compile(let)  # `explain` shows them in the order of their use
+
+        def axes_of(subject: Node) -> Axes:
+            return Axes(self._build.cheap(self._value(subject), "subject"), self.dialect.timezone)
+
+        admitted = {number: expr for number, expr in conditions.items() if admits(expr)}
+        indexes = rule_index.rule_indexes(self.query, admitted, self._lets, axes_of)
+        taken = {number for index in indexes for number in index.numbers}
+        return indexes, [number for number in conditions if number not in taken]
 
     def reads_unavailable(self, expr: Node) -> str:
         """The condition that `expr` reads a value that was never stored or could not be read."""
@@ -167,6 +190,10 @@ class ExpressionCompiler:
             self._known[let] = self._build.cheap(self._value(self._lets[let.name]), let.name)
 
     def _apply(self, call: Apply) -> Term:
+        if call.function == "case" and (arm := self._indexed_arm(call.operands[1::2])):
+            otherwise, *values = map(self._value, call.operands[::2])
+            operands = long_case.short_case(arm, otherwise, values)
+            return self._build.apply(definition("case"), operands)
         terms = list(map(self._value, call.operands))
         if call.function == "is null" and self.absent_in(call):
             is_known = sql.case([(f"{terms[0]} IS NOT NULL", "false")])
@@ -176,6 +203,20 @@ class ExpressionCompiler:
             # Nobody knows that a cell of evidence which was never found is empty.
             count = next(n for n, operand in enumerate(call.operands, 1) if self.absent_in(operand))
         return self._build.apply(definition(call.function), terms, count)
+
+    def _indexed_arm(self, conditions: tuple[Node, ...]) -> Term | None:
+        """The number of the arm that a `case` takes, if it has enough of them to index."""
+        if conditions not in self._arms:
+            indexes, others = self.indexed(dict(enumerate(conditions, 1)))
+            self._arms[conditions] = None
+            if indexes:
+                truths = {n: self._truth(conditions[n - 1]) for n in others}
+                arm = long_case.taken_arm(self.query, indexes, truths, len(conditions))
+                self._arms[conditions] = arm
+        return self._arms[conditions]
+
+    def _truth(self, condition: Node) -> Term:
+        return self._build.cheap(self._build.converted(self._value(condition), BOOLEAN))
 
 
 def lets_in(expr: Node) -> Iterator[Let]:

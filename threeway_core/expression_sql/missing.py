@@ -1,7 +1,7 @@
 """Says why a stage could not decide an item: `missing: …` or `not seen: …`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from threeway_core import sql
@@ -47,15 +47,27 @@ class _Suspects:
             self.read[leaf].append(flag)
 
 
-def holds(scope: ExpressionCompiler, needs: Iterable[Need], label: Label) -> list[Hold]:
-    """The ways to hold an item that lacks one of `needs`. The first that is true counts."""
+def blame_key(scope: ExpressionCompiler, expr: Node) -> object:
+    """What is the same for expressions whose being unknown is blamed on the same inputs."""
+    return scope.reader.needs(expr), *scope.reader.leaves(expr)
+
+
+def holds(
+    scope: ExpressionCompiler, needs: Sequence[Need], label: Label, parts: Sequence[Need] | None
+) -> list[Hold]:
+    """The ways to hold an item that lacks one of `needs`. The first that is true counts.
+
+    `parts` may say the same of the needs' subexpressions. `needs` then gives only the names' order.
+    """
     # Needs that read the same inputs share a flag, so that each is written out only once.
     groups: dict[object, list[Need]] = defaultdict(list)
-    for need in needs:
-        groups[scope.reader.needs(need.expr), *scope.reader.leaves(need.expr)].append(need)
+    for need in parts or needs:
+        groups[blame_key(scope, need.expr)].append(need)
     lacking = (sql.any_of(need.lacking for need in group) for group in groups.values())
     flags = scope.query.step("unknowns", {f"lacks {n}": one for n, one in enumerate(lacking, 1)})
     suspects = _Suspects()
+    for need in needs if parts else ():
+        suspects.add(scope, need.expr, "false")
     for [need, *_], flag in zip(groups.values(), flags, strict=True):
         suspects.add(scope, need.expr, flag)
 

@@ -105,16 +105,19 @@ class DependencyAnalyzer:
     def __init__(self, lets: Mapping[str, Node]) -> None:
         """Each of `lets` comes after those that it uses."""
         self._reads: dict[str, dict[Leaf, bool]] = {}
+        # By identity, as a stage of thousands of rules is as slow to hash as to walk.
+        self._walked: dict[int, tuple[object, dict[Leaf, bool]]] = {}
         for name, expr in lets.items():
             self.add(name, expr)
 
     def add(self, let: str, expr: Node) -> None:
         """Register a `let`, after all those that it uses."""
         self._reads[let] = self._read(expr)
+        self._walked.clear()
 
     def leaves(self, part: object) -> list[Leaf]:
         """Everything that a part of a policy reads, in the order written."""
-        return list({leaf: None for expr in expressions_in(part) for leaf in self._read(expr)})
+        return list(self._read_part(part))
 
     def columns(self, part: object) -> list[Column]:
         """The columns that a part of a policy reads, in the order written."""
@@ -124,11 +127,27 @@ class DependencyAnalyzer:
         """The leaves that can make `expr` unknown by being null."""
         return tuple(
             leaf
-            for leaf, spreads in self._read(expr).items()
+            for leaf, spreads in self._read_part(expr).items()
             if spreads and isinstance(leaf, Nullable)
         )
 
+    def _read_part(self, part: object) -> dict[Leaf, bool]:
+        if isinstance(part, tuple | list):
+            return {leaf: True for element in part for leaf in self._read_part(element)}
+        if not isinstance(part, BaseModel):
+            return {}
+        walked, reads = self._walked.get(id(part), (None, {}))
+        if walked is not part:
+            if isinstance(part, Node):
+                reads = self._read(part)
+            else:
+                reads = self._read_part([value for _, value in part])
+            self._walked[id(part)] = part, reads
+        return reads
+
     def _read(self, expr: Node) -> dict[Leaf, bool]:
+        if type(expr) is Constant:
+            return {}
         if isinstance(expr, Leaf):
             return {expr: True}
         if isinstance(expr, Let):

@@ -4,10 +4,14 @@ Values are written as literals, not bound as parameters: the plan stays one read
 DuckDB imports pandas (0.3 s) the first time that it binds a parameter.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 
 Scalar = None | bool | int | float | str | date | datetime | timedelta
+
+_LONGEST_PLAIN_LIST = 200
+_JSON_TYPES = {bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE", str: "VARCHAR"}
 
 
 def identifier(name: str) -> str:
@@ -36,6 +40,19 @@ def literal(value: Scalar | Sequence[Scalar]) -> str:
             return f"to_microseconds({value // timedelta(microseconds=1)})"
         case _:
             return f"[{', '.join(map(literal, value))}]"
+
+
+def array(values: Sequence[Scalar]) -> str:
+    """SQL for a list of values of one type. A long one is JSON, which DuckDB parses much faster."""
+    kind = next((type(value) for value in values if value is not None), str)
+    if len(values) <= _LONGEST_PLAIN_LIST or kind not in _JSON_TYPES:
+        return literal(values)
+    return f"({_text(json.dumps(values, ensure_ascii=False))}::JSON::{_JSON_TYPES[kind]}[])"
+
+
+def lookup(values: Sequence[Scalar], place: str) -> str:
+    """SQL for the one of `values` at a place, counted from 1; null past their end."""
+    return f"{array(values)}[{place}]"
 
 
 def _double(value: float) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
+from threeway_core.expression_sql.comparisons import MIRRORED, OPPOSITE
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.expressions import Apply, Attribute, Constant, Let, Node
 from threeway_core.model.losses import cuts_of
@@ -22,7 +23,6 @@ _Point = tuple[float, int]
 _Box = dict[int, tuple[_Point, _Point]]  # by the number that `_Boxes` gives each expression
 
 _LOWEST, _HIGHEST = (-math.inf, 0), (math.inf, 1)
-_OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _MOST_BOXES = 64
 _MOST_REMEMBERED = 200  # keeps the time in step with the number of rules
 
@@ -66,13 +66,12 @@ class _Boxes:
                 return self._logic(_apply("and", *ends), truth)
             case Apply(function="in", operands=(value, *options)) if len(options) < _MOST_BOXES:
                 return self._logic(_apply("or", *(_apply("=", value, o) for o in options)), truth)
-            case Apply(function=operator, operands=(left, right)) if operator in _OPPOSITE:
-                return self._comparison(left, operator if truth else _OPPOSITE[operator], right)
+            case Apply(function=operator, operands=(left, right)) if operator in OPPOSITE:
+                return self._comparison(left, operator if truth else OPPOSITE[operator], right)
         return None
 
     def _comparison(self, left: Node, operator: str, right: Node) -> list[_Box] | None:
-        mirrored = operator.translate(str.maketrans("<>", "><"))
-        for subject, sign, bound in ((left, operator, right), (right, mirrored, left)):
+        for subject, sign, bound in ((left, operator, right), (right, MIRRORED[operator], left)):
             bound = self._lets[bound.name] if isinstance(bound, Let) else bound
             value = bound.value if isinstance(bound, Constant) else None
             if isinstance(value, float):
