@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from threeway.commands.backtest import backtest as backtest
+    from threeway.commands.backup import backup as backup
     from threeway.commands.check import check as check
     from threeway.commands.compile import compile as compile
     from threeway.commands.diff import diff as diff
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from threeway.commands.mine import mine as mine
     from threeway.commands.queue import queue as queue
     from threeway.commands.readmit import readmit as readmit
+    from threeway.commands.relink import relink as relink
     from threeway.commands.reopen import reopen as reopen
     from threeway.commands.replay import replay as replay
     from threeway.commands.report import report as report
@@ -47,6 +49,8 @@ COMMANDS = (
     "explain",
     "replay",
     "verify",
+    "backup",
+    "relink",
     "diff",
     "queue",
     "review",

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @options.ledger
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
-    """Check that no row of the ledger was changed, added or removed."""
+    """Check that no row or segment of the ledger was changed, added or removed."""
     result = threeway.verify(**arguments)
     show(result, as_json, _lines)
     if not result.ok:
@@ -35,5 +35,7 @@ def _lines(result: "Verification") -> Iterator[str]:
         yield "The ledger does NOT verify."
         return
     yield f"The ledger verifies: {counted(result.runs, 'run')}, up to the seal {result.seal}"
+    if result.linked_to:
+        yield f"Its views still read {result.linked_to}; `threeway relink` mends that."
     if result.sealed_run:
         yield f"The seal that you gave is that of run {result.sealed_run}."

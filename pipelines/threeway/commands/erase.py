@@ -3,17 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.ledger import Chain, KeyPart, erase_keys, keys_from
+from threeway.ledger import BrokenChainError, Chain, KeyPart, erase_keys, keys_from
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.specs import AnyPath, Settings
-from threeway_core.errors import ThreewayError
-
-
-class BrokenChainError(ThreewayError):
-    """The ledger does not match its seals, so nothing may be erased from it."""
-
-    exit_status = 1
 
 
 @dataclass(frozen=True)
@@ -36,16 +29,14 @@ def erase(
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Erased:
-    """Remove items from the ledger's file: their keys, values, events and private evidence.
+    """Remove items from the ledger's files: their keys, values, events and private evidence.
 
     They stay out, whatever their source holds, until they are readmitted.
     """
     with manual_run("erase", spec, ledger, settings, as_of, by, resources, force) as transaction:
-        # New digests over a ledger that was tampered with would hide the tampering.
         if breaches := Chain(transaction.ledger).breaches:
-            raise BrokenChainError(
-                f"nothing was erased, as the ledger does not verify: {breaches[0]}"
-            )
+            raise BrokenChainError(breaches[0])
+        transaction.begin()
         wanted = keys_from(keys, transaction.record.key_names)
         kept = erase_keys(transaction, wanted, all_evidence)
         restated = sorted(map(int, transaction.record.restated))

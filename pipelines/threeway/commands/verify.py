@@ -19,6 +19,7 @@ class Verification:
     sealed_run: int | None  # the run that has the seal that was given
     breaches: list[Breach]
     restated: dict[int, list[int]]  # the runs that lost rows to an erasure, and which erasures
+    linked_to: str | None  # the folder that its views read, if that is not its own
 
 
 def verify(
@@ -32,7 +33,7 @@ def verify(
     if seal is not None and not re.fullmatch("[0-9a-f]{16,64}", seal := seal.strip().lower()):
         raise ThreewayError("a seal is 64 hexadecimal digits; give at least the first 16")
     path, decision = find_ledger(spec, ledger)
-    with reading(path, None, resources) as opened:
+    with reading(path, None, resources, only_catalog=True) as opened:
         chain = Chain(opened)
         if not chain.breaches:  # a changed name is a breach before it is the wrong ledger
             opened.check_belongs_to(decision)
@@ -42,4 +43,6 @@ def verify(
         problem = f"none of its {len(seals)} runs has that seal: it was cut short or rewritten"
         breaches = [*breaches, Breach(None, RUNS_TABLE, problem)]
     last = seals[max(seals)] if seals else None
-    return Verification(not breaches, len(seals), last, sealed_run, breaches, chain.restated)
+    return Verification(
+        not breaches, len(seals), last, sealed_run, breaches, chain.restated, chain.linked_to
+    )

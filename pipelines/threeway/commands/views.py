@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from threeway.ledger import reading
+from threeway.ledger import public_view, reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 
@@ -15,7 +15,7 @@ def decisions(
 ) -> "pa.Table":
     """Each item's current decision, in the order of their events."""
     with reading(*find_ledger(spec, ledger), resources) as opened:
-        return opened.view("decisions")
+        return public_view(opened, "decisions")
 
 
 def decision_log(
@@ -23,4 +23,4 @@ def decision_log(
 ) -> "pa.Table":
     """Every event of every item, in order."""
     with reading(*find_ledger(spec, ledger), resources) as opened:
-        return opened.view("decision_log")
+        return public_view(opened, "decision_log")

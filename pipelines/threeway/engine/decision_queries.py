@@ -81,11 +81,17 @@ class DecisionQueries:
             and absent_sources(past.ledger, last.run) != absent_sources(past.ledger, record.run)
         )
 
-    def new_items(self, apply: Apply = over) -> str:
-        """A query for the first event of each item that the run brought."""
+    def new_items(self, among: range | None = None, apply: Apply = over) -> str:
+        """A query for the first event of each item that the run brought, or of some of them."""
         nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
         decided = self.plan.select(self._outcome | nothing, keep=["item"])
-        return apply(self.inputs.of_new_items(self._record.as_of), decided)
+        return apply(self.inputs.of_new_items(self._record.as_of, among), decided)
+
+    def new_items_in_order(self, among: range, apply: Apply = over) -> str:
+        """As `new_items`, in the order of `item`. They are stored so, but a join keeps no order."""
+        query = self.new_items(among, apply)
+        has_join = self.inputs.has_evidence or " JOIN " in self.sql
+        return f"FROM ({query}) ORDER BY item" if has_join else query
 
     def older_items(self, among: str = "true", apply: Apply = over) -> str:
         """A query for the events of the earlier items of which there is something new to say.

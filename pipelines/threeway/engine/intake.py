@@ -41,7 +41,9 @@ class Intake:
     def _open(self) -> Batch | None:
         plan = self._plan
         context, fields = self._context, plan.input_schema.fields
-        names = list({fold(field.name): field.name for field in fields}.values())
+        names = list(
+            {fold(field.name): field.name for field in fields if not field.optional}.values()
+        )
         parts = [(one, one.origin.open(names)) for one in plan.files]
         for one, part in parts:
             if part is None and not self._may_be_blank(one):
@@ -111,7 +113,7 @@ class Intake:
         context, state = self._context, plan.state
         ingestion = Ingestion(context.ledger, context.run, plan.input_schema)
         if self._batch:
-            ingestion.store(self._batch)
+            ingestion.store(self._batch, finds_lost=plan.is_whole)
             state.erased, self._older = ingestion.erased, ingestion.older
         if plan.is_whole and context.has_earlier_runs:
             lost = ingestion.lost(state.since)

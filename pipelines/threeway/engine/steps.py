@@ -73,6 +73,7 @@ class Run(ExitStack):
         self._request, self._spec, self._policy = request, spec, spec.policy
         self._intakes: list[Intake] = []
         self._written: list[str] = []
+        self._apply: Apply = over
 
     def take(self, step: "Step") -> None:
         """Take one step, after logging its name as progress."""
@@ -147,9 +148,21 @@ class Run(ExitStack):
         request = self._request
         self._challenger.fit(self._ledger, self._fitted, request.sources, request.resources)
 
+    def _connect(self) -> None:
+        """Connect to the cluster, whose workers then take parts of the steps that follow."""
+        from threeway.engine.cluster import connected
+
+        request = self._request
+        assert request.cluster
+        self._apply = self.enter_context(
+            connected(request.cluster, self._ledger, request.resources.wait, self._dask_client)
+        ).apply
+
     def store(self) -> None:
         """Begin the transaction, and store the inputs and the models."""
         transaction = self._transaction
+        if self._request.cluster:
+            self._connect()
         transaction.begin()
         for intake in self._intakes:
             intake.store()
@@ -183,16 +196,8 @@ class Run(ExitStack):
 
     def decide(self) -> None:
         """Append the run's events, computed here or on a cluster."""
-        if not (cluster := self._request.cluster):
-            return self._decide(over)
-        from threeway.engine.cluster import applying_on
-
-        keys, wait = len(self._policy.items.key), self._request.resources.wait
-        with applying_on(cluster, self._ledger.database, keys, wait, self._dask_client) as apply:
-            return self._decide(apply)
-
-    def _decide(self, apply: Apply) -> None:
         transaction, database = self._transaction, self._ledger.database
+        apply = self._apply
         queries = DecisionQueries(self._past, self._policy, transaction.record, self._fitter.models)
         transaction.record.sql_sha256 = transaction.keep(queries.sql)
         self._touched_but_left = self._undetermined = 0
@@ -212,7 +217,9 @@ class Run(ExitStack):
         new = queries.inputs.first_seen
         [(first, last)] = database.rows(f"SELECT min(entry), max(entry) FROM {new}")
         if first:
-            transaction.add_first_events(queries.new_items(apply), first, last)
+            items = range(first, last + 1)
+            apply = over if self._ledger.storage.is_spread(items) else apply
+            transaction.add_first_events(partial(queries.new_items_in_order, apply=apply), items)
         self._tally = transaction.tally(queries.verdicts.meaning)
         if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()

@@ -110,8 +110,8 @@ def _dask_client() -> type:
     in_flow = copy_context()
 
     class Client(PrefectDaskClient):  # type: ignore[misc]
-        def submit(self, function: Callable[..., Any], *arguments: str) -> Any:
-            share = task(name="decide share", cache_policy=NO_CACHE, persist_result=False)(function)
+        def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+            share = task(name="write part", cache_policy=NO_CACHE, persist_result=False)(function)
             return in_flow.run(super().submit, share, *arguments)
 
     return Client

@@ -1,4 +1,4 @@
-"""The ledger: one DuckDB file that is only appended to, and sealed run by run.
+"""The ledger: a DuckDB catalog and its Parquet segments, appended to and sealed run by run.
 
 This module is its whole interface. Code outside the folder names none of its tables. It puts the
 relations given here into its own SQL, and runs that on `Ledger.database`.
@@ -8,11 +8,13 @@ relations given here into its own SQL, and runs that on `Ledger.database`.
   leaving `writing` without a commit undoes it.
 - Store inputs: `Ingestion` stores a source's rows, and `record_state` how the source was found.
 - Read decisions: `current_decisions`, `log` and the other functions of `schema` give relations.
-  `Ledger.view` gives a public view as an Arrow table.
+  `public_view` gives a public view as an Arrow table.
 - Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
 - Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
-- Erase: `erase_keys` and `readmit_keys`.
+- Erase: `erase_keys`, `erase_items` and `readmit_keys`.
 - Verify: `Chain` checks every row against the seals, and lists each `Breach`.
+- Copy: `back_up` and `relink_views`.
+- Spread: `Workers` write segments with `write_parquet`, once `Ledger.storage` has them.
 """
 
 from importlib import import_module
@@ -20,8 +22,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from threeway.ledger.companions import scratch_path
+    from threeway.ledger.copies import back_up, relink_views
     from threeway.ledger.erased_keys import readmit_keys
-    from threeway.ledger.erasure import erase_keys
+    from threeway.ledger.erasure import erase_items, erase_keys
     from threeway.ledger.facts import has_item_keys, input_schema, item_keys
     from threeway.ledger.file import Ledger, reading, reporting_failures, writing
     from threeway.ledger.ingest import Batch, Ingestion
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
         log,
         public_keys,
     )
+    from threeway.ledger.segments import is_large, parquet_files, write_parquet
     from threeway.ledger.source_states import (
         SINGLE,
         Absences,
@@ -55,9 +59,11 @@ if TYPE_CHECKING:
         record_state,
         row_counts,
     )
+    from threeway.ledger.storage import Workers, WrittenFile
     from threeway.ledger.stored_reasons import has_stored_cause, with_tested_reason
+    from threeway.ledger.stored_views import public_view
     from threeway.ledger.transaction import RunTransaction
-    from threeway.ledger.verification import RUNS_TABLE, Breach, Chain
+    from threeway.ledger.verification import RUNS_TABLE, Breach, BrokenChainError, Chain
 
 __all__ = [
     "RUNS_TABLE",
@@ -65,6 +71,7 @@ __all__ = [
     "Absences",
     "Batch",
     "Breach",
+    "BrokenChainError",
     "Chain",
     "FileState",
     "Ingestion",
@@ -78,17 +85,22 @@ __all__ = [
     "RunRecord",
     "RunTransaction",
     "SourceState",
+    "Workers",
+    "WrittenFile",
     "absences",
     "absent_sources",
     "all_events",
     "all_runs",
+    "back_up",
     "current_decisions",
+    "erase_items",
     "erase_keys",
     "events_with_text",
     "files_of_format_1",
     "has_item_keys",
     "has_stored_cause",
     "input_schema",
+    "is_large",
     "item_keys",
     "key_columns",
     "keys_from",
@@ -96,12 +108,15 @@ __all__ = [
     "last_states",
     "later_events",
     "log",
+    "parquet_files",
     "public_keys",
+    "public_view",
     "reading",
     "readmit_keys",
     "record_sources",
     "record_state",
     "refuse_lost_evidence",
+    "relink_views",
     "reporting_failures",
     "require_items",
     "row_counts",
@@ -109,14 +124,16 @@ __all__ = [
     "sha256_of",
     "standing_events",
     "with_tested_reason",
+    "write_parquet",
     "writing",
 ]
 
 # Each module is imported on first use, so that `status` loads no reader of sources, and no Arrow.
 _EXPORTS = {
     "companions": ["scratch_path"],
+    "copies": ["back_up", "relink_views"],
     "erased_keys": ["readmit_keys"],
-    "erasure": ["erase_keys"],
+    "erasure": ["erase_items", "erase_keys"],
     "facts": ["has_item_keys", "input_schema", "item_keys"],
     "file": ["Ledger", "reading", "reporting_failures", "writing"],
     "ingest": ["Batch", "Ingestion"],
@@ -136,10 +153,11 @@ _EXPORTS = {
         "log",
         "public_keys",
     ],
+    "segments": ["is_large", "parquet_files", "write_parquet"],
     "source_states": [
-        "SINGLE",
         "Absences",
         "FileState",
+        "SINGLE",
         "SourceState",
         "absences",
         "absent_sources",
@@ -150,9 +168,11 @@ _EXPORTS = {
         "record_state",
         "row_counts",
     ],
+    "storage": ["Workers", "WrittenFile"],
     "stored_reasons": ["has_stored_cause", "with_tested_reason"],
+    "stored_views": ["public_view"],
     "transaction": ["RunTransaction"],
-    "verification": ["RUNS_TABLE", "Breach", "Chain"],
+    "verification": ["Breach", "BrokenChainError", "Chain", "RUNS_TABLE"],
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these

@@ -1,4 +1,4 @@
-"""The lock and the scratch folder beside a ledger. A user's file of such a name is left alone."""
+"""The lock and the folders beside a ledger. A user's file of such a name is left alone."""
 
 import shutil
 from collections.abc import Iterator
@@ -33,3 +33,8 @@ def scratch_folder(ledger: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def segments_path(ledger: Path) -> Path:
+    """The folder of a ledger's segments."""
+    return Path(f"{ledger.resolve()}.segments")

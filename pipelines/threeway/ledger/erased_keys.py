@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from threeway.ledger import schema
 from threeway.ledger.file import Ledger
-from threeway.ledger.keys import Key
+from threeway.ledger.keys import Key, as_relation
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
 
-_ERASED = "SELECT digest FROM ledger_erased GROUP BY digest HAVING arg_max(erased, run)"
+_ERASED = f"""SELECT digest FROM {schema.whole("ledger_erased")}
+    GROUP BY digest HAVING arg_max(erased, run)"""
 
 
 def has_erased_keys(ledger: Ledger) -> bool:
@@ -20,20 +22,20 @@ def is_erased(key: Sequence[str]) -> str:
     return f"({_digest(key)} IN ({_ERASED}))"
 
 
-def mark_erased(ledger: Ledger, run: int, keys: Sequence[Key], erased: bool) -> None:
-    """Record that keys are erased, or readmitted."""
-    rows, parts = _as_rows(keys)
-    ledger.database.run(
-        f"""INSERT INTO ledger_erased
-        SELECT {run}, {_digest(parts)} AS digest, {sql.literal(erased)}
-        FROM {rows} ORDER BY digest"""
+def mark_erased(ledger: Ledger, run: int, keys: str, erased: bool) -> None:
+    """Record that the keys in a relation are erased, or readmitted."""
+    parts = list(ledger.database.column_types(keys))
+    ledger.storage.append(
+        "ledger_erased",
+        f"""SELECT {run} AS run, {_digest(parts)} AS digest, {sql.literal(erased)} AS erased
+        FROM {keys} ORDER BY digest""",
     )
 
 
 def erased_among(ledger: Ledger, keys: Sequence[Key]) -> set[Key]:
     """Those of the keys that are erased."""
-    rows, parts = _as_rows(keys)
-    return set(ledger.database.rows(f"FROM {rows} WHERE {is_erased(parts)}"))
+    parts = schema.key_columns(len(keys[0]))
+    return set(ledger.database.rows(f"FROM {as_relation(keys)} WHERE {is_erased(parts)}"))
 
 
 def readmit_keys(ledger: Ledger, run: int, keys: Sequence[Key]) -> None:
@@ -41,12 +43,7 @@ def readmit_keys(ledger: Ledger, run: int, keys: Sequence[Key]) -> None:
     if others := set(keys) - erased_among(ledger, keys):
         hint = "a key is exact text, so `0042` is not `42`"
         raise ThreewayError(f"`{', '.join(min(others))}` is not erased", hint)
-    mark_erased(ledger, run, keys, erased=False)
-
-
-def _as_rows(keys: Sequence[Key]) -> tuple[str, list[str]]:
-    values = ", ".join(f"({', '.join(map(sql.literal, key))})" for key in keys)
-    return f"(VALUES {values})", [f"col{place}" for place in range(len(keys[0]))]
+    mark_erased(ledger, run, as_relation(keys), erased=False)
 
 
 def _digest(key: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from threeway.ledger import schema
 from threeway.ledger.file import Ledger
-from threeway.sources.fields import field_for
+from threeway.sources.fields import field_for, watched_fields
 from threeway.sources.rows import Field
 from threeway_core import sql
 from threeway_core.model.expressions import Column
@@ -14,6 +14,7 @@ from threeway_core.policy import Facts, Policy
 from threeway_core.values import KEY, NUMBER, SEQUENCE, fold
 
 ITEMS = "items"
+_REMOVALS = schema.whole("ledger_removals")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def input_schema(policy: Policy, feed: Facts) -> InputSchema:
         alias = f"{fold(field.name)}:moment" if is_moment else field.alias
         latest = replace(field, alias=f"{alias}:latest", required=True, is_moment=is_moment)
     values = [field_for(policy, column) for column in policy.columns if column.source == feed.name]
+    values += watched_fields(policy, feed.name)
     source = f"{fold(feed.name)} by {json.dumps([fold(name) for name in feed.key])}"
     if feed is policy.items:
         source = ITEMS
@@ -86,12 +88,17 @@ class InputTable:
         """Its name in the ledger."""
         return schema.facts_table(self.number)
 
+    @property
+    def rows(self) -> str:
+        """A relation of its rows."""
+        return schema.whole(self.table)
+
 
 def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
     """The tables of inputs that there are now, or that there were after `run`."""
     until = "true" if run is None else f"run <= {run}"
     query = f"""SELECT number, source, fields,
-            source IN (SELECT DISTINCT source FROM ledger_removals WHERE {until})
+            source IN (SELECT DISTINCT source FROM {_REMOVALS} WHERE {until})
         FROM ledger_layouts WHERE {until} ORDER BY number"""
     with ledger.reporting_damage():
         return [
@@ -103,7 +110,7 @@ def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
 def item_keys(ledger: Ledger, key_count: int) -> str:
     """A relation of each `item` and its key."""
     keys = ", ".join(schema.key_columns(key_count))
-    tables = [layout.table for layout in layouts(ledger) if layout.source == ITEMS]
+    tables = [layout.rows for layout in layouts(ledger) if layout.source == ITEMS]
     firsts = [f"SELECT entry AS item, {keys} FROM {table} WHERE NOT revised" for table in tables]
     return f"({' UNION ALL '.join(firsts)})"
 
@@ -123,13 +130,19 @@ class VersionedInput:
 
     def may_be_unseen(self, field: Field) -> bool:
         """Whether some of the source's tables lack the field."""
-        return any(field.alias not in layout.fields for layout in self.layouts)
+        return any(not field.stored_as(layout.fields) for layout in self.layouts)
+
+    def has_other_columns(self, row: str) -> str:
+        """The condition that a row was stored with other columns than today's spec reads."""
+        wanted = set(self.shape.columns)
+        others = (one for one in self.layouts if set(one.fields) - {schema.RANK} != wanted)
+        return sql.any_of(f"{row}.layout = {one.number}" for one in others)
 
     def all(self) -> str:
         """A relation of every version of every row."""
         selects = [
             f"SELECT run, revised, changed, entry, {layout.number} AS layout,"
-            f" {self._fields(layout.fields)} FROM {layout.table} WHERE run <= {self._run}"
+            f" {self._fields(layout.fields)} FROM {layout.rows} WHERE run <= {self._run}"
             for layout in self.layouts
         ]
         nothing = (
@@ -167,7 +180,7 @@ class VersionedInput:
         if not self.has_removals:
             return f"(SELECT *, NULL::INTEGER AS removed FROM {rows})"
         return f"""(SELECT * FROM {rows} LEFT JOIN (
-            SELECT entry, version AS run, run AS removed FROM ledger_removals removal
+            SELECT entry, version AS run, run AS removed FROM {_REMOVALS} removal
             WHERE source = {sql.literal(self.shape.source)} AND removal.run <= {self._run}
         ) USING (entry, run))"""
 
@@ -176,8 +189,9 @@ class VersionedInput:
         has_rank = schema.RANK in stored
         columns.append(schema.RANK if has_rank else f"NULL::DOUBLE AS {schema.RANK}")
         for field in self.shape.fields:
-            is_stored = field.alias in stored
-            columns.append(field.sql if is_stored else f"NULL::{field.sql_type} AS {field.sql}")
+            alias = field.stored_as(stored)
+            value = sql.identifier(alias) if alias else f"NULL::{field.sql_type}"
+            columns.append(f"{value} AS {field.sql}")
             if self.may_be_unseen(field):
-                columns.append(f"{sql.literal(not is_stored)} AS {unseen_flag(field)}")
+                columns.append(f"{sql.literal(not alias)} AS {unseen_flag(field)}")
         return ", ".join(columns)

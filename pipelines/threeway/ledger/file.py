@@ -1,17 +1,16 @@
 """Opens a ledger, waits its turn for it, and commits to it whole or not at all."""
 
-import re
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
 import duckdb
 
-from threeway.atomic import copy_permissions, replace_durably
-from threeway.ledger import companions, migrations, schema
+from threeway.ledger import catalog, companions, migrations, schema, segment_folder
 from threeway.ledger.records import RunKind, RunRecord
+from threeway.ledger.segments import SegmentFile, listed_segments
+from threeway.ledger.storage import Storage
 from threeway.options import LedgerBusyError, Resources
 from threeway.sources.connectors import duckdb_files
 from threeway_core import sql
@@ -19,9 +18,6 @@ from threeway_core.errors import ThreewayError
 from threeway_core.policy import Policy
 from threeway_core.sql.database import Database
 from threeway_core.values import fold
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class Ledger:
@@ -31,31 +27,31 @@ class Ledger:
         self.path = path
         self.database = database
         self.version = schema.FORMAT_VERSION
-        # A first run, and an erase, build a file that takes the ledger's place when it is whole.
-        self._replacement: Path | None = None
+        self.storage = Storage(database, companions.segments_path(path))
+        self._private: Path | None = None  # the catalog that a writer works on
+        self._inherited: set[str] = set()  # the segments of the catalog that it will replace
 
-    def attach(self, deadline: float, read_only: bool) -> None:
-        """Open the file and check its format, waiting until `deadline` for whoever holds it."""
-        # Never `open()` the file here: closing that handle would drop DuckDB's lock on it.
-        options = "TYPE duckdb" + (", READ_ONLY" if read_only else "")
-        statement = f"ATTACH {sql.literal(str(self.path.resolve()))} AS ledger ({options})"
-        while True:
-            try:
-                self.database.run(f"{statement}; USE ledger")
-                return self._check_format()
-            except duckdb.Error as error:
-                if not re.search(
-                    "Could not set lock|file handle conflict|already open", str(error)
-                ):
-                    raise ThreewayError(
-                        f"{self.path} cannot be opened as a ledger: {error}"
-                    ) from None
-                if time.monotonic() >= deadline:
-                    holder = re.search(r"held in (.+?\(PID \d+\))", str(error))
-                    raise LedgerBusyError(self.path, holder[1] if holder else None) from None
-            time.sleep(0.1)
+    def create(self, policy: Policy) -> None:
+        """Start a new ledger for a policy. It reaches its path only at the commit."""
+        self._private = catalog.attach_new(self.database)
+        tables = schema.create_tables(schema.TABLES)
+        self.database.run(f"BEGIN; {tables}; {migrations.ADD_FORMAT_2}; COMMIT")
+        self.append(
+            "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
+        )
+        self.storage.link(*schema.LARGE_TABLES)
 
-    def _check_format(self) -> None:
+    def copy_catalog(self, path: Path, inherited: Collection[str] | None = None) -> None:
+        """Start from the catalog at a path. One that is not its own replaces `inherited`."""
+        self._private = catalog.attach_copy(self.database, path)
+        self.check_format()
+        if inherited is None:
+            with self.reporting_damage():
+                inherited = [one.name for one in listed_segments(self.database)]
+        self._inherited = set(inherited)
+
+    def check_format(self) -> None:
+        """Stop unless the catalog is one that this program can read."""
         if "ledger_format" not in self.tables():
             raise ThreewayError(f"{self.path} is a database, but not a ledger")
         version = self.database.value("SELECT max(version) FROM ledger_format") or 0
@@ -69,22 +65,22 @@ class Ledger:
         if version < schema.FORMAT_VERSION:
             migrations.stand_in_for_new_tables(self.database)
 
-    def start_replacement(self) -> None:
-        """Switch to a new, empty file, which takes the ledger's place at the commit."""
-        self._replacement = self.database.scratch_file(".duckdb")
-        self.database.run(
-            f"""ATTACH {sql.literal(str(self._replacement))} AS replacement
-            (STORAGE_VERSION '{duckdb_files.STORAGE_VERSION}'); USE replacement"""
-        )
+    def open_segments(self, locate: Callable[[SegmentFile], Path] | None = None) -> None:
+        """Find the segments, beside the catalog or as located, and let queries read them."""
+        with self.reporting_damage():
+            self.storage.load(locate)
+        segment_folder.require_whole(self.path, self.storage.files())
+        self.storage.link(*self.large_tables())
 
-    def create(self, policy: Policy) -> None:
-        """Start a new ledger for a policy. It reaches its path only at the commit."""
-        self.start_replacement()
-        tables = schema.create_tables(schema.TABLES)
-        self.database.run(f"BEGIN; {tables}; {migrations.ADD_FORMAT_2}; COMMIT")
-        self.append(
-            "ledger_format", [(1, schema.FORMAT_VERSION, policy.name, len(policy.items.key))]
-        )
+    def views_for_workers(self, folder: Path) -> str:
+        """A script that lets another process read the stored inputs, with files in a folder."""
+        tables = [t for t in self.large_tables() if t not in schema.LARGE_TABLES]
+        return self.storage.views_for_workers([*tables, "ledger_removals"], folder)
+
+    def large_tables(self) -> list[str]:
+        """The tables that may have rows in segments."""
+        numbers = self.database.rows("SELECT number FROM ledger_layouts ORDER BY number")
+        return [*schema.LARGE_TABLES, *(schema.facts_table(number) for (number,) in numbers)]
 
     def check_belongs_to(
         self, decision: str | None, key: Sequence[str] = (), rename_key: bool = False
@@ -117,20 +113,36 @@ class Ledger:
                 " --rename-key to `threeway run`; other keys need a ledger of their own",
             )
 
-    def commit(self) -> None:
-        """Commit the open transaction and let go of the file."""
-        self.database.run("COMMIT")
-        if self._replacement is None:
-            # Closing checkpoints. Should that fail, the commit is still safe in the WAL.
-            self.database.connection.close()
-            return
-        self.database.run("CHECKPOINT replacement")
-        self.database.connection.close()
-        target = self.path.resolve()
-        if target.exists():
-            copy_permissions(target, self._replacement)
-        duckdb_files.wal_path(target).unlink(missing_ok=True)
-        replace_durably(self._replacement, target)
+    def commit(self, like: Path | None = None) -> None:
+        """Put the segments in place, then the catalog. A new one takes `like`'s permissions."""
+        assert self._private
+        folder, files = self.storage.folder, self.storage.files()
+        listed = {one.name for one in files.values()}
+        like = self.path if self.path.exists() else like or self._private
+        try:
+            segment_folder.move_in(folder, files, self._inherited - listed, like)
+            self._link_stored_views()
+            finished = catalog.finish(self.database, self._private, self.storage.has_deleted)
+        except BaseException:
+            segment_folder.clear_garbage(folder, self._inherited)
+            raise
+        catalog.publish(finished, self.path, like)
+        with suppress(OSError):  # it is committed, and the next writer tries again
+            segment_folder.clear_garbage(folder, listed)
+            segment_folder.set_strays_aside(folder, listed)
+
+    def _link_stored_views(self) -> None:
+        """Other clients read through these, and DuckDB takes no path relative to a database."""
+        storage = self.storage
+        for table in self.large_tables() if self.version > 1 else ():
+            query = storage.view_query(
+                table, [storage.folder / one.name for one in storage.files(table).values()]
+            )
+            self.database.run(f"CREATE OR REPLACE VIEW ledger.{schema.whole(table)} AS {query}")
+
+    def clear_leftovers(self) -> None:
+        """Delete the segments that a killed writer left. Only for whoever holds the lock."""
+        segment_folder.clear_garbage(self.storage.folder, self._inherited)
 
     @property
     def decision(self) -> str:
@@ -181,13 +193,10 @@ class Ledger:
         seal: str | None = self.database.value(f"SELECT seal FROM ledger_runs WHERE run = {run}")
         return seal
 
-    def view(self, name: Literal["decisions", "decision_log"]) -> "pa.Table":
-        """The rows of a public view, in the order of their events."""
-        return self.database.connection.sql(f"FROM {name} ORDER BY event").to_arrow_table()
-
     def text(self, sha256: str) -> str:
         """The stored spec, model or SQL that has this hash."""
-        query = f"SELECT content FROM ledger_texts WHERE sha256 = {sql.literal(sha256)}"
+        texts = schema.whole("ledger_texts")
+        query = f"SELECT content FROM {texts} WHERE sha256 = {sql.literal(sha256)}"
         with self.reporting_damage():
             return str(self.database.rows(query)[0][0])
 
@@ -201,42 +210,64 @@ class Ledger:
 
 
 @contextmanager
-def reading(path: Path, decision: str | None, resources: Resources) -> Iterator[Ledger]:
-    """Open a ledger read-only. With `decision`, it must be the ledger of that decision."""
+def reading(
+    path: Path, decision: str | None, resources: Resources, only_catalog: bool = False
+) -> Iterator[Ledger]:
+    """Open a ledger as it is now, whatever is committed meanwhile.
+
+    With `decision`, it must be the ledger of that decision. `only_catalog` opens no segment.
+    """
     if not path.exists():
         raise _no_ledger(path)
     with reporting_failures(path), Database(resources.duckdb_settings) as database:
         ledger = Ledger(path, database)
-        ledger.attach(time.monotonic() + resources.wait, read_only=True)
+        catalog.attach_to_read(database, path)
+        ledger.check_format()
+        if not only_catalog:
+            ledger.open_segments()
         ledger.check_belongs_to(decision)
         yield ledger
 
 
 @contextmanager
-def writing(
-    path: Path, policy: Policy, resources: Resources, create: bool, rename_key: bool = False
-) -> Iterator[Ledger]:
-    """Open a ledger under its lock. What `Ledger.commit` has not committed by the end is undone."""
+def locked(path: Path, resources: Resources) -> Iterator[Ledger]:
+    """A ledger with no catalog yet, under the lock of its path."""
     from filelock import FileLock, Timeout
 
-    if not (create or path.exists()):
-        raise _no_ledger(path)
-    deadline = time.monotonic() + resources.wait
     with reporting_failures(path), ExitStack() as stack:
         try:
             stack.enter_context(FileLock(companions.lock_path(path), timeout=resources.wait))
         except Timeout:
             raise LedgerBusyError(path, "another run") from None
+        if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
+            raise ThreewayError(f"{path} is read-only")
         duckdb_files.refuse_foreign_wal(path)
         scratch = stack.enter_context(companions.scratch_folder(path))
         ledger = Ledger(path, stack.enter_context(Database(resources.duckdb_settings, scratch)))
-        if path.exists():
-            ledger.attach(deadline, read_only=False)
-            ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
-            duckdb_files.start_private_wal(path)
-            stack.callback(duckdb_files.remove_unused_wal, path)
-        else:
+        stack.callback(ledger.storage.close)
+        yield ledger
+
+
+@contextmanager
+def writing(
+    path: Path, policy: Policy | None, resources: Resources, create: bool, rename_key: bool = False
+) -> Iterator[Ledger]:
+    """Open a ledger under its lock. Nothing changes, on disk or for a reader, until the commit."""
+    if not (create or path.exists()):
+        raise _no_ledger(path)
+    with locked(path, resources) as ledger:
+        if policy and not path.exists():
             ledger.create(policy)
+            ledger.clear_leftovers()
+        else:
+            catalog.apply_log(path)
+            ledger.copy_catalog(path)
+            if ledger.version == 1 and duckdb_files.has_wal(path):  # it may hold a run
+                raise LedgerBusyError(path, None)
+            ledger.clear_leftovers()
+            ledger.open_segments()
+            if policy:
+                ledger.check_belongs_to(policy.name, policy.items.key, rename_key)
         yield ledger
 
 
@@ -252,4 +283,7 @@ def reporting_failures(path: Path) -> Iterator[None]:
     except OSError as error:
         raise ThreewayError(f"{error.filename or path}: {error.strerror or error}") from None
     except (duckdb.OperationalError, duckdb.FatalException, duckdb.CatalogException) as error:
-        raise ThreewayError(f"{path}: {str(error).splitlines()[0]}") from None
+        cause = str(error).splitlines()[0]
+        is_gone = "No files found" in cause and ".segments" in cause
+        hint = "an erase may have replaced it meanwhile: try again" if is_gone else None
+        raise ThreewayError(f"{path}: {cause}", hint) from None

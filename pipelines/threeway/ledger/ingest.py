@@ -4,14 +4,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from threeway.ledger import schema
+from threeway.ledger.differences import Differences
 from threeway.ledger.erased_keys import has_erased_keys, is_erased
 from threeway.ledger.facts import InputSchema, InputTable, VersionedInput, layouts, unseen_flag
 from threeway.ledger.file import Ledger
 from threeway.ledger.recency import check_moments
 from threeway.ledger.schema import RANK
-from threeway.sources.deduplicate import Corrects, Deduplication, by_origin, order_of
+from threeway.ledger.segments import is_large
+from threeway.sources.deduplicate import Corrects, Deduplication, by_origin, key_hashes, order_of
 from threeway.sources.rows import Rows
 from threeway_core import sql
 
@@ -37,36 +40,25 @@ class Ingestion:
         self._ledger, self._database, self._run, self._shape = ledger, ledger.database, run, shape
         self._known = layouts(ledger)
         self._earlier = VersionedInput(self._known, shape, run - 1)
-        self._matched: str | None = None  # a table of the stored rows that came again
+        self._differences: Differences | None = None
 
-    def store(self, batch: Batch) -> None:
-        """Check a batch, and append those of its rows that are new or have changed."""
-        database, shape, rows = self._database, self._shape, batch.rows
+    def store(self, batch: Batch, finds_lost: bool = False) -> None:
+        """Check a batch, and append those of its rows that are new or have changed.
+
+        Only if it `finds_lost` may `lost` be asked afterwards.
+        """
         layout = self._layout()
         has_erased = batch.has_item_keys and has_erased_keys(self._ledger)
-        # A source's first rows are all new, so they go straight to their table to be checked.
-        is_first = not (self._earlier.layouts or has_erased)
-        if is_first:
-            incoming = layout.table
-            rows.store(f"INSERT INTO {incoming} {_first_rows(batch, shape, self._run)}")
-            invalid = "" if shape.holds else ", NULL::VARCHAR AS invalid"
-            checked = f"(SELECT *{invalid} FROM {incoming})"
-            rows.check(checked)
+        if self._earlier.layouts or has_erased:
+            self._store_differences(batch, layout, has_erased, finds_lost)
         else:
-            checked = incoming = rows.to_table()
-        is_incomparable = check_moments(database, rows, incoming, self._earlier, batch.horizon)
-        repeats = Deduplication(database, rows, shape.key, shape.latest, batch.corrects)
-        repeats.apply(incoming, checked)
-        self.older = repeats.older
-        if not is_first:
-            self._append_known(incoming, batch, layout, is_incomparable)
-            self._append_new(incoming, batch, layout, has_erased)
-            database.run(f"DROP TABLE {incoming}")
+            self._store_first(batch, layout)
 
     def lost(self, since: float) -> str:
         """The stored rows that did not come again, apart from those brought after `since`."""
-        others = f"ANTI JOIN {self._matched} came ON old_entry = old.entry" if self._matched else ""
-        return f"""(SELECT old.* FROM {self._earlier.current()} old {others}
+        found = self._differences
+        among = f"SEMI JOIN {found.lost} ON old_entry = old.entry" if found else ""
+        return f"""(SELECT old.* FROM {self._earlier.current()} old {among}
             WHERE coalesce({RANK}, run) <= {sql.literal(float(since))})"""
 
     def count_stored(self) -> int:
@@ -76,12 +68,57 @@ class Ingestion:
     def remove(self, rows: str) -> int:
         """Record that the source no longer has these stored rows, and count them."""
         source = sql.literal(self._shape.source)
-        return int(
-            self._database.value(
-                f"""INSERT INTO ledger_removals
-                SELECT {self._run}, {source}, entry, run FROM {rows} ORDER BY entry"""
+        removals = f"SELECT {self._run} AS removed, {source}, entry, run FROM {rows} ORDER BY entry"
+        return self._ledger.storage.append("ledger_removals", removals)
+
+    def _store_first(self, batch: Batch, layout: InputTable) -> None:
+        """A source's first rows are all new, so they go straight to their table to be checked."""
+        storage, shape, rows = self._ledger.storage, self._shape, batch.rows
+        with rows.reading():
+            storage.append_numbered(
+                layout.table,
+                lambda entries: _first_rows(batch, shape, self._run, entries),
+                rows.entries,
+                is_portable=bool(
+                    rows.files and storage.workers and storage.workers.can_read(rows.files)
+                ),
             )
-        )
+        rows.release()
+        invalid = "" if shape.holds else ", NULL::VARCHAR AS invalid"
+        stored = f"(SELECT *{invalid} FROM {layout.rows})"
+        rows.check(stored)
+        check_moments(self._database, rows, stored, self._earlier, batch.horizon)
+        if losers := self._losers(
+            batch, stored, storage.spread(layout.table, partial(key_hashes, key=shape.key))
+        ):
+            is_loser = f"entry IN (FROM {losers})"
+            storage.delete(layout.table, is_loser, storage.holding(layout.table, is_loser))
+
+    def _store_differences(
+        self, batch: Batch, layout: InputTable, has_erased: bool, finds_lost: bool
+    ) -> None:
+        database, rows = self._database, batch.rows
+        # Reading a large source twice costs less than holding it.
+        with rows.reading():
+            incoming = f"({rows.query})"
+            incoming = incoming if is_large(len(rows.entries)) else database.temp_table(rows.query)
+            rows.check(incoming)
+            is_incomparable = check_moments(database, rows, incoming, self._earlier, batch.horizon)
+            if losers := self._losers(batch, incoming):
+                incoming = f"(FROM {incoming} ANTI JOIN {losers} USING (entry))"
+            found = Differences(database, incoming, len(rows.entries), self._earlier, finds_lost)
+            self._append_known(found, batch, layout, is_incomparable)
+            self._append_new(found, batch, layout, has_erased)
+        rows.require_unchanged()
+        rows.release()
+        self._differences = found
+
+    def _losers(self, batch: Batch, rows: str, hashes: str | None = None) -> str | None:
+        shape = self._shape
+        repeats = Deduplication(self._database, batch.rows, shape.key, shape.latest, batch.corrects)
+        losers = repeats.losers(rows, hashes)
+        self.older = repeats.older
+        return losers
 
     def _layout(self) -> InputTable:
         source, aliases = self._shape.source, (*self._shape.columns, RANK)
@@ -95,53 +132,56 @@ class Ingestion:
         return layout
 
     def _create(self, layout: InputTable) -> None:
-        shape = self._shape
-        types = shape.columns | {RANK: "DOUBLE"}
-        if len(shape.key) == 1:
-            # Looking for repeats in a column that has none would take a sixth of a first run.
-            types[shape.key[0].alias] += " USING COMPRESSION uncompressed"
+        types = self._shape.columns | {RANK: "DOUBLE"}
         fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in types.items())
         self._database.run(f"CREATE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
+        self._ledger.storage.link(layout.table)
 
     def _append_known(
-        self, incoming: str, batch: Batch, layout: InputTable, incomparable: str
+        self, found: Differences, batch: Batch, layout: InputTable, incomparable: str
     ) -> None:
         """Rows go in the order of the source, so that the same files give the same seal."""
-        database, self._matched = self._database, self._database.new_name()
-        matches = self._matches(_with_ranks(incoming, batch), batch, incomparable)
-        if database.value(f"CREATE TEMP TABLE {self._matched} AS {matches}"):
-            database.run(
-                f"""INSERT INTO {layout.table}
-                SELECT {self._run}, true, changed, old_entry, {self._new_values}, came.{RANK}
-                FROM {incoming} new JOIN {self._matched} came USING (entry)
-                WHERE is_stored ORDER BY entry"""
-            )
-            self.older += database.value(f"SELECT count(*) FROM {self._matched} WHERE is_older")
+        if not found.known_count:
+            return
+        database = self._database
+        came = database.temp_table(
+            self._matches(_with_ranks(found.known, batch), batch, incomparable)
+        )
+        [(stored, older)] = database.rows(
+            f"SELECT count(*) FILTER (is_stored), count(*) FILTER (is_older) FROM {came}"
+        )
+        self.older += older
+        self._ledger.storage.append(
+            layout.table,
+            f"""SELECT {self._run} AS run, true AS revised, changed, old_entry,
+            {self._new_values}, {RANK} FROM {came} new WHERE is_stored ORDER BY entry""",
+            stored,
+        )
+        database.run(f"DROP TABLE {came}")
 
     def _append_new(
-        self, incoming: str, batch: Batch, layout: InputTable, has_erased: bool
+        self, found: Differences, batch: Batch, layout: InputTable, has_erased: bool
     ) -> None:
-        database = self._database
-        if has_erased:
-            unknown = f"FROM {incoming} ANTI JOIN {self._matched} USING (entry)"
-            erased = is_erased([field.sql for field in self._shape.key])
-            self.erased = database.value(
-                f"""WITH unknown AS MATERIALIZED ({unknown})
-                DELETE FROM {incoming} WHERE entry IN (SELECT entry FROM unknown WHERE {erased})"""
+        database, rows, count = self._database, found.new, found.new_count
+        if has_erased and count:
+            erased = database.temp_table(
+                f"SELECT entry FROM {rows} WHERE {is_erased([f.sql for f in self._shape.key])}"
             )
-        matches = database.value(f"SELECT count(*) FROM {self._matched}")
-        count = database.value(f"SELECT count(*) FROM {incoming}")
-        if count == matches:
+            self.erased = database.value(f"SELECT count(*) FROM {erased}")
+            rows = f"(FROM {rows} ANTI JOIN {erased} USING (entry))" if self.erased else rows
+            count -= self.erased
+        if not count:
             return
         last = database.value(f"SELECT coalesce(max(entry), 0) FROM {self._earlier.all()}")
-        number, rest = "entry", ""  # which spares a sort, where every row is new
-        if matches or count < sum(batch.rows.counts):
-            number = "row_number() OVER (ORDER BY entry)"
-            rest = f"ANTI JOIN {self._matched} USING (entry) ORDER BY entry"
-        database.run(
-            f"""INSERT INTO {layout.table} SELECT {self._run}, false, true, {last} + {number},
+        number, order = "row_number() OVER (ORDER BY entry)", "ORDER BY entry"
+        if count == len(batch.rows.entries) and is_large(count):  # which spares a sort
+            number, order, rows = "entry", "", f"({batch.rows.query})"
+        self._ledger.storage.append(
+            layout.table,
+            f"""SELECT {self._run} AS run, false AS revised, true AS changed, {last} + {number},
             {self._new_values}, nullif(rank, {self._run})
-            FROM {_with_ranks(incoming, batch)} new {rest}"""
+            FROM {_with_ranks(rows, batch)} new {order}""",
+            count,
         )
 
     @property
@@ -149,21 +189,26 @@ class Ingestion:
         return ", ".join(f"new.{sql.identifier(name)}" for name in self._shape.columns)
 
     def _matches(self, incoming: str, batch: Batch, is_incomparable: str) -> str:
-        """For each row whose key is known, how it compares with the stored one."""
+        """Each row whose key is known, and how it compares with the stored one."""
         shape, earlier = self._shape, self._earlier
         unseen = {f: f"old.{unseen_flag(f)}" for f in shape.values if earlier.may_be_unseen(f)}
-        differences = ["new.invalid IS DISTINCT FROM old.invalid", "old.removed IS NOT NULL"]
-        differences += [
-            f"(new.{f.sql} IS DISTINCT FROM old.{f.sql} AND NOT {unseen.get(f, 'false')})"
+        differences = {
+            f: f"(new.{f.sql} IS DISTINCT FROM old.{f.sql} AND NOT {unseen.get(f, 'false')})"
             for f in shape.values
-        ]
-        differs = sql.any_of(differences)
-        changed = sql.any_of([differs, *unseen.values()])
-        # A column that the spec no longer reads must not keep a value that goes stale.
-        others = [one for one in earlier.layouts if set(one.fields) - {RANK} != {*shape.columns}]
-        is_stored = sql.any_of([changed, *(f"old.layout = {one.number}" for one in others)])
+        }
+        deciding = [field for field in shape.values if not field.is_watched]
+        differs = sql.any_of(
+            [
+                "new.invalid IS DISTINCT FROM old.invalid",
+                "old.removed IS NOT NULL",
+                *(differences[field] for field in deciding),
+            ]
+        )
+        changed = sql.any_of([differs, *(unseen.get(field, "false") for field in deciding)])
+        # A column that the spec only watches, or no longer reads, must not go stale.
+        is_stored = sql.any_of([changed, *differences.values(), earlier.has_other_columns("old")])
         old_rank = f"coalesce(old.{RANK}, old.run)"
-        is_older = f"(new.rank < {old_rank} AND {differs})"
+        is_older = f"(new.rank < {old_rank} AND {sql.any_of([differs, *differences.values()])})"
         if shape.latest:
             new, old = order_of(shape.latest, "new"), order_of(shape.latest, "old")
             is_stored = f"({is_stored} OR {new} IS DISTINCT FROM {old})"
@@ -171,19 +216,19 @@ class Ingestion:
                 is_older = f"""coalesce(old.removed IS NULL AND NOT {is_incomparable}
                     AND ({new} < {old} OR ({new} = {old} AND {is_older})), false)"""
         rank = sql.case([(differs, f"nullif(new.rank, {self._run})")], old_rank)
-        return f"""SELECT new.entry, old.entry AS old_entry, {changed} AS changed,
+        return f"""SELECT new.entry, new.old_entry, {self._new_values}, {changed} AS changed,
                 {is_older} AS is_older, {is_stored} AND NOT {is_older} AS is_stored,
                 {rank} AS {RANK}
-            FROM {incoming} new JOIN {earlier.last_seen()} old
-            ON {sql.all_of(f"new.{field.sql} = old.{field.sql}" for field in shape.key)}"""
+            FROM {incoming} new JOIN {earlier.last_seen()} old ON new.old_entry = old.entry"""
 
 
-def _first_rows(batch: Batch, shape: InputSchema, run: int) -> str:
+def _first_rows(batch: Batch, shape: InputSchema, run: int, entries: range) -> str:
     columns = list(map(sql.identifier, shape.columns))
     if not shape.holds:  # with no `invalid` to show it, a wrong row is found by its lack of a key
         columns[0] = sql.case([("invalid IS NULL", columns[0])])
     columns.append(f"nullif({by_origin(batch.rows, batch.ranks)}, {run})")
-    return f"SELECT {run}, false, true, entry, {', '.join(columns)} FROM ({batch.rows.query})"
+    first = f"{run} AS run, false AS revised, true AS changed, entry"
+    return f"SELECT {first}, {', '.join(columns)} FROM ({batch.rows.query_of(entries)})"
 
 
 def _with_ranks(table: str, batch: Batch) -> str:

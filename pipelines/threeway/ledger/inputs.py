@@ -70,16 +70,30 @@ class Inputs:
             self._items.has_removals,
         )
 
+    def stored(self, source: str) -> VersionedInput:
+        """Every stored row of the items, or of one source of evidence."""
+        return self._versions[source]
+
     @property
     def first_seen(self) -> str:
         """The rows of the items that the run brought."""
         return f"(FROM {self._items.all()} WHERE run = {self._run} AND NOT revised)"
 
-    def of_new_items(self, as_of: datetime) -> str:
-        """A query for the inputs of the items that the run brought."""
+    def of_new_items(self, as_of: datetime, among: range | None = None) -> str:
+        """A query for the inputs of the items that the run brought, or of some of them."""
         clock = f"{sql.literal(as_of)} AS as_of, NULL::TIMESTAMP AS deferred_since"
-        rows = f"(SELECT *, NULL::INTEGER AS removed FROM {self.first_seen}) source_0"
+        where = f"entry BETWEEN {among.start} AND {among.stop - 1}" if among else "true"
+        rows = f"(SELECT *, NULL::INTEGER AS removed FROM {self.first_seen} WHERE {where}) source_0"
         return self._select(f"source_0.entry AS item, {clock}", rows)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the items are joined to any rows, which keeps no order."""
+        return any(self._is_joined(evidence) for evidence in self._policy.evidence)
+
+    def _is_joined(self, evidence: Facts) -> bool:
+        name = evidence.name
+        return bool(self._versions[name].layouts) and name not in self.null_causes.absent
 
     def of(self, events: str, as_of: datetime) -> str:
         """A query for the inputs of the items of `events`, whose columns come along."""
@@ -133,7 +147,7 @@ class Inputs:
                 [(is_linked, f"{alias}.run IS NOT NULL")]
             )
             on = self._matches(evidence)
-            if not versions.layouts or evidence.name in self.null_causes.absent:
+            if not self._is_joined(evidence):
                 # No row can match, so the keys need not even be read.
                 joined += f" LEFT JOIN {versions.all()} {alias} ON false"
             elif at_event:

@@ -22,6 +22,12 @@ def keys_from(words: Sequence[KeyPart], names: Sequence[str]) -> list[Key]:
     return list(dict.fromkeys(tuple(parts[start : start + len(names)]) for start in starts))
 
 
+def as_relation(keys: Sequence[Key]) -> str:
+    """A relation of some keys, with the columns in which keys are stored."""
+    values = ", ".join(f"({', '.join(map(sql.literal, key))})" for key in keys)
+    return f"(FROM (VALUES {values}) given({', '.join(schema.key_columns(len(keys[0])))}))"
+
+
 def is_among(columns: Sequence[str], keys: Sequence[Key]) -> str:
     """The condition that the columns hold one of the keys."""
     # The first test alone is one that a scan can apply before it reads anything else.

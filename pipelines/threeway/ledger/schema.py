@@ -32,6 +32,9 @@ TABLES = {
         reason VARCHAR, waiting_for VARCHAR""",
 }
 
+# Further tables with a `run` and an `item`, whose rows an erase removes with the item's events.
+ITEM_TABLES: dict[str, str] = {}
+
 # What format 2 adds. The new columns are null in older runs, whose seals leave them out.
 NEW_RUN_COLUMNS = {"withdrawn": "BIGINT", "language": "INTEGER", "details": "VARCHAR"}
 NEW_TABLES = {
@@ -46,7 +49,25 @@ NEW_TABLES = {
         reading VARCHAR, rows BIGINT, rank DOUBLE""",
     # Salted hashes of erased keys. `erased` is false where one was readmitted.
     "ledger_erased": "run INTEGER, digest VARCHAR, erased BOOLEAN",
+    # See `SegmentFile`. A number's latest row counts, and has no `rows` where an erase left none.
+    "ledger_segments": """run INTEGER, number INTEGER, part_of VARCHAR, packed_by INTEGER,
+        rows BIGINT, bytes BIGINT, sha256 VARCHAR""",
+    **ITEM_TABLES,
 }
+# These, and the tables of facts, may have rows in segments.
+LARGE_TABLES = (
+    FIRST_EVENTS,
+    LATER_EVENTS,
+    "ledger_texts",
+    "ledger_removals",
+    "ledger_erased",
+    *ITEM_TABLES,
+)
+
+
+def whole(table: str) -> str:
+    """The view of all the rows of a large table, in the catalog and in segments."""
+    return f"{table}_all"
 
 
 def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
@@ -58,7 +79,7 @@ def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
 # item's `entry` is the `item` of its events. `changed` is false where a row only restates values.
 FACT_COLUMNS = "run INTEGER, revised BOOLEAN, changed BOOLEAN, entry BIGINT"
 RANK = "rank"  # a column of facts: that of the file which brought the values; null for `run`
-EVENTS = f"(FROM {FIRST_EVENTS} UNION ALL BY NAME FROM {LATER_EVENTS})"
+EVENTS = f"(FROM {whole(FIRST_EVENTS)} UNION ALL BY NAME FROM {whole(LATER_EVENTS)})"
 
 
 def facts_table(number: int) -> str:
@@ -83,7 +104,7 @@ def all_events() -> str:
 
 def later_events() -> str:
     """The events that follow another of their item, with `previous` and `deferred_earlier`."""
-    return LATER_EVENTS
+    return whole(LATER_EVENTS)
 
 
 def events_with_text(events: str = EVENTS) -> str:
@@ -107,7 +128,7 @@ def current_decisions(run: int | None = None) -> str:
     # Most items have one event, so the side that is hashed stays small.
     return log(
         f"""(SELECT * FROM (FROM {EVENTS} WHERE {until}) earlier
-        ANTI JOIN (FROM {LATER_EVENTS} WHERE {until}) later
+        ANTI JOIN (FROM {later_events()} WHERE {until}) later
         ON earlier.item = later.item AND earlier.event < later.event)"""
     )
 
@@ -120,7 +141,7 @@ def public_keys(names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def views(key_names: Sequence[str], keys: str, version: int) -> dict[str, str]:
+def views(key_names: Sequence[str], keys: str, version: int = FORMAT_VERSION) -> dict[str, str]:
     """The public views, given the relation of each `item` and its key."""
     columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
     added = ", coalesce(withdrawn, 0) AS withdrawn" if version > 1 else ""

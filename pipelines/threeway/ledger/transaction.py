@@ -1,13 +1,15 @@
 """A run of any kind while it is being written: its number, its clock and, at the end, its seal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import compress
 from typing import Any
 
 import duckdb
 
 from threeway.ledger import migrations, schema
-from threeway.ledger.facts import item_keys, layouts
+from threeway.ledger.digests import row_digests
+from threeway.ledger.facts import item_keys
 from threeway.ledger.file import Ledger
 from threeway.ledger.records import RunKind, RunRecord, seal_of, sha256_of
 from threeway.options import LONGEST_LEAD, clock
@@ -20,8 +22,8 @@ from threeway_dsl import Spec
 
 def sealed_tables(ledger: Ledger) -> list[str]:
     """The tables that have digests: all but that of the runs, whose rows hold them."""
-    fixed = [table for table in schema.TABLES | schema.NEW_TABLES if table != "ledger_runs"]
-    return fixed + [layout.table for layout in layouts(ledger)]
+    tables = dict.fromkeys([*schema.TABLES, *schema.NEW_TABLES, *ledger.large_tables()])
+    return [table for table in tables if table != "ledger_runs"]
 
 
 class RunTransaction:
@@ -83,42 +85,52 @@ class RunTransaction:
         self.ledger.database.run("BEGIN")
         if self._migrates:
             migrations.migrate(self.ledger.database, self.number)
+            self.ledger.version = schema.FORMAT_VERSION
         self.record.spec_sha256 = self.keep(self.spec.text)
 
     def keep(self, text: str) -> str:
         """Store a text unless the ledger has it, and give its SHA-256."""
         sha256 = sha256_of(text)
-        if not self.ledger.database.rows(f"SELECT 1 FROM ledger_texts WHERE sha256 = '{sha256}'"):
+        texts = schema.whole("ledger_texts")
+        if not self.ledger.database.rows(f"SELECT 1 FROM {texts} WHERE sha256 = '{sha256}'"):
             self.ledger.append("ledger_texts", [(self.number, sha256, text)])
         return sha256
 
-    def add_first_events(self, query: str, first_item: int, last_item: int) -> None:
-        """Append the events of new items, from `item`, `verdict`, `detail` and `score`.
+    def add_first_events(self, decide: Callable[[range], str], items: range) -> None:
+        """Append the events of new items, which take their numbers from the items'.
 
-        Events take their numbers from the items', which spares a sort. A repeated row leaves a gap.
+        For some of them, `decide` gives a query for `item`, `verdict`, `detail` and `score`, in the
+        order of `item`. A repeated row leaves a gap in the numbers.
         """
-        self._add(schema.FIRST_EVENTS, query, f"item - {first_item - 1}")
-        self.record.last_event += last_item - first_item + 1
+
+        def events(share: range) -> str:
+            return self._events(decide(share), f"item - {items.start - 1}")
+
+        self.record.events += self.ledger.storage.append_numbered(
+            schema.FIRST_EVENTS, events, items
+        )
+        self.record.last_event += len(items)
 
     def add_later_events(self, query: str) -> None:
         """Append events of known items. These also have `previous` and `deferred_earlier`."""
-        number = "row_number() OVER (ORDER BY item)"
-        self.record.last_event += self._add(
-            schema.LATER_EVENTS,
+        events = self._events(
             f"FROM ({query}) ORDER BY item",
-            number,
+            "row_number() OVER (ORDER BY item)",
             "previous",
             "deferred_earlier",
         )
+        added = self.ledger.storage.append(schema.LATER_EVENTS, events)
+        self.record.events += added
+        self.record.last_event += added
 
-    def _add(self, table: str, query: str, number: str, *more: str) -> int:
-        record, columns = self.record, ", ".join(["item, verdict, detail, score", *more])
-        added = self.ledger.database.value(
-            f"""INSERT INTO {table}
-            SELECT {self.number}, {record.last_event} + {number}, {columns} FROM ({query})"""
-        )
-        record.events += added
-        return int(added)
+    def add_item_rows(self, table: str, query: str) -> int:
+        """Append rows to one of `schema.ITEM_TABLES`, from its columns after `run`; count them."""
+        return self.ledger.storage.append(table, f"SELECT {self.number}, * FROM ({query})")
+
+    def _events(self, query: str, number: str, *more: str) -> str:
+        columns = ", ".join(["item, verdict, detail, score", *more])
+        event = f"{self.record.last_event} + {number}"
+        return f"SELECT {self.number} AS run, {event} AS event, {columns} FROM ({query})"
 
     def tally(self, meaning: Callable[[int], tuple[str | None, ...]]) -> list[tuple[Any, ...]]:
         """Store what the events' verdicts mean, and add the events to the totals.
@@ -145,16 +157,16 @@ class RunTransaction:
 
     def seal(self) -> None:
         """Digest the rows that the run wrote, and append its record, chained to the last seal."""
-        from threeway.ledger.digests import table_digests
-
         ledger, record = self.ledger, self.record
         has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
         is_rekeyed = not self.previous or self.previous.key_names != record.key_names
         if has_layout or is_rekeyed or self._migrates:
             self.create_views()
-        for table in sealed_tables(ledger):
-            if digests := table_digests(ledger.database, table, f"run = {self.number}"):
-                record.digests[table] = digests[self.number]
+        self._digest(sealed_tables(ledger))
+        ledger.storage.pack(ledger.large_tables(), self.number)
+        if written := ledger.storage.seal(self.number):
+            ledger.append("ledger_segments", written)
+            self._digest(["ledger_segments"])
         record.seal = seal_of(record.to_row(), self.previous.seal if self.previous else None)
         ledger.append("ledger_runs", [list(record.to_row().values())])
 
@@ -162,5 +174,12 @@ class RunTransaction:
         """Define the public views, under this run's names for the key."""
         names = self.record.key_names
         keys = item_keys(self.ledger, len(names))
-        for name, query in schema.views(names, keys, schema.FORMAT_VERSION).items():
+        for name, query in schema.views(names, keys).items():
             self.ledger.database.run(f"CREATE OR REPLACE VIEW {sql.identifier(name)} AS {query}")
+
+    def _digest(self, tables: Sequence[str]) -> None:
+        database = self.ledger.database
+        rows = {table: f"(FROM {table} WHERE run = {self.number})" for table in tables}
+        [have_rows] = database.rows(f"SELECT {', '.join(f'EXISTS {r}' for r in rows.values())}")
+        for table in compress(tables, have_rows):
+            self.record.digests[table] = row_digests(database, rows[table])[self.number]

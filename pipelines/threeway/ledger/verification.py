@@ -1,20 +1,35 @@
-"""Checks every row of the ledger against the chain of seals."""
+"""Checks every row and every segment of the ledger against the chain of seals."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
-from threeway.ledger import schema
-from threeway.ledger.digests import table_digests
-from threeway.ledger.facts import item_keys
+from threeway.ledger.digests import row_digests
 from threeway.ledger.file import Ledger
 from threeway.ledger.records import Digests, seal_of
+from threeway.ledger.segments import SegmentFile, decoded
+from threeway.ledger.stored_views import StoredViews
+from threeway.sources.connectors.checksums import sha256_of_file
+from threeway_core import sql
+from threeway_core.errors import ThreewayError
 
 RUNS_TABLE = "ledger_runs"  # where a breach of the chain itself is reported
+CHANGED_ROWS = "rows were changed, added or removed"
+_SEGMENTS_TABLE = "ledger_segments"
+_UNREADABLE = (
+    duckdb.Error,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    NotImplementedError,
+)
 
 
 @dataclass(frozen=True)
@@ -30,22 +45,47 @@ class Breach:
         return f"{where}{self.table}: {self.problem}"
 
 
+class BrokenChainError(ThreewayError):
+    """The ledger does not match its seals, so it must not be erased from or passed on."""
+
+    exit_status = 1
+
+    def __init__(self, breach: Breach, refused: str = "nothing was erased") -> None:
+        super().__init__(f"{refused}, as the ledger does not verify: {breach}")
+
+
+def segment_breach(path: Path, segment: SegmentFile) -> Breach | None:
+    """How a segment's file differs from what was sealed, if it does."""
+    try:
+        problem = None if sha256_of_file(path) == segment.sha256 else "was changed"
+    except FileNotFoundError:
+        problem = "is missing"
+    except IsADirectoryError:
+        problem = "was changed"
+    return Breach(segment.run, segment.table, f"the segment {path} {problem}") if problem else None
+
+
 class Chain:
     """A check of the whole ledger, which gives its `breaches` and each run's seal.
 
-    It trusts nothing that it reads, as any of it may have been edited.
+    It trusts nothing that it reads, as any of it may have been edited. `locate` says where each
+    segment is, if not beside the catalog.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, locate: Callable[[SegmentFile], Path] | None = None) -> None:
+        self._ledger, self._locate = ledger, locate
         self._digests: dict[int, Digests] = {}  # of the runs whose own row is sound
+        self._packed: dict[str, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        self._unsound: set[str] = set()  # the tables of which not all rows can be found
+        self._present = {table for table in ledger.tables() if table.startswith("ledger_")}
         self.seals: dict[int, str] = {}
         self.restated: dict[int, list[int]] = {}  # the erasures that touched each run
-        breaches = [*self._runs(), *self._tables()]
+        self.linked_to: str | None = None  # another folder, whose segments its views show
+        breaches = [*self._runs(), *self._segments(), *self._tables()]
         self.breaches = sorted(breaches or self._views(), key=lambda breach: breach.run or 0)
 
     def _runs(self) -> Iterator[Breach]:
-        has_runs = RUNS_TABLE in self._ledger.tables()
+        has_runs = RUNS_TABLE in self._present
         rows = self._ledger.database.records(f"FROM {RUNS_TABLE} ORDER BY 1") if has_runs else []
         if not rows:
             yield Breach(1, RUNS_TABLE, "the run is missing")
@@ -53,7 +93,11 @@ class Chain:
         for row in rows:
             run, seal = row.get("run"), row.get("seal")
             if not isinstance(run, int) or run <= last_run:
-                yield Breach(run, RUNS_TABLE, "a row was added or renumbered")
+                yield Breach(
+                    run if isinstance(run, int) else None,
+                    RUNS_TABLE,
+                    "a row was added or renumbered",
+                )
                 continue
             # Numbers may be skipped when outputs are adopted. The seal shows that no run was.
             if seal == seal_of(row, last_seal):
@@ -72,41 +116,66 @@ class Chain:
                 self._digests[int(run)] = digests
                 self.restated.setdefault(int(run), []).append(row["run"])
 
+    def _segments(self) -> Iterator[Breach]:
+        if breaches := list(self._table(_SEGMENTS_TABLE)):
+            self._unsound = set(self._present)
+            yield from breaches
+            return
+        if _SEGMENTS_TABLE not in self._present:
+            return
+        try:
+            self._ledger.storage.load(self._locate)
+        except _UNREADABLE:
+            yield Breach(None, _SEGMENTS_TABLE, "it cannot be read")
+        files = self._ledger.storage.files()
+        with ThreadPoolExecutor(4) as threads:
+            found = list(threads.map(segment_breach, files, files.values()))
+        for (path, segment), breach in zip(files.items(), found, strict=True):
+            if breach:
+                self._unsound |= {segment.table} if segment.packed_by else set()
+                yield breach
+            elif segment.packed_by:
+                self._packed[segment.table][segment.packed_by].append(path)
+
     def _tables(self) -> Iterator[Breach]:
-        present = {table for table in self._ledger.tables() if table.startswith("ledger_")}
         sealed = {table for digests in self._digests.values() for table in digests}
-        for table in sorted((present | sealed) - {RUNS_TABLE}):
-            try:
-                found = table_digests(self._ledger.database, table) if table in present else {}
-            except (duckdb.Error, pa.ArrowException, LookupError, ValueError, TypeError) as error:
-                yield Breach(None, table, f"it cannot be read: {str(error).splitlines()[0]}")
-                continue
-            for run in found.keys() - self.seals.keys():
-                yield Breach(run, table, "there are rows of a run that the ledger does not list")
-            for run, digests in self._digests.items():
-                if found.get(run) != digests.get(table):
-                    yield Breach(run, table, "rows were changed, added or removed")
+        for table in sorted(
+            (self._present | sealed) - {RUNS_TABLE, _SEGMENTS_TABLE} - self._unsound
+        ):
+            yield from self._table(table)
+
+    def _table(self, table: str) -> Iterator[Breach]:
+        stated = {run: digests[table] for run, digests in self._digests.items() if table in digests}
+        found: dict[int | None, str] = {}
+        try:
+            for rows in self._relations(table):
+                for run, digest in row_digests(self._ledger.database, rows, stated).items():
+                    found[run] = "in two places" if run in found else digest
+        except _UNREADABLE as error:
+            yield Breach(None, table, f"it cannot be read: {str(error).splitlines()[0]}")
+            return
+        for run in found.keys() - self.seals.keys():
+            known = run if isinstance(run, int) else None
+            yield Breach(known, table, "there are rows of a run that the ledger does not list")
+        for run in self._digests:
+            if found.get(run) != stated.get(run):
+                yield Breach(run, table, CHANGED_ROWS)
+
+    def _relations(self, table: str) -> Iterator[str]:
+        """All the rows that digests cover, in batches that each have whole runs."""
+        if table in self._present:
+            yield sql.identifier(table)
+            for paths in self._packed[table].values():
+                yield f"({decoded(paths, self._ledger.storage.columns(table))})"
 
     def _views(self) -> Iterator[Breach]:
         """Most readers see only the views, so one that was redefined is as bad as a changed row."""
-        names = self._ledger.latest().key_names
-        keys = item_keys(self._ledger, len(names))
-        for name, query in schema.views(names, keys, self._ledger.version).items():
-            if not self._shows(name, query):
-                yield Breach(None, name, "the view was changed or removed")
-
-    def _shows(self, view: str, query: str) -> bool:
-        database = self._ledger.database
-        database.run(f"CREATE OR REPLACE TEMP VIEW expected AS {query}")
-        definitions = database.rows(
-            f"SELECT sql FROM duckdb_views() WHERE view_name IN ('{view}', 'expected')"
-        )
-        bodies = [definition.partition(" AS ")[2] for (definition,) in definitions]
-        if len(bodies) == 2 and bodies[0] == bodies[1]:
-            return True
-        # Another version of DuckDB, or of this program, may spell the same view another way.
-        sums = "SELECT count(*), sum(hash(shown)) FROM {} shown"
         try:
-            return database.rows(sums.format(view)) == database.rows(sums.format("expected"))
-        except duckdb.Error:
-            return False
+            self._ledger.open_segments(self._locate)
+            views = StoredViews(self._ledger)
+        except duckdb.Error as error:
+            yield Breach(None, "catalog", f"a table was changed: {str(error).splitlines()[0]}")
+            return
+        self.linked_to = views.other_folder
+        for name in views.changed():
+            yield Breach(None, name, "the view was changed or removed")

@@ -11,23 +11,45 @@ from threeway_core.expression_sql.terms import Term, rank
 from threeway_core.sql.database import Database
 
 _BATCH_ROWS = 65_536
+_FEWEST_SORTED = 2_000_000
 
 # Whether the origin at the first place corrects the one at the second, which comes before it.
 Corrects = Callable[[int, int], bool]
 
 
-def repeated_rows(database: Database, table: str, key: Sequence[Field]) -> str | None:
+def key_hashes(table: str, key: Sequence[Field]) -> str:
+    """A query for the hash of each row's key."""
+    return f"SELECT {_hash(key)} AS key_hash FROM {table}"
+
+
+def _hash(key: Sequence[Field]) -> str:
+    return f"hash({', '.join(field.sql for field in key)})"
+
+
+def repeated_rows(
+    database: Database, table: str, key: Sequence[Field], hashes: str | None = None
+) -> str | None:
     """A query for the rows whose key occurs twice, and perhaps a few more. None if there are none.
 
-    Sorting hashes is five times faster than grouping keys.
+    `hashes` is a relation of the table's `key_hashes`, if there is a faster one.
     """
+    hashes = hashes or f"({key_hashes(table, key)})"
+    count = database.value(f"SELECT count(*) FROM {hashes}")
+    if count >= _FEWEST_SORTED:
+        repeated = _repeated_by_sorting(database, hashes, count)
+    else:
+        twice = f"(FROM {hashes} GROUP BY key_hash HAVING count(*) > 1)"
+        repeated = twice if database.rows(f"FROM {twice} LIMIT 1") else None
+    return repeated and f"FROM {table} WHERE {_hash(key)} IN (FROM {repeated})"
+
+
+def _repeated_by_sorting(database: Database, relation: str, count: int) -> str | None:
+    """Five times faster than grouping, once there are enough rows to pay for the imports."""
     import numpy as np
     import pyarrow as pa
 
-    key_hash = f"hash({', '.join(field.sql for field in key)})"
-    query = f"SELECT {key_hash} FROM {table}"
-    hashes, filled = np.empty(database.value(f"SELECT count(*) FROM {table}"), np.uint64), 0
-    for batch in database.connection.sql(query).to_arrow_reader(_BATCH_ROWS):
+    hashes, filled = np.empty(count, np.uint64), 0
+    for batch in database.connection.sql(f"FROM {relation}").to_arrow_reader(_BATCH_ROWS):
         [column], size = batch.columns, len(batch)
         values = np.frombuffer(column.buffers()[1], np.uint64, size, 8 * column.offset)
         hashes[filled : filled + size] = values
@@ -38,8 +60,7 @@ def repeated_rows(database: Database, table: str, key: Sequence[Field]) -> str |
         return None
     # From its buffer, as `pa.array` would import pandas.
     column = pa.Array.from_buffers(pa.uint64(), len(repeated), [None, pa.py_buffer(repeated)])
-    known = database.register(pa.Table.from_arrays([column], ["repeated"]))
-    return f"FROM {table} WHERE {key_hash} IN (FROM {known})"
+    return database.register(pa.Table.from_arrays([column], ["repeated"]))
 
 
 def order_of(latest: Field, relation: str) -> str:
@@ -77,12 +98,21 @@ class Deduplication:
     hint: str = "remove one, or add `latest by COLUMN` to say which counts"
     older: int = 0
 
-    def apply(self, table: str, checked: str | None = None) -> None:
-        """Delete all but one row of each key. `checked` adds `invalid`, if `table` lacks it."""
-        if repeated := repeated_rows(self.database, checked or table, self.key):
-            rivals = self.database.temp_table(repeated)
-            losers = f"SELECT entry FROM {rivals} ANTI JOIN {self._winners(rivals)} USING (entry)"
-            self.database.run(f"DELETE FROM {table} WHERE entry IN ({losers}); DROP TABLE {rivals}")
+    def apply(self, table: str) -> None:
+        """Delete all but one row of each key."""
+        if losers := self.losers(table):
+            self.database.run(f"DELETE FROM {table} WHERE entry IN (FROM {losers})")
+
+    def losers(self, rows: str, hashes: str | None = None) -> str | None:
+        """A table of the entries of all but one row of each key; None if no key repeats."""
+        if not (repeated := repeated_rows(self.database, rows, self.key, hashes)):
+            return None
+        rivals = self.database.temp_table(repeated)
+        losers = self.database.temp_table(
+            f"SELECT entry FROM {rivals} ANTI JOIN {self._winners(rivals)} USING (entry)"
+        )
+        self.database.run(f"DROP TABLE {rivals}")
+        return losers
 
     def _winners(self, table: str) -> str:
         database, keys = self.database, ", ".join(field.sql for field in self.key)

@@ -51,6 +51,7 @@ class Part:
     footer_rows: int | None = None  # as the spec states them
     is_sparse: bool = False  # it has only the columns that some row fills
     counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread
+    file: Path | None = None  # all that `relation` reads, if another process could read it too
     mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
 
     def place(self, row: int) -> str:

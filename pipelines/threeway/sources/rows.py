@@ -1,10 +1,12 @@
 """The typed rows of a source, with the way back from any of them to its file and line."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby
+from pathlib import Path
 
 import duckdb
 
@@ -25,6 +27,7 @@ from threeway_core.sql.database import Database
 from threeway_core.values import KEY, TEXT, fold
 
 _MOST_STREAMED_PARTS = 64
+_ROWS_WORTH_A_PLAN = 50_000  # each streamed part has its casts planned on their own
 _SMALL_FILE_BYTES = 1_000_000
 _OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
 
@@ -61,18 +64,22 @@ class Rows:
         self._parts = completed([replace(part, timezone=zone) for part in opened if part])
         self._staged: str | None = None
         counted = [part.counted[1] for part in self._parts if part.counted]
-        if 0 < len(counted) == len(self._parts) <= _MOST_STREAMED_PARTS:
+        is_worth_a_plan = len(counted) <= _MOST_STREAMED_PARTS + sum(counted) // _ROWS_WORTH_A_PLAN
+        if 0 < len(counted) == len(self._parts) and is_worth_a_plan:
             self._ends = list(accumulate(counted))
             self._settle_notation(fields)
-            self.query = " UNION ALL ".join(
+            self._queries = [
                 self._typed(part).rows(f"{start} + {part.counted[0]} AS entry,")
                 for part, start in zip(self._parts, [0, *self._ends], strict=False)
                 if part.counted
-            )
+            ]
         else:
             counted = self._stage()
             self._ends = list(accumulate(counted))
-            self.query = f"SELECT row_number() OVER () AS entry, * FROM {self._staged}"
+            first = database.value(f"SELECT coalesce(min(rowid), 0) FROM {self._staged}")
+            self._queries = [f"SELECT rowid - {first} + 1 AS entry, * FROM {self._staged}"]
+        self.query = " UNION ALL ".join(self._queries)
+        self.entries = range(1, sum(counted) + 1)
         sizes = iter(counted)
         self.counts = [next(sizes) if part else 0 for part in opened]  # by origin
 
@@ -81,31 +88,56 @@ class Rows:
         """Whether any of the files has columns."""
         return bool(self._parts)
 
-    def store(self, statement: str) -> None:
-        """Run the one statement that reads `query`."""
+    @property
+    def files(self) -> list[Path]:
+        """The files that `query` reads, if it reads nothing else."""
+        files = [part.file for part in self._parts if part.file]
+        return files if len(files) == len(self._parts) and not self._staged else []
+
+    def query_of(self, entries: range) -> str:
+        """As `query`, for some of the `entries`."""
+        if entries == self.entries:
+            return self.query
+        first, last = entries[0], entries[-1]
+        queries = self._queries
+        if not self._staged:
+            queries = queries[bisect_left(self._ends, first) : bisect_left(self._ends, last) + 1]
+        return f"FROM ({' UNION ALL '.join(queries)}) WHERE entry BETWEEN {first} AND {last}"
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Blame the source for a failure of the statements that read `query`."""
         try:
-            self._database.run(statement)
+            yield
         except (duckdb.Error, UnicodeError) as error:
             # A damaged Parquet file can raise nearly anything, but not these.
             is_full_disk = isinstance(error, duckdb.IOException) and "writ" in str(error).lower()
             if self._staged or is_full_disk or isinstance(error, _OURS):
                 raise
             raise unreadable(", ".join(part.label for part in self._parts[:3]), error) from None
+
+    def release(self) -> None:
+        """Free what `query` reads."""
         if self._staged:
-            self._database.run(f"DROP TABLE {self._staged}")
+            self._database.run(f"DROP TABLE IF EXISTS {self._staged}")
 
     def to_table(self) -> str:
         """A checked temporary table of the rows."""
-        table = self._database.new_name()
-        self.store(f"CREATE TEMP TABLE {table} AS {self.query}")
+        with self.reading():
+            table = self._database.temp_table(self.query)
+        self.release()
         self.check(table)
         return table
 
-    def check(self, table: str) -> None:
-        """Stop at a file that changed meanwhile, a row of totals, or the first wrong cell."""
+    def require_unchanged(self) -> None:
+        """Stop at a file that has changed since it was listed."""
         for origin in self._origins:
             if not origin.is_unchanged():
                 raise UnfinishedFileError(origin.label, "changed while it was being read")
+
+    def check(self, table: str) -> None:
+        """Stop at a file that changed meanwhile, a row of totals, or the first wrong cell."""
+        self.require_unchanged()
         spans = list(zip(self._parts, [0, *self._ends], self._ends, strict=False))
         fields = [field for field in self.fields if not field.is_watched]
         refuse_totals(self._database, table, fields, spans, self.place)

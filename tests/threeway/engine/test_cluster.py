@@ -100,7 +100,7 @@ def test_a_local_cluster_listens_only_on_loopback_and_its_shares_are_tasks(
     alone.run(1)
     assert project.contents() == alone.contents()
     for _ in range(100):  # the server records tasks a moment after they end
-        if prefect_server.find("task_runs", task_runs={"name": {"like_": "decide share"}}):
+        if prefect_server.find("task_runs", task_runs={"name": {"like_": "write part"}}):
             return
         time.sleep(0.2)
     pytest.fail("no share was recorded as a task")

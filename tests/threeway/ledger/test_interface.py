@@ -7,7 +7,6 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import duckdb
 import pytest
 
 import threeway.ledger
@@ -26,6 +25,7 @@ from threeway.ledger import (
     erase_keys,
     input_schema,
     later_events,
+    public_view,
     reading,
     require_items,
     schema,
@@ -72,7 +72,7 @@ def write_first_run(transaction):
     transaction.begin()
     Ingestion(ledger, 1, stored).store(Batch(rows, [1], lambda *_: False, False, True, None))
     events = "FROM (VALUES (1, 1, NULL, 0.9), (2, 2, NULL, 0.5)) _(item, verdict, detail, score)"
-    transaction.add_first_events(events, first_item=1, last_item=2)
+    transaction.add_first_events(lambda _: events, range(1, 3))
     transaction.tally(VERDICTS.get)
     transaction.seal()
 
@@ -95,7 +95,7 @@ def accept(path, spec, key):
 
 
 def shown(ledger, view):
-    return [(row["id"], row["decision"]) for row in ledger.view(view).to_pylist()]
+    return [(row["id"], row["decision"]) for row in public_view(ledger, view).to_pylist()]
 
 
 def test_a_committed_run_is_read_back(path, spec):
@@ -140,9 +140,13 @@ def test_a_first_run_that_is_not_committed_leaves_no_ledger(project, spec):
         pass
 
 
-def test_a_reader_cannot_write(path, spec):
-    with reading(path, "d", NO_WAIT) as ledger, pytest.raises(duckdb.Error, match="read-only"):
+def test_a_reader_cannot_write(project, path, spec):
+    before = project.contents()
+    with reading(path, "d", NO_WAIT) as ledger:
         write_acceptance(RunTransaction(ledger, spec, "review", day(2)), "b")
+        with pytest.raises(AssertionError):
+            ledger.commit()
+    assert project.contents() == before
 
 
 def test_there_is_one_writer_at_a_time(path, spec):
@@ -153,6 +157,7 @@ def test_there_is_one_writer_at_a_time(path, spec):
 
 def test_an_erasure_removes_the_item_and_leaves_the_chain_whole(path, spec):
     with transaction_on(path, spec, "erase", day(2)) as transaction:
+        transaction.begin()
         erase_keys(transaction, [("b",)], all_evidence=False)
         transaction.seal()
         transaction.ledger.commit()
@@ -164,7 +169,7 @@ def test_an_erasure_removes_the_item_and_leaves_the_chain_whole(path, spec):
 
 def test_verification_finds_the_run_that_was_edited(project, path, spec):
     accept(path, spec, "b")
-    project.tamper(f"UPDATE {later_events()} SET detail = 'forged'")
+    project.tamper(f"UPDATE {schema.LATER_EVENTS} SET detail = 'forged'")
     with reading(path, "d", NO_WAIT) as ledger:
         [breach] = Chain(ledger).breaches
     assert (breach.run, breach.problem) == (2, "rows were changed, added or removed")

@@ -3,13 +3,10 @@
 import json
 import resource
 import signal
-import subprocess
-import sys
 
 import duckdb
 import pytest
 
-import threeway
 from tests import crashes
 from tests.support import day
 
@@ -41,30 +38,6 @@ def test_four_runs_started_together_take_turns(project):
     results = [json.loads(process.communicate()[0]) for process in processes]
     assert sorted((r["run"], r["events"]) for r in results) == [(1, 20_000), (2, 0), (3, 0), (4, 0)]
     project.assert_sound()
-
-
-@pytest.mark.parametrize(
-    ("read_only", "command"), [(True, "run"), (False, "run"), (False, "status")]
-)
-def test_a_ledger_that_another_program_holds_gives_status_3(project, read_only, command):
-    project.define(items="id,score\na,1\n").run()
-    hold = (
-        f"import duckdb; c = duckdb.connect({str(project.ledger)!r}, {read_only}); print(); input()"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-u", "-c", hold], **pipes) as holder:
-        holder.stdout.readline()
-        result = project.cli(command, "--wait", 0.3)
-        holder.communicate(b"\n")
-    assert result.exit_code == 3
-    assert f"PID {holder.pid}" in result.stderr
-    assert project.cli(command).exit_code == 0
-
-
-def test_a_ledger_that_the_caller_holds_is_busy_too(project):
-    project.define(items="id,score\na,1\n").run(1)
-    with duckdb.connect(project.ledger), pytest.raises(threeway.LedgerBusyError):
-        project.run(2, resources=threeway.Resources(wait=0))
 
 
 @pytest.mark.parametrize("command", ["run", "status", "verify", "replay"])

@@ -15,6 +15,12 @@ def wal_path(database: Path) -> Path:
     return Path(f"{database.resolve()}.wal")
 
 
+def has_wal(database: Path) -> bool:
+    """Whether a log beside the database may hold a commit."""
+    wal = wal_path(database)
+    return wal.exists() and wal.stat().st_size > 0
+
+
 def refuse_foreign_wal(database: Path) -> None:
     """Stop if another file has the name of the database's log, as DuckDB would write over it."""
     wal = wal_path(database)
@@ -30,10 +36,3 @@ def start_private_wal(database: Path) -> None:
     with suppress(FileExistsError):
         wal.touch(0o600, exist_ok=False)
         copy_permissions(database, wal)
-
-
-def remove_unused_wal(database: Path) -> None:
-    """Remove the log if it is empty, once nothing more will be written."""
-    with suppress(FileNotFoundError):
-        if not (wal := wal_path(database)).stat().st_size:
-            wal.unlink()

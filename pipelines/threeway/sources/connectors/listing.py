@@ -20,6 +20,7 @@ _DATA_ENDING = re.compile(
     r"(?i)\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|xls[xm]?|ods|duckdb|db)(\.gz)?$"
 )
 _TEMPORARY = re.compile(r"(?i)^[.~]|[\W_](te?mp|part(ial)?|bak|old|new|copy)(?![a-z])")
+_OF_A_LEDGER = re.compile(r"\.(segments(-stray-\d+)?[/\\]\d+-|threeway-tmp[/\\])")
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _LEAST_LIKENESS = 0.8
 
@@ -104,6 +105,7 @@ def matching_files(folder: Path, pattern: str) -> list[str]:
         for name in _glob(with_any_case_ending(pattern), folder)
         # `~$…` is the lock file of a workbook that someone has open.
         if not name.rpartition(os.sep)[2].startswith("~$")
+        and not _OF_A_LEDGER.search(name)
         and stat.S_ISREG(os.stat(os.path.join(folder, name)).st_mode)  # noqa: PTH116, PTH118
     )
 

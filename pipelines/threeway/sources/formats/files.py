@@ -79,7 +79,7 @@ def open_parquet(database: Database, path: Path, label: str) -> Part:
     if "file_row_number" in map(fold, names):
         return replace(part, headings=headings)
     rows = database.value(f"SELECT num_rows FROM parquet_file_metadata({file})")
-    return replace(part, headings=headings, counted=("file_row_number + 1", rows))
+    return replace(part, headings=headings, counted=("file_row_number + 1", rows), file=path)
 
 
 def _open_json(database: Database, path: Path, label: str, source: File) -> Part | None:

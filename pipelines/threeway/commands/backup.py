@@ -1,0 +1,30 @@
+"""`backup` writes a whole, verified copy of a ledger."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from threeway.ledger import back_up
+from threeway.options import DEFAULT_RESOURCES, Resources
+from threeway.specs import AnyPath, find_ledger
+
+
+@dataclass(frozen=True)
+class Backup:
+    """The copy that `backup` wrote: its catalog, its last run and seal, and its size in bytes."""
+
+    ledger: str
+    run: int
+    seal: str
+    size: int
+
+
+def backup(
+    spec: AnyPath,
+    folder: AnyPath,
+    *,
+    ledger: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Backup:
+    """Copy the ledger into a folder while runs go on, or bring an earlier copy there up to date."""
+    copy, last, size = back_up(*find_ledger(spec, ledger), Path(folder), resources)
+    return Backup(str(copy), last.run, last.seal, size)

@@ -1,0 +1,97 @@
+"""The folder of a ledger's segments, kept in step with its catalog across a kill."""
+
+import logging
+import shutil
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from threeway.atomic import copy_permissions, sync
+from threeway.ledger.segments import SegmentFile
+from threeway_core.errors import ThreewayError
+
+# Names the files that a commit adds or replaces. Any of them that the catalog lacks is garbage.
+_JOURNAL = "in-doubt"
+_SEGMENTS = "[0-9]*-*-" + "[0-9a-f]" * 16 + ".parquet"
+
+
+def require_whole(ledger: Path, files: Mapping[Path, SegmentFile]) -> None:
+    """Stop unless each segment is there, at its size. Only `verify` reads all their bytes."""
+    if missing := [path for path in files if not path.exists()]:
+        raise ThreewayError(
+            f"{ledger} lacks {len(missing):,} of its {len(files):,} segments, such as {missing[0]}",
+            f"copy or move the folder {missing[0].parent.name} together with it,"
+            " as `threeway backup` does",
+        )
+    for path, segment in files.items():
+        if path.stat().st_size != segment.size:
+            raise ThreewayError(f"{path} is damaged", "`threeway verify` says what else is")
+
+
+def move_in(
+    folder: Path, files: Mapping[Path, SegmentFile], replaced: Collection[str], like: Path
+) -> None:
+    """Before a commit, give the new ones of `files` their places, and the permissions of `like`."""
+    new = {path: folder / one.name for path, one in files.items() if path.parent != folder}
+    if new or replaced:
+        folder.mkdir(0o700, exist_ok=True)
+        journal = folder / _JOURNAL
+        added = [target.name for target in new.values() if not target.exists()]
+        journal.write_text("\n".join([*added, *replaced]), encoding="utf-8")
+        sync(journal)
+    for path, target in new.items():
+        copy_permissions(like, path)
+        shutil.move(path, target)
+        sync(target)
+    if folder.exists():
+        _follow_permissions(folder, like)
+    if new:
+        sync(folder)
+        sync(folder.parent)
+
+
+def _follow_permissions(folder: Path, like: Path) -> None:
+    """Whoever may read the catalog may read the segments, and nobody else."""
+    wanted, found = like.stat(), folder.stat()
+    mode = wanted.st_mode & 0o666 | (wanted.st_mode & 0o444) >> 2 | stat.S_IRWXU
+    if (found.st_mode & 0o777, found.st_gid) == (mode, wanted.st_gid):
+        return
+    with suppress(PermissionError):  # only its owner can change it
+        for path in folder.glob(_SEGMENTS):
+            copy_permissions(like, path)
+        copy_permissions(like, folder)
+        given = folder.stat().st_mode
+        folder.chmod(given & 0o666 | (given & 0o444) >> 2 | stat.S_IRWXU)
+
+
+def clear_garbage(folder: Path, listed: Collection[str]) -> None:
+    """Delete what a commit replaced, or what one that failed had added."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = (folder / _JOURNAL).read_text(encoding="utf-8").split("\n")
+        for path in folder.glob(_SEGMENTS):
+            if path.name in names and path.name not in listed:
+                path.unlink()
+        (folder / _JOURNAL).unlink()
+        sync(folder)
+        with suppress(OSError):
+            folder.rmdir()  # if it is empty
+
+
+def set_strays_aside(folder: Path, listed: Collection[str]) -> None:
+    """Move out segments that belong to a catalog which was moved, deleted or overwritten.
+
+    They may be the only copy, so they are kept; but an erase from this ledger cannot reach them.
+    """
+    if not (strays := [path for path in folder.glob(_SEGMENTS) if path.name not in listed]):
+        return
+    names = (Path(f"{folder}-stray-{number}") for number in count(1))
+    aside = next(name for name in names if not name.exists())
+    aside.mkdir(0o700)
+    for path in strays:
+        path.rename(aside / path.name)
+    logging.getLogger("threeway.ledger").warning(
+        f"warning: {len(strays):,} segments of an earlier ledger of this name are now in {aside};"
+        " delete that folder unless you still have their catalog"
+    )

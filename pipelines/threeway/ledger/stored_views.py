@@ -1,0 +1,71 @@
+"""The views that other clients read: their rows, and whether they are what they should be."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
+
+import duckdb
+
+from threeway.ledger import schema
+from threeway.ledger.facts import item_keys
+from threeway.ledger.file import Ledger
+from threeway.sources.parts import path_literal
+from threeway_core import sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_FOLDER = re.compile(r"'(?:[^']|'')*[/\\](?=\d+-\w+-[0-9a-f]{16}\.parquet')")
+
+
+def public_view(ledger: Ledger, name: Literal["decisions", "decision_log"]) -> "pa.Table":
+    """The rows of a public view, in the order of their events, wherever the ledger now is."""
+    query = f"FROM ({_public_views(ledger)[name]}) ORDER BY event"
+    return ledger.database.connection.sql(query).to_arrow_table()
+
+
+def _public_views(ledger: Ledger) -> dict[str, str]:
+    names = ledger.latest().key_names
+    return schema.views(names, item_keys(ledger, len(names)), ledger.version)
+
+
+class StoredViews:
+    """A catalog's views. The folder in which they look for segments is not sealed."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._database = database = ledger.database
+        public = _public_views(ledger)
+        self._expected = {name: f"expected_{name}" for name in public}
+        for name, query in public.items():
+            database.run(f"CREATE OR REPLACE TEMP VIEW {self._expected[name]} AS {query}")
+        if ledger.version > 1:  # this connection's own views have the same names
+            self._expected |= {name: name for name in map(schema.whole, ledger.large_tables())}
+        views = database.rows(
+            "SELECT temporary, view_name, sql FROM duckdb_views() WHERE NOT internal"
+        )
+        self._bodies = {(is_ours, name): text.partition(" AS ")[2] for is_ours, name, text in views}
+        stored = " ".join(self._bodies.get((False, name), "") for name in self._expected)
+        own = path_literal(ledger.storage.folder)[:-1]
+        others = (found[:-1] for found in _FOLDER.findall(stored) if found[:-1] != own)
+        self.other_folder = next((sql.fixed_text(f"{other}'") for other in others), None)
+
+    def changed(self) -> Iterator[str]:
+        """The names of those that were redefined or removed."""
+        for name, expected in self._expected.items():
+            ours, stored = self._bodies[True, expected], self._bodies.get((False, name))
+            is_same = stored is not None and (
+                _FOLDER.sub("'", stored) == _FOLDER.sub("'", ours) or self._has_rows(name, expected)
+            )
+            if not is_same:
+                yield name
+
+    def _has_rows(self, name: str, expected: str) -> bool:
+        """Another version of DuckDB, or of this program, may spell the same view another way."""
+        sums = "SELECT count(*), sum(hash(shown)) FROM {} shown".format
+        try:
+            return not self.other_folder and (
+                self._database.rows(sums(f"ledger.main.{name}"))
+                == self._database.rows(sums(f"temp.main.{expected}"))
+            )
+        except duckdb.Error:
+            return False
