@@ -128,12 +128,18 @@ class Resolution(Frozen):
 
 
 class Output(Frozen):
-    """A file or table that receives the current decisions, or only their changes."""
+    """A file or table that receives the current decisions, their changes, or orders of evidence."""
 
     destination: File | Table
     changes: bool = False
     when: Expr | None = None
     extra: tuple[Attribute, ...] = ()
+    requests: str | None = None  # the evidence that it orders
+
+    @property
+    def is_once(self) -> bool:
+        """Whether each run writes rows of its own, which are delivered once."""
+        return self.changes or self.requests is not None
 
 
 class Schedule(Frozen):

@@ -46,9 +46,14 @@ def is_wanted(plan: Plan, evidence: str) -> str:
 
 
 def is_worth_ordering(plan: Plan, evidence: str) -> str:
-    """The condition that the item is left deferred without evidence that it got to a use of."""
-    is_open = plan.exits.defers(plan.exit)
-    return sql.all_of([is_open, subjects.lacks(evidence), is_wanted(plan, evidence)])
+    """The condition that the item is left deferred without evidence that it got to a use of.
+
+    If outputs order that evidence, the `when` of one of them must hold too. It is never null.
+    """
+    outputs = [output for output in plan.policy.outputs if output.requests == evidence]
+    listed = sql.any_of(plan.scope.condition(output.when, "when") for output in outputs)
+    conditions = [plan.exits.defers(plan.exit), subjects.lacks(evidence), is_wanted(plan, evidence)]
+    return sql.all_of([*conditions, f"{listed} IS TRUE" if outputs else "true"])
 
 
 def _deciding_parts(policy: Policy, stage: Stage) -> list[object]:

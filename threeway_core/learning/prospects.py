@@ -1,6 +1,6 @@
 """Learns what becomes of the cases that a stage passes on, as smooth curves over its chance."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,8 @@ class PassedCases:
     last_chance: Array
     action: Array  # the index among `ACTIONS` of how each ended
     good: Array
-    bought: Mapping[str, Array]
+    weight: Array
+    bought: Sequence[Array]  # of each evidence
 
 
 def typical_rows(profiles: Array) -> list[int]:
@@ -68,14 +69,14 @@ class ChanceAxis:
         self.knots: Array = self._chances[nearest if len(counts) > _KNOTS else slice(None)]
         self.knots = np.unique(self.knots)
 
-    def smoothed(self, chances: Array, values: Array) -> Array:
-        """Each column of `values` at each knot, by local linear regression on `chances`."""
-        places = np.interp(chances, self._chances, self._places)
+    def smoothed(self, cases: PassedCases, values: Array) -> Array:
+        """Each column of `values` at each knot, by local linear regression on the chance."""
+        places = np.interp(cases.chance, self._chances, self._places)
         width = 0.3 * len(places) ** -0.2
         found = []
         for knot in np.interp(self.knots, self._chances, self._places):
             offsets = (places - knot) / width
-            weights = np.exp((np.square(offsets).min() - np.square(offsets)) / 2)
+            weights = cases.weight * np.exp((np.square(offsets).min() - np.square(offsets)) / 2)
             weights /= weights.sum()
             centre = weights @ offsets
             # The constant keeps the line level where the cases nearby all have one chance.
@@ -90,7 +91,7 @@ def prospects(cases: PassedCases, axis: ChanceAxis) -> tuple[Array, Array]:
     endings = [
         (cases.action == index) * side for index in range(len(ACTIONS)) for side in (good, 1 - good)
     ]
-    curves = axis.smoothed(cases.chance, np.column_stack([*endings, *cases.bought.values()]))
+    curves = axis.smoothed(cases, np.column_stack([*endings, *cases.bought]))
     curves = curves.clip(0, 1).round(6) + 0.0
     return curves[:, : len(endings)], curves[:, len(endings) :]
 
@@ -109,6 +110,6 @@ def _calibrated(cases: PassedCases) -> Array:
         bends = np.quantile(odds, [0.1, 0.5, 0.9])
         features += [odds, *(np.maximum(odds - bend, 0) for bend in bends)]
     table = np.column_stack(features)
-    regression = LogisticRegression(solver="newton-cholesky").fit(table, cases.good)
+    regression = LogisticRegression(solver="newton-cholesky").fit(table, cases.good, cases.weight)
     chances: Array = regression.predict_proba(table)[:, 1]
     return chances

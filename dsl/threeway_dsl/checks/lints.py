@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 
+from threeway_core.compiler.variants import table_used, thresholds_of
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.expressions import Apply, Arrived, Constant, Context, Node
@@ -11,6 +12,7 @@ from threeway_core.model.losses import cuts_of
 from threeway_core.model.spellings import compared_texts
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
 from threeway_core.strategies.outright import Accept, Reject
+from threeway_core.thresholds.lookahead import Lookahead
 from threeway_core.values import DECISIONS
 from threeway_dsl.checks.errors import strays
 from threeway_dsl.checks.reachability import Unreachable, reach
@@ -47,9 +49,15 @@ def stray_test_columns(spec: Spec) -> list[Diagnostic]:
 
 
 def _deferring_never_pays(policy: Policy) -> Iterator[_Warning]:
+    # Where a lookahead does the deferring, one cut at the last stage is what is wanted.
+    looking = [one for one in policy.stages if isinstance(thresholds_of(one), Lookahead)]
     for name, table in policy.losses.items():
         cells = constant_values(table.cells(), policy.lets, policy.dialect)
-        if cells and not (cuts := cuts_of(cells)).deferring_pays:
+        if (
+            cells
+            and name not in map(table_used, looking)
+            and not (cuts := cuts_of(cells)).deferring_pays
+        ):
             message = f"deferring never pays under `{name}`: there is one cut, at {cuts.gamma:.4g}"
             yield ("losses", name), message, "lower the cost of deferring, if a boundary is wanted"
 

@@ -1,4 +1,4 @@
-"""Checks on what evidence costs, and on the stages that look ahead to it."""
+"""Checks on what evidence costs, on its orders, and on the stages that look ahead to it."""
 
 from collections.abc import Hashable, Iterator, Mapping
 
@@ -17,6 +17,10 @@ def price_errors(policy: Policy, places: Mapping[Hashable, Span]) -> Iterator[Di
             if not isinstance(value, float) or value < 0:
                 message = f"the price of `{name}` is {'unknown' if value is None else 'below 0'}"
                 yield Diagnostic(places["costs", name], message, "write what one row of it costs")
+    for number, output in enumerate(policy.outputs, 1):
+        if output.requests and output.requests not in first_readers(policy):
+            message = f"no stage decides by `{output.requests}`, so it would never be ordered"
+            yield Diagnostic(places["output", number], message, "read it in a stage")
     for position, stage in enumerate(policy.stages):
         if not isinstance(thresholds_of(stage), Lookahead) or priced_ahead(policy, position):
             continue

@@ -15,6 +15,7 @@ _INDENT = "    "
 _WIDEST_ALIGNED = 60  # a wider cell sticks out, so that it does not stretch every row
 
 _NAMES = {"NAME", "QUOTED_NAME", "CHANCE"}
+_CALLED = _NAMES | {"REQUESTS"}
 _VERBATIM = _NAMES | {"STRING", "NUMBER"}
 _UNITS = {unit + s for unit in ("SECOND", "MINUTE", "HOUR", "DAY", "WEEK") for s in ("", "S")}
 _OPENERS, _CLOSERS = {"LPAR", "LSQB", "LBRACE"}, {"RPAR", "RSQB", "RBRACE"}
@@ -131,7 +132,7 @@ class _Writer:
     def _is_spaced(self, token: Token) -> bool:
         if self._is_glued or token.type in _CLOSERS | {"COMMA", "COLON", "DOT"}:
             return False
-        return not (token.type == "LPAR" and self._previous and self._previous.type in _NAMES)
+        return not (token.type == "LPAR" and self._previous and self._previous.type in _CALLED)
 
     def _track(self, token: Token, line: _OutputLine, is_first: bool) -> None:
         kind = token.type

@@ -7,7 +7,7 @@ from lark import Token
 
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.constants import is_time_format
-from threeway_core.model.expressions import Apply, Column, Constant, Node, Score
+from threeway_core.model.expressions import Apply, Column, Constant, Context, Node, Score
 from threeway_core.model.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
 from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcomes, Output
 from threeway_core.values import BOOLEAN, NUMBER, SEQUENCE, TEXT, ValueType, fold
@@ -67,6 +67,7 @@ def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
         if clauses.setdefault(clause.data, clause) is not clause:
             raise SourceError(clause, f"a source has at most one {_CLAUSES[clause.data]}")
     on, latest, mode = map(clauses.get, ("on", "latest", "mode"))
+    lowering.names.links[name] = parts(on) if on else []
     facts = Facts(
         name=name,
         source=read_kind(lowering, call, SOURCES, "source"),
@@ -152,22 +153,41 @@ def require_only_columns(lowering: Lowering, part: object, at: Syntax) -> None:
 
 def read_output(lowering: Lowering, node: Syntax) -> Output:
     """The destination, filter and extra columns of an `output` statement."""
-    changes, call, when, extra = parts(node)
+    sort, call, when, extra = parts(node)
     output = Output(
         destination=read_kind(lowering, call, DESTINATIONS, "output"),
-        changes=bool(changes),
+        changes=isinstance(sort, Token),
         when=lowering.with_context(DECISION_COLUMNS).clause(when, BOOLEAN),
         extra=tuple(lowering.attribute(lowering.expr(e)) for e in (parts(extra) if extra else ())),
     )
+    if sort and not output.changes:
+        output = _as_requests(lowering, output, sort, when)
     target = output.destination
     if options := target.model_fields_set - {"path", "name"}:
         raise SourceError(call, f"an output has no option `{min(options)}`")
     if not isinstance(target, Table) and not target.path.lower().endswith(OUTPUT_ENDINGS):
         hint = f"end it in {', '.join(OUTPUT_ENDINGS)}"
         raise SourceError(call, "the file's name does not say which format to write", hint)
-    if changes and "{run}" not in target.path + getattr(target, "name", ""):
-        hint = 'each run writes its own, as in "out/changes-{run}.csv"'
-        raise SourceError(call, "`output changes` needs `{run}` in its path", hint)
+    if output.is_once and "{run}" not in target.path + getattr(target, "name", ""):
+        word = "changes" if output.changes else "requests"
+        hint = f'each run writes its own, as in "out/{word}-{{run}}.csv"'
+        raise SourceError(call, f"`output {word}` needs `{{run}}` in its path", hint)
     if any(isinstance(leaf, Score) for leaf in lowering.names.reader.leaves(output)):
         raise SourceError(node, "an output cannot read a stage's score", "`score` is the last one")
     return output
+
+
+def _as_requests(lowering: Lowering, output: Output, requests: Syntax, when: Syntax) -> Output:
+    """The output as an order, which starts with the columns that the evidence is found by."""
+    names = lowering.names
+    _, evidence = names.require(parts(requests)[0], "evidence")
+    for leaf in names.reader.leaves(output.when):
+        if isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS:
+            hint = "it lists only deferred items; `when` may read their values"
+            raise SourceError(when, f"`output requests` cannot be narrowed by `{leaf.name}`", hint)
+    links = [
+        lowering.attribute(names.column(names.items, token))
+        for token in names.links.get(evidence, ())
+    ]
+    extra = [link for link in links if link not in output.extra]
+    return output.model_copy(update={"requests": evidence, "extra": (*extra, *output.extra)})

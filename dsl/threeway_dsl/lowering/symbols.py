@@ -43,6 +43,7 @@ class Declarations:
         self.score_types: dict[str, TypeVariable] = {}
         self.column_types: dict[Column, TypeVariable] = {}
         self.declared_types: dict[Column, ValueType] = {}
+        self.links: dict[str, list[Token]] = {}  # by evidence, the columns after its `on`
         self.places: dict[Hashable, Span] = {}
         self.used: set[tuple[What, str]] = set()
         self._names: dict[tuple[str, str], tuple[What, str]] = {}

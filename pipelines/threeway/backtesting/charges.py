@@ -20,17 +20,20 @@ class Charges:
     """SQL for a case's costs, over the columns of `amounts` and of `PlayOut.days`.
 
     `for_sale` is the evidence that a case must buy, with the index of its first reader. That is all
-    that has a price, and what a stage waits for after a score has passed the case on. Other
-    evidence is taken to be at hand.
+    that has a price or is ordered, and what a stage waits for after a score has passed the case on.
+    Other evidence is taken to be at hand.
     """
 
     def __init__(self, policy: Policy, losses: str | None) -> None:
         self._policy, self._losses = policy, losses
+        ordered = {output.requests for output in policy.outputs}
         scored = [n for n, stage in enumerate(policy.stages) if isinstance(stage, ScoredStage)]
         self.for_sale = {
             name: reader
             for name, reader in first_readers(policy).items()
-            if name in policy.prices or (scored and reader > scored[0] and self._is_needed(name))
+            if name in policy.prices
+            or name in ordered
+            or (scored and reader > scored[0] and self._is_needed(name))
         }
         self._priced = [name for name in self.for_sale if name in policy.prices]
         # Evidence with no price costs a deferral, unless it comes along with some that has one.
@@ -49,7 +52,8 @@ class Charges:
     def reads(self) -> list[object]:
         """What the history must be read for."""
         prices = [self._policy.prices[name] for name in self._priced]
-        return [*prices, *(Arrived(evidence=name) for name in self.for_sale)]
+        filters = [output.when for output in self._policy.outputs if output.requests]
+        return [*prices, *filters, *(Arrived(evidence=name) for name in self.for_sale)]
 
     def amounts(self, scope: ExpressionCompiler) -> dict[str, str]:
         """Each of `LOSSES`, each price, and `is_priced`, which says that they are all known."""

@@ -89,6 +89,8 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     yield ""
     yield f"In all: {totals_text(summary.totals, summary.withdrawn)}."
     yield from waiting_lines(summary.waiting[:8], summary.totals["defer"])
+    for name, count in summary.requested.items():
+        yield f"Ordered {name} for {counted(count, 'item')}."
     yield ""
     yield f"Ledger  {summary.ledger}"
     yield from (f"Output  {output}" for output in summary.outputs)

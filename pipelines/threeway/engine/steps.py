@@ -12,6 +12,7 @@ from threeway import outputs
 from threeway.engine.committed import fit_on_committed
 from threeway.engine.decision_queries import Apply, DecisionQueries
 from threeway.engine.intake import Intake
+from threeway.engine.orders import order_evidence
 from threeway.engine.provenance import Provenance
 from threeway.engine.read_plan import IntakeContext
 from threeway.engine.summary import ModelSummary, RunSummary, stage_summaries
@@ -223,6 +224,7 @@ class Run(ExitStack):
         self._tally = transaction.tally(queries.verdicts.meaning)
         if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()
+        self._requested = order_evidence(transaction, queries)
 
     def _spec_fails_an_item(self) -> DataError:
         keys = schema.key_columns(len(self._policy.items.key))
@@ -264,6 +266,7 @@ class Run(ExitStack):
             ],
             stages=stage_summaries(self._policy, self._fitted, self._tally),
             waiting=self._waiting,
+            requested=self._requested,
             left_as_they_are=previous.accept + previous.reject - decided_again if previous else 0,
             left_despite_changes=self._touched_but_left,
             left_undetermined=self._undetermined,

@@ -81,6 +81,7 @@ class RunSummary:
     models: list[ModelSummary]
     stages: list[StageSummary]
     waiting: list[Waiting]
+    requested: dict[str, int]  # the items for which this run ordered each evidence
     left_as_they_are: int  # items that were committed before this run
     left_despite_changes: int  # those of them for which it brought new data
     left_undetermined: int  # those that `reconsider` could not decide, for lack of a new column

@@ -33,7 +33,10 @@ TABLES = {
 }
 
 # Further tables with a `run` and an `item`, whose rows an erase removes with the item's events.
-ITEM_TABLES: dict[str, str] = {}
+REQUESTS = "ledger_requests"
+ITEM_TABLES: dict[str, str] = {
+    REQUESTS: "run INTEGER, item BIGINT, evidence VARCHAR",
+}
 
 # What format 2 adds. The new columns are null in older runs, whose seals leave them out.
 NEW_RUN_COLUMNS = {"withdrawn": "BIGINT", "language": "INTEGER", "details": "VARCHAR"}
@@ -105,6 +108,11 @@ def all_events() -> str:
 def later_events() -> str:
     """The events that follow another of their item, with `previous` and `deferred_earlier`."""
     return whole(LATER_EVENTS)
+
+
+def requests() -> str:
+    """A relation of each `item` and `evidence`, in lower case, with the `run` that ordered it."""
+    return whole(REQUESTS)
 
 
 def events_with_text(events: str = EVENTS) -> str:

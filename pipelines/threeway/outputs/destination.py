@@ -33,7 +33,7 @@ class Destination:
     def of(cls, folder: Path, output: Output, run: int) -> "Destination":
         """Where the run of this number writes an output of the spec in `folder`."""
         table = getattr(output.destination, "name", "")
-        return cls(folder, output.destination.path, table, run, output.changes)
+        return cls(folder, output.destination.path, table, run, output.is_once)
 
     def __str__(self) -> str:
         return f"{self.target}:{self.table}" if self.table else str(self.target)

@@ -19,24 +19,30 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
     if output.changes:
         is_change = f"run = {transaction.number} AND decision IS DISTINCT FROM previous"
         events = f"(FROM {schema.log()} WHERE {is_change})"
+    if output.requests:
+        ordered = f"""SELECT item FROM {schema.requests()}
+            WHERE run = {transaction.number} AND evidence = {sql.literal(fold(output.requests))}"""
+        events = f"(FROM {events} WHERE item IN ({ordered}))"
     subjects = f"FROM {events} JOIN {item_keys(ledger, len(policy.items.key))} USING (item)"
     null_causes = NO_NULL_CAUSES
     if any(not is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
         inputs = Inputs(ledger, policy, transaction.number)
         subjects, null_causes = inputs.decided_on(events), inputs.null_causes
-    scope, columns = decision_scope(policy, null_causes), _decision_columns(policy)
+        if output.requests:  # an order is of today, however long the item has waited
+            subjects = inputs.of(events, transaction.record.as_of)
+    scope, columns = decision_scope(policy, null_causes), _own_columns(policy, output)
     shown = named_beside(columns, output.extra)
     columns |= {name: scope.shown(one.expr) for name, one in shown.items()}
     columns |= {":item": "item", ":wanted": is_wanted(scope, policy, output.when)}
     rows = over(subjects, scope.query.select(sql.select_list(columns)))
-    if not output.changes:
+    if not output.is_once:
         rows = PastValues(transaction, null_causes).restore(rows, shown, output.when)
     return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
 
 
 def column_names(policy: Policy, output: Output) -> list[str]:
     """An output's headings, in order."""
-    columns = _decision_columns(policy)
+    columns = _own_columns(policy, output)
     return [*columns, *named_beside(columns, output.extra)]
 
 
@@ -52,5 +58,7 @@ def named_beside(taken: Iterable[str], attributes: Iterable[Attribute]) -> dict[
     return named
 
 
-def _decision_columns(policy: Policy) -> dict[str, str]:
-    return schema.public_keys(policy.items.key) | {name: name for name in DECISION_COLUMNS}
+def _own_columns(policy: Policy, output: Output) -> dict[str, str]:
+    """An order goes to an outsider, so it says nothing of the decision."""
+    names = () if output.requests else DECISION_COLUMNS
+    return schema.public_keys(policy.items.key) | {name: name for name in names}

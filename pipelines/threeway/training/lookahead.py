@@ -11,7 +11,7 @@ from threeway_core.compiler.fit_tasks import FitTask
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.purchases import priced_ahead
 from threeway_core.compiler.stages import ERROR
-from threeway_core.compiler.variants import table_used, thresholds_of
+from threeway_core.compiler.variants import evaluators_of, table_used, thresholds_of
 from threeway_core.errors import DataError
 from threeway_core.model import subjects
 from threeway_core.model.expressions import Column
@@ -42,7 +42,11 @@ class LookaheadFit:
         self._kind, self._stage = kind, str(task.place[1])
         position = [stage.name for stage in policy.stages].index(self._stage)
         self._ahead = priced_ahead(policy, position)
-        self._policy = policy.replace(stages=task.stages, resolve=task.resolve)
+        self._policy = policy.replace(stages=task.stages, resolve=task.resolve, outputs=())
+        # The cases count as they did for the chance that they are looked up by.
+        evaluator = evaluators_of(policy.stages).get(self._stage)
+        is_alike = evaluator and evaluator.history == kind.history
+        self._weight = evaluator.case_weight if evaluator and is_alike else None
         later = list(enumerate(task.stages))[position + 1 :]
         tables = [table_used(stage) for _, stage in later]
         tables += [one.strategy.losses for one in task.resolve if isinstance(one.strategy, MinCost)]
@@ -67,7 +71,7 @@ class LookaheadFit:
         table = database.temp_table(" UNION ALL ".join(played))
         if problem := database.value(f"SELECT min(problem) FROM {table}"):
             raise DataError(f"for a case of `{self._kind.history}`: {problem}")
-        database.run(f"DELETE FROM {table} WHERE chance + action IS NULL")
+        database.run(f"DELETE FROM {table} WHERE chance + action IS NULL OR weight > 0 IS NOT TRUE")
         used = self._enough_cases(database, table)
 
         flags = ", ".join(sql.identifier(bought(name)) for name in self._ahead)
@@ -75,12 +79,12 @@ class LookaheadFit:
         endings: dict[str, list[float]] = {ending: [] for ending in ENDINGS}
         buys: dict[str, list[float]] = {name: [] for name in self._ahead}
         for number in range(len(profiles)):
-            chance, last, action, good, *orders = _arrays(
+            chance, last, action, good, weight, *orders = _arrays(
                 database,
-                f"SELECT chance, last_chance, action, good, {flags} FROM {table}"
+                f"SELECT chance, last_chance, action, good, weight, {flags} FROM {table}"
                 f" WHERE profile = {number}",
             )
-            cases = PassedCases(chance, last, action, good, dict(zip(buys, orders, strict=True)))
+            cases = PassedCases(chance, last, action, good, weight / weight.mean(), orders)
             for curves, found in zip((endings, buys), prospects(cases, axis), strict=True):
                 for curve, values in zip(curves.values(), found.T, strict=True):
                     curve += values.tolist()
@@ -160,6 +164,7 @@ class LookaheadFit:
             is_error = f"{plan.staged['decision']} = '{ERROR}'"
             return {
                 "chance": plan.chances[self._stage].sql,
+                "weight": plan.scope.term(self._weight.expr).sql if self._weight else "1e0",
                 "last_chance": last_chance(plan),
                 "problem": sql.case([(is_error, plan.staged["reason"])]),
                 "is_answered": sql.any_of(f"NOT {subjects.lacks(name)}" for name in self._ahead),

@@ -1,5 +1,7 @@
 """A spec that buys evidence, generated cases for it, and days that are played out as real runs."""
 
+import csv
+
 import numpy as np
 
 from tests.threeway.training.histories import as_csv
@@ -63,3 +65,25 @@ def set_up(project, body, past, items=None):
     project.write("past.csv", as_csv(past))
     own = [{k: row[k] for k in ("id", "a", "p", "amount", "margin")} for row in items or past]
     return project.define(body, as_csv(own), HEAD)
+
+
+def ordered(project, evidence, run):
+    with (project.folder / f"out/{evidence}-{run}.csv").open(newline="") as file:
+        return [row["id"] for row in csv.DictReader(file)]
+
+
+def requests(*names):
+    return "".join(f'output requests({name}) file("out/{name}-{{run}}.csv")\n' for name in names)
+
+
+def play_days(project, items, days=(1, 2, 3, 10, 30), **supplied):
+    """Runs on each day, and answers every order before the next. Gives the orders by evidence."""
+    by_id, orders = {row["id"]: row for row in items}, {name: [] for name in supplied}
+    for day in days:
+        run = project.run(day).run
+        for name, columns in supplied.items():
+            if new := ordered(project, name, run):
+                orders[name] += new
+                rows = [{c: by_id[key][c] for c in ("id", *columns)} for key in new]
+                project.write(f"{name}/{run}.csv", as_csv(rows))
+    return orders
