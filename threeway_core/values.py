@@ -1,6 +1,7 @@
 """The types of values, and the base of every part of a policy."""
 
 import unicodedata
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Final, Literal
 from zoneinfo import ZoneInfo
@@ -17,7 +18,16 @@ DECISIONS: tuple[Decision, ...] = (*ACTIONS, WITHDRAWN)
 
 # A "key" is an identity. A "sequence" is a number or a time that is only sorted.
 TypeName = Literal[
-    "number", "text", "boolean", "date", "timestamp", "duration", "ordered", "key", "sequence"
+    "number",
+    "text",
+    "boolean",
+    "date",
+    "timestamp",
+    "duration",
+    "months",
+    "ordered",
+    "key",
+    "sequence",
 ]
 
 _SQL_TYPES = {
@@ -27,6 +37,7 @@ _SQL_TYPES = {
     "date": "DATE",
     "timestamp": "TIMESTAMP",
     "duration": "INTERVAL",
+    "months": "INTERVAL",
 }
 
 
@@ -35,6 +46,13 @@ class Frozen(BaseModel):
 
     # A model's validator is built on first use, so a spec pays only for the kinds it has.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True, order=True)
+class Months:
+    """Some calendar months. They are no duration, as their length depends on where they start."""
+
+    count: int
 
 
 class ValueType(Frozen):
@@ -60,6 +78,7 @@ TEXT = ValueType(name="text")
 BOOLEAN = ValueType(name="boolean")
 TIMESTAMP = ValueType(name="timestamp")
 DURATION = ValueType(name="duration")
+MONTHS = ValueType(name="months")
 KEY = ValueType(name="key")
 SEQUENCE = ValueType(name="sequence")
 

@@ -43,6 +43,18 @@ class Span:
         """The path of the file that it is in."""
         return self.file.path
 
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def seen_from(self, other: "Span") -> str:
+        """Its line in words, with its file unless that is the `other`'s too."""
+        return f"line {self.line}" + ("" if self.file == other.file else f" of {self.path}")
+
+    @property
+    def whole_line(self) -> str:
+        """The text of the line that it is on."""
+        return _lines_of(self.file.text)[self.line - 1]
+
 
 def span_of(node: Syntax | Token | Span) -> Span:
     """Where a node stands, in the file that the parser marked it with."""
@@ -120,7 +132,7 @@ class Findings:
     """The errors found so far in reading a spec."""
 
     errors: list[Diagnostic] = field(default_factory=list)
-    skipped_lines: list[int] = field(default_factory=list)  # for their syntax errors
+    skipped_lines: list[Span] = field(default_factory=list)  # for their syntax errors
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

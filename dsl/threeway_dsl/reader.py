@@ -7,11 +7,11 @@ from contextlib import suppress
 from threeway_core.model.dialect import LANGUAGE
 from threeway_core.model.expressions import Value
 from threeway_dsl.checks.errors import errors_in
-from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError, SpecFile
+from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError
 from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.lowering.statements import Statements, read_decision
+from threeway_dsl.parsing.includes import Reader, SpecFiles
 from threeway_dsl.parsing.parser import parse_tree, parts
-from threeway_dsl.parsing.recovery import parse_around_errors
 from threeway_dsl.spec import Spec
 
 
@@ -21,9 +21,13 @@ def parse(
     settings: Mapping[str, Value | int] | None = None,
     *,
     language: int = LANGUAGE,
+    read: Reader | None = None,
 ) -> Spec:
-    """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`."""
-    spec, errors = parse_draft(text, path, settings, language=language)
+    """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`.
+
+    `read` gives the text of an included file. `Spec.text` needs none, as it holds them all.
+    """
+    spec, errors = parse_draft(text, path, settings, language=language, read=read)
     if errors or spec is None:
         raise SpecError(errors)
     return spec
@@ -35,23 +39,31 @@ def parse_draft(
     settings: Mapping[str, Value | int] | None = None,
     *,
     language: int = LANGUAGE,
+    read: Reader | None = None,
 ) -> tuple[Spec | None, list[Diagnostic]]:
     """The spec without its wrong parts, and its errors. Such a spec is to check, not to run."""
     findings = Findings()
     spelled = {
         n: v if isinstance(v, str) else unparse_value(v) for n, v in (settings or {}).items()
     }
-    file = SpecFile(path, text)
-    tree = parse_around_errors(file, findings)
+    files = SpecFiles(text, path, read)
+    tree = files.tree(findings)
     if tree is None:
         return None, findings.errors
-    statements = Statements(file, tree, findings, language)
+    statements = Statements(files.own, tree, findings, language)
     policy = statements.policy({} if findings.skipped_lines else spelled)
     if policy is None:
         return None, findings.errors
     names = statements.names
     findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
-    return Spec(path, text, spelled, policy, names.places, frozenset(names.used)), findings.errors
+    text, used = files.whole_text(), frozenset(names.used)
+    return Spec(path, text, spelled, policy, names.places, used, files.included), findings.errors
+
+
+def read_includes(text: str, path: str, read: Reader) -> None:
+    """Call `read` for each file that a spec includes, whatever may be wrong with any of them."""
+    if "include" in text.casefold():
+        SpecFiles(text, path, read).tree(Findings())
 
 
 def decision_name(text: str) -> str | None:

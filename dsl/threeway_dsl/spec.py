@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from threeway_core.policy import Policy
-from threeway_dsl.diagnostics import Diagnostic, Span, SpecError, SpecFile
+from threeway_dsl.diagnostics import Diagnostic, Span, SpecError
 
 
 @dataclass(frozen=True)
@@ -12,14 +12,15 @@ class Spec:
     """A parsed spec, with the span of each part of its policy in `places`."""
 
     path: str
-    text: str
+    text: str  # with that of each file that it includes
     settings: Mapping[str, str]
     policy: Policy
     # By `Column`, by (statement, name or number from 1), or by ("rule", stage, number).
     places: Mapping[Hashable, Span]
     used: frozenset[tuple[str, str]] = frozenset()  # the (statement, name) that others refer to
+    included: tuple[str, ...] = ()  # the paths of those files
 
     def error(self, about: Hashable, message: str, hint: str | None = None) -> SpecError:
         """An error that shows the line where `about` was written."""
-        span = self.places.get(about, Span(SpecFile(self.path, self.text), 1, 1))
+        span = self.places.get(about, self.places["decision", 1])
         return SpecError([Diagnostic(span, message, hint)])

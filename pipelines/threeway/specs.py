@@ -1,19 +1,23 @@
 """Finds a spec's file, and the ledger that belongs to it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 from threeway_core.errors import ThreewayError
 from threeway_core.model.expressions import Value
 from threeway_core.values import fold
 from threeway_dsl import Spec, decision_name, parse
 from threeway_dsl.parsing.parser import MAX_BYTES
+from threeway_dsl.reader import read_includes
 
+T = TypeVar("T")
 AnyPath = str | PathLike[str]
 Settings = Mapping[str, Value | int]
 
+SPEC_ENDING = ".3wd"
 LEDGER_ENDING = ".ledger.duckdb"
 
 
@@ -30,7 +34,50 @@ def read_spec_text(path: AnyPath) -> str:
 
 def load_spec(path: AnyPath, settings: Settings | None = None) -> Spec:
     """Read, parse and check a spec file."""
-    return parse(read_spec_text(path), str(path), settings)
+    return parse(read_spec_text(path), str(path), settings, read=read_spec_text)
+
+
+def files_of(spec: AnyPath, before_reading: Callable[[Path], T]) -> dict[Path, T]:
+    """A spec's file and each that it includes, there or not, with what `before_reading` gave."""
+    found = {}
+
+    def read(path: Path) -> str:
+        found[path] = before_reading(path)
+        return read_spec_text(path)
+
+    with suppress(ThreewayError):
+        read_includes(read(Path(spec)), str(spec), read)
+    return found
+
+
+def spec_files(paths: Iterable[AnyPath]) -> list[str]:
+    """The files among `paths`, and each `.3wd` file under its folders, outside hidden ones."""
+    found: dict[Path, str] = {}
+    for given in paths:
+        files = list(_under(Path(given))) if Path(given).is_dir() else [given]
+        if not files:
+            raise ThreewayError(f"{given} holds no spec", f"a spec's file ends in {SPEC_ENDING}")
+        for path in files:
+            found.setdefault(Path(path).resolve(), str(path))
+    return list(found.values())
+
+
+def decision_files(paths: Iterable[AnyPath]) -> list[str]:
+    """The `spec_files`, less those that are only a part of another, which includes them."""
+    files = spec_files(paths)
+    if len(files) == 1:
+        return files
+    specs = [path for path in files if decision_name(read_spec_text(path))]
+    parts = {real for spec in specs for real in files_of(spec, Path.resolve).values()}
+    return [path for path in files if path in specs or Path(path).resolve() not in parts]
+
+
+def _under(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.glob("[!.]*")):
+        if path.suffix == SPEC_ENDING and path.is_file():
+            yield path
+        elif path.is_dir() and not (path.is_symlink() or (path / "pyvenv.cfg").exists()):
+            yield from _under(path)
 
 
 def folder_of(spec: Spec) -> Path:

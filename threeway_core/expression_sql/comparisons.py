@@ -1,10 +1,12 @@
 """A condition as comparisons with constants, and the stretches of a scale that each allows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
-from threeway_core.model.expressions import Apply, Constant, Let, Node
+from threeway_core.model.expressions import Apply, Constant, Node, resolved
 
 T = TypeVar("T")
 
@@ -60,8 +62,7 @@ def formula_of(expr: Node, lets: Mapping[str, Node], truth: bool = True) -> Form
 
 
 def _literal(expr: Node, lets: Mapping[str, Node]) -> object:
-    while isinstance(expr, Let):
-        expr = lets[expr.name]
+    expr = resolved(expr, lets)
     return expr.value if isinstance(expr, Constant) else None
 
 
@@ -93,6 +94,18 @@ class Scale:
         if operator in ("=", "<", "<="):
             return at * (operator != "<") | (at - 1) * (operator != "=")
         return self.whole ^ self.where(OPPOSITE[operator], values)
+
+
+def runs_of(sets: Iterable[int], size: int) -> Iterator[tuple[int, int]]:
+    """For each of `size` stretches, the mask of the sets that have it, as masks with counts."""
+    changes: dict[int, int] = defaultdict(int, {0: 0, size: 0})
+    for bit, stretches in enumerate(sets):
+        for stretch in bits_of(stretches ^ stretches << 1):
+            changes[stretch] |= 1 << bit
+    mask = 0
+    for start, end in pairwise(sorted(changes)):
+        mask ^= changes[start]
+        yield mask, end - start
 
 
 def bits_of(number: int) -> Iterator[int]:

@@ -26,7 +26,7 @@ from threeway_core.model.expressions import (
 )
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.sql.pipeline import Query
-from threeway_core.values import BOOLEAN, NUMBER, TEXT, TIMESTAMP, ValueType
+from threeway_core.values import BOOLEAN, NUMBER, TEXT, TIMESTAMP, Months, ValueType
 
 _AS_OF = Term(subjects.AS_OF, TIMESTAMP, cheap=True)
 _WAIT_STARTED = replace(_AS_OF, sql=f"coalesce({subjects.DEFERRED_SINCE}, {subjects.AS_OF})")
@@ -84,7 +84,7 @@ class ExpressionCompiler:
         lets = ((let, term) for let, term in self._known.items() if isinstance(let, Let))
         return {let.name: self._build.shown(term) for let, term in lets}
 
-    def deadline(self, after: timedelta, since: Node | None) -> str:
+    def deadline(self, after: timedelta | Months, since: Node | None) -> str:
         """SQL for the time `after` past `since`, or past when the item was deferred."""
         start = self.term(since, "start", TIMESTAMP) if since else _WAIT_STARTED
         return self._build.arithmetic([start, constant(after)], "+").sql

@@ -10,6 +10,7 @@ from threeway_core.model.dialect import Dialect
 from threeway_core.model.expressions import Node
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
+from threeway_core.values import MONTHS, Months
 
 
 def constant_values(
@@ -26,7 +27,12 @@ def constant_values(
     values = [scope.shown(e) if t.is_number else t.sql for e, t in zip(exprs, terms, strict=True)]
     with Database() as database:
         query = scope.query.select(", ".join(values))
-        return list(database.rows(over("SELECT 1", query))[0])
+        [row] = database.rows(over("SELECT 1", query))
+    # DuckDB gives Python a month as 30 days.
+    return [
+        Months(value.days // 30) if term.type == MONTHS and value is not None else value
+        for term, value in zip(terms, row, strict=True)
+    ]
 
 
 def is_time_zone(name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from threeway_core import sql
 from threeway_core.expression_sql.terms import Term, compare, rank, tolerance
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType
+from threeway_core.values import BOOLEAN, DURATION, MONTHS, NUMBER, TEXT, TIMESTAMP, ValueType
 
 # Operands in "same" and "sortable" slots share one type, and so does a "same" result.
 Slot = ValueType | Literal["same", "sortable", "any"]
@@ -264,4 +264,7 @@ SUMS: tuple[tuple[ValueType, str, ValueType, ValueType], ...] = (
     (TIMESTAMP, "+-", DURATION, TIMESTAMP),
     (DURATION, "+", TIMESTAMP, TIMESTAMP),
     (DURATION, "+-", DURATION, DURATION),
+    (TIMESTAMP, "+-", MONTHS, TIMESTAMP),
+    (MONTHS, "+", TIMESTAMP, TIMESTAMP),
+    (MONTHS, "+-", MONTHS, MONTHS),
 )

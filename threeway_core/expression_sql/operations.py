@@ -12,9 +12,19 @@ from threeway_core.model.dialect import Dialect
 from threeway_core.model.expressions import Value
 from threeway_core.sql import zones
 from threeway_core.sql.pipeline import Query
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, ValueType, utc
+from threeway_core.values import (
+    BOOLEAN,
+    DURATION,
+    MONTHS,
+    NUMBER,
+    TEXT,
+    TIMESTAMP,
+    Months,
+    ValueType,
+    utc,
+)
 
-CONSTANT_TYPES = {bool: BOOLEAN, float: NUMBER, str: TEXT, timedelta: DURATION}
+CONSTANT_TYPES = {bool: BOOLEAN, float: NUMBER, str: TEXT, timedelta: DURATION, Months: MONTHS}
 _LONGEST_INLINE_SUM = 100  # terms
 _LONGEST_INLINE_NOISE = 500  # characters
 
@@ -75,6 +85,8 @@ class Operations:
         """SQL that shows a cheap term: a time in the spec's zone, a number as it is on paper."""
         if term.type == TIMESTAMP:
             return zones.on_calendar(term.sql, self._zone)
+        if term.type == MONTHS:
+            return f"({term})::VARCHAR"
         return rounding_errors.shortest(term) if self._may_be_off(term) else term.sql
 
     def apply(self, function: Function, terms: Sequence[Term], count: int | None = None) -> Term:
@@ -189,7 +201,8 @@ class Operations:
                 value = zones.elapsed(left.sql, right.sql, self._zone)
             else:
                 time, duration = (left, right) if left.type == TIMESTAMP else (right, left)
-                value = zones.moved(time.sql, operator, duration.sql, self._zone)
+                move = zones.moved_by_months if duration.type == MONTHS else zones.moved
+                value = move(time.sql, operator, duration.sql, self._zone)
         return Term(f"try({value})", result, max(left.layer, right.layer))
 
 

@@ -6,10 +6,10 @@ masks has the boxes that are not false, and of these, one that tests a null is u
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import prod
 
 from threeway_core import sql
@@ -18,8 +18,8 @@ from threeway_core.expression_sql.comparisons import (
     Formula,
     Junction,
     Scale,
-    bits_of,
     formula_of,
+    runs_of,
     tests_in,
 )
 from threeway_core.expression_sql.terms import Term
@@ -124,7 +124,8 @@ class RuleIndex:
             starts = {}
             for axis in dict.fromkeys(axis for box in boxes for axis in box):
                 scale = self._scales[axis]
-                runs += (f"{mask:032x}{length}" for mask, length in _runs(boxes, axis, scale))
+                sets = (box.get(axis, scale.whole) | 1 << scale.size for box in boxes)  # and null
+                runs += (f"{mask:032x}{count}" for mask, count in runs_of(sets, scale.size + 1))
                 starts[axis], offset = offset, offset + scale.size + 1
             lookups.append(starts)
         # As a constant, this list would be copied value by value each time that DuckDB plans.
@@ -217,19 +218,6 @@ def _united(boxes: list[_Box]) -> list[_Box]:
     for [(axis, stretches)] in (box.items() for box in boxes if len(box) == 1):
         alone[axis] |= stretches
     return [{axis: one} for axis, one in alone.items()] + [box for box in boxes if len(box) > 1]
-
-
-def _runs(boxes: list[_Box], axis: Axis, scale: Scale) -> Iterator[tuple[int, int]]:
-    """The mask of each stretch, and then that of null, each with the times that it repeats."""
-    changes: dict[int, int] = defaultdict(int, {0: 0, scale.size + 1: 0})
-    for bit, box in enumerate(boxes):
-        allowed = box.get(axis, scale.whole) | 1 << scale.size
-        for stretch in bits_of(allowed ^ allowed << 1):
-            changes[stretch] |= 1 << bit
-    mask = 0
-    for start, end in pairwise(sorted(changes)):
-        mask ^= changes[start]
-        yield mask, end - start
 
 
 def _mask(flags: Iterable[bool]) -> int:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, SerializeAsAny
 
-from threeway_core.values import Frozen
+from threeway_core.values import Frozen, Months
 
-Value = None | bool | float | str | timedelta
+Value = None | bool | float | str | timedelta | Months
 
 
 class Node(Frozen):
@@ -97,6 +97,13 @@ def expressions_in(part: object) -> Iterator[Node]:
     elif isinstance(part, tuple | list):
         for element in part:
             yield from expressions_in(element)
+
+
+def resolved(expr: Node, lets: Mapping[str, Node]) -> Node:
+    """What a `let` stands for, or any other expression as it is."""
+    while isinstance(expr, Let):
+        expr = lets[expr.name]
+    return expr
 
 
 class DependencyAnalyzer:

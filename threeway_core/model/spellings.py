@@ -17,6 +17,7 @@ from threeway_core.model.expressions import (
     Let,
     Node,
     expressions_in,
+    resolved,
 )
 
 
@@ -24,16 +25,10 @@ def compared_texts(
     parts: object, lets: Mapping[str, Node]
 ) -> dict[Column | Context, tuple[str, ...]]:
     """The literal texts that each column or context value is directly tested to equal."""
-
-    def resolved(expr: Node) -> Node:
-        while isinstance(expr, Let):
-            expr = lets[expr.name]
-        return expr
-
     texts: dict[Column | Context, set[str]] = defaultdict(set)
     for root in (*expressions_in(parts), *lets.values()):
         for comparison in _equalities(root):
-            sides = [resolved(operand) for operand in comparison.operands]
+            sides = [resolved(operand, lets) for operand in comparison.operands]
             values = [side.value for side in sides if isinstance(side, Constant)]
             for column in (side for side in sides if isinstance(side, Column | Context)):
                 texts[column].update(value for value in values if isinstance(value, str))

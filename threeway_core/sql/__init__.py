@@ -8,7 +8,9 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 
-Scalar = None | bool | int | float | str | date | datetime | timedelta
+from threeway_core.values import Months
+
+Scalar = None | bool | int | float | str | date | datetime | timedelta | Months
 
 _LONGEST_PLAIN_LIST = 200
 _JSON_TYPES = {bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE", str: "VARCHAR"}
@@ -38,6 +40,8 @@ def literal(value: Scalar | Sequence[Scalar]) -> str:
             return f"DATE '{value.isoformat()}'"
         case timedelta():
             return f"to_microseconds({value // timedelta(microseconds=1)})"
+        case Months():
+            return f"to_months({value.count})"
         case _:
             return f"[{', '.join(map(literal, value))}]"
 
@@ -76,6 +80,11 @@ def fixed_text(value: str) -> str | None:
 def is_null(value: str) -> bool:
     """Whether some SQL is a literal null, either bare or of text."""
     return value in ("NULL", "NULL::VARCHAR")
+
+
+def is_months(value: str) -> bool:
+    """Whether some SQL is a literal of calendar months."""
+    return value.startswith("to_months(")
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:

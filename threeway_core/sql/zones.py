@@ -56,9 +56,16 @@ def moved(time: str, operator: str, duration: str, zone: str) -> str:
     """A time plus or minus a duration. From a date, days are those of the calendar."""
     if zone == "UTC":
         return f"{time} {operator} {duration}"
+    if sql.is_months(duration):
+        return moved_by_months(time, operator, duration, zone)
     by_calendar = to_utc(f"({_day(time, zone)} {operator} {duration})", zone)
     counts_days = _counts_days(time, duration, zone)
     return sql.case([(counts_days, by_calendar)], f"{time} {operator} {duration}")
+
+
+def moved_by_months(time: str, operator: str, months: str, zone: str) -> str:
+    """The same time of day on the zone's clocks, some calendar months later or earlier."""
+    return to_utc(f"({on_calendar(time, zone)} {operator} {months})", zone)
 
 
 def elapsed(end: str, start: str, zone: str) -> str:

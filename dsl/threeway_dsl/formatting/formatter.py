@@ -8,6 +8,7 @@ from lark import Token
 
 from threeway_core.errors import ThreewayError
 from threeway_dsl.diagnostics import Findings, SourceError, SpecError, SpecFile, display_width
+from threeway_dsl.formatting.unparse import MONTHS_IN, SECONDS_IN
 from threeway_dsl.parsing.parser import is_too_large, tokens_of
 from threeway_dsl.parsing.recovery import parse_around_errors
 
@@ -17,7 +18,7 @@ _WIDEST_ALIGNED = 60  # a wider cell sticks out, so that it does not stretch eve
 _NAMES = {"NAME", "QUOTED_NAME", "CHANCE"}
 _CALLED = _NAMES | {"REQUESTS"}
 _VERBATIM = _NAMES | {"STRING", "NUMBER"}
-_UNITS = {unit + s for unit in ("SECOND", "MINUTE", "HOUR", "DAY", "WEEK") for s in ("", "S")}
+_UNITS = {unit.upper() + s for unit in (*SECONDS_IN, *MONTHS_IN) for s in ("", "S")}
 _OPENERS, _CLOSERS = {"LPAR", "LSQB", "LBRACE"}, {"RPAR", "RSQB", "RBRACE"}
 _ENDS_VALUE = _VERBATIM | _UNITS | _CLOSERS | {"TRUE", "FALSE", "NULL", "END"}
 _SOURCES = {"ITEMS", "EVIDENCE", "HISTORY", "OUTCOMES"}
@@ -90,7 +91,7 @@ class _Writer:
         if last.is_blank and not follows_text:
             self._lines.pop()
         depth = self._brackets[-1] + 1 if self._brackets else int(self._in_block)
-        is_table = self._in_block and self._is_in("LOSSES", "TEST")
+        is_table = self._in_block and self._is_in("LOSSES", "TABLE", "TEST")
         table = self._statement.start_pos if is_table and self._statement else None
         self._lines.append(_OutputLine(depth, table=table))
         self._must_break = False
@@ -116,7 +117,7 @@ class _Writer:
         if is_first and not (self._in_block or self._brackets):
             self._statement = token
             line.table = "sources" if kind in _SOURCES else None
-        if kind == "VBAR" and is_first and self._is_in("TEST"):
+        if kind == "VBAR" and is_first and self._is_in("TABLE", "TEST"):
             return
         if kind == "VBAR" or self._starts_cell(token, line):
             line.cells.append("")

@@ -15,9 +15,11 @@ from threeway_core.model.expressions import (
     Score,
     Value,
 )
+from threeway_core.values import Months
 
 RESERVED = frozenset({"case", "not", "null", "true", "false"})
 SECONDS_IN = {"week": 604800, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+MONTHS_IN = {"year": 12, "month": 1}
 
 _SUPPLIED = frozenset({"as_of", "waited"})
 _OR, _AND, _NOT, _PREDICATE, _SUM, _PRODUCT, _SIGNED, _ATOM = range(8)
@@ -47,6 +49,9 @@ def unparse_value(value: Value | int) -> str:
             )
             count = seconds / SECONDS_IN[unit]
             return f"{unparse_value(count)} {unit}{'' if count == 1 else 's'}"
+        case Months(count=months):
+            unit = "month" if months % 12 or not months else "year"
+            return f"{months // MONTHS_IN[unit]} {unit}{'' if months == MONTHS_IN[unit] else 's'}"
     return repr(value).removesuffix(".0")
 
 

@@ -26,7 +26,7 @@ from threeway_core.model.expressions import (
     Value,
 )
 from threeway_core.sql.zones import local
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TIMESTAMP, ValueType, fold
+from threeway_core.values import BOOLEAN, DURATION, NUMBER, TIMESTAMP, Months, ValueType, fold
 from threeway_dsl.diagnostics import (
     Diagnostic,
     Findings,
@@ -36,13 +36,14 @@ from threeway_dsl.diagnostics import (
     UndefinedNameError,
     span_of,
 )
-from threeway_dsl.formatting.unparse import SECONDS_IN, unparse
+from threeway_dsl.formatting.unparse import MONTHS_IN, SECONDS_IN, unparse
 from threeway_dsl.lowering.numbers import require_short
 from threeway_dsl.lowering.symbols import Declarations
 from threeway_dsl.lowering.type_inference import Inference, TypeVariable, expect, typed, unify
 from threeway_dsl.parsing.parser import parts, unquoted
 
 CLOCK = {"as_of": TIMESTAMP, "waited": DURATION}
+MOST_MONTHS = 12_000
 _LONGEST_DURATION = timedelta(days=365_000)
 _OPERATORS = {"either": "or", "both": "and", "not_": "not", "is_in": "in", "is_null": "is null"}
 
@@ -276,8 +277,14 @@ def _value(node: Syntax) -> Value:
     if node.data == "keyword":
         return {"true": True, "false": False}.get(token.casefold())
     number = float(token)
-    if unit:
-        seconds = number * SECONDS_IN[parts(unit[0])[0].casefold().removesuffix("s")]
+    word = parts(unit[0])[0].casefold().removesuffix("s") if unit else None
+    if word in MONTHS_IN:
+        months = number * MONTHS_IN[word]
+        if not (months <= MOST_MONTHS and months.is_integer()):
+            raise SourceError(node, "this must be a whole number of months, up to 1,000 years")
+        return Months(int(months))
+    if word:
+        seconds = number * SECONDS_IN[word]
         if seconds > _LONGEST_DURATION.total_seconds():
             raise SourceError(node, "a duration may be at most 365,000 days")
         return timedelta(seconds=seconds)

@@ -10,7 +10,7 @@ from threeway_core.model.dialect import Dialect
 from threeway_core.policy import Schedule
 from threeway_dsl.diagnostics import SourceError, Syntax
 from threeway_dsl.lowering.expressions import Lowering
-from threeway_dsl.lowering.stages import read_duration
+from threeway_dsl.lowering.stages import read_wait
 from threeway_dsl.parsing.parser import parts, unquoted
 
 
@@ -20,7 +20,10 @@ def read_schedule(lowering: Lowering, node: Syntax) -> Schedule:
     if when.data == "on_new_data":
         return Schedule()
     if when.data == "every":
-        every = read_duration(lowering, parts(when)[0])
+        every = read_wait(lowering, parts(when)[0])
+        if not isinstance(every, timedelta):
+            hint = 'write a cron line, such as `schedule "0 2 1 * *"` for the first of each month'
+            raise SourceError(when, "months differ in length, so they are no interval", hint)
         if every < timedelta(seconds=1):
             raise SourceError(when, "runs must be at least a second apart")
         return Schedule(every=every)

@@ -13,10 +13,19 @@ from threeway_core.strategies.base import LearnedStrategy
 from threeway_core.thresholds import THRESHOLDS
 from threeway_core.thresholds.by_hand import Bound, ByHand
 from threeway_core.thresholds.least_loss import LeastLoss
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, WITHDRAWN
+from threeway_core.values import (
+    BOOLEAN,
+    DURATION,
+    MONTHS,
+    NUMBER,
+    TEXT,
+    TIMESTAMP,
+    WITHDRAWN,
+    Months,
+)
 from threeway_dsl.diagnostics import Findings, SourceError, Syntax, span_of
 from threeway_dsl.lowering.calls import keyword_of, read_kind
-from threeway_dsl.lowering.expressions import Lowering
+from threeway_dsl.lowering.expressions import MOST_MONTHS, Lowering
 from threeway_dsl.lowering.sources import require_only_columns
 from threeway_dsl.lowering.type_inference import expect, unify
 from threeway_dsl.parsing.parser import parts
@@ -142,7 +151,7 @@ def read_resolution(lowering: Lowering, node: Syntax) -> Resolution:
     after, since = None, None
     if "after" in clauses:
         duration, start = parts(clauses["after"])
-        after = read_duration(lowering, duration)
+        after = read_wait(lowering, duration)
         since = lowering.expr(start, TIMESTAMP) if start else None
     strategy = read_kind(lowering, kind, STRATEGIES, "strategy")
     if isinstance(strategy, LearnedStrategy):
@@ -159,6 +168,16 @@ def read_resolution(lowering: Lowering, node: Syntax) -> Resolution:
         strategy=strategy,
         because=lowering.clause(because, TEXT),
     )
+
+
+def read_wait(lowering: Lowering, node: Syntax) -> timedelta | Months:
+    """The value of a constant duration, or of some calendar months."""
+    if lowering.typed(node).type.settled != MONTHS:
+        return read_duration(lowering, node)
+    months = lowering.constant(node)
+    if not isinstance(months, Months) or not 0 <= months.count <= MOST_MONTHS:
+        raise SourceError(node, "expected some months, such as `6 months`")
+    return months if months.count else timedelta(0)
 
 
 def read_duration(lowering: Lowering, node: Syntax) -> timedelta:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar, get_args
 
 from threeway_core.compiler.verdicts import MAX_EVIDENCE
+from threeway_core.model.decision_tables import DecisionTable
 from threeway_core.model.dialect import Dialect
 from threeway_core.policy import Input, Policy, Stage
 from threeway_dsl.diagnostics import (
@@ -18,6 +19,7 @@ from threeway_dsl.diagnostics import (
     UndefinedNameError,
     span_of,
 )
+from threeway_dsl.lowering.decision_tables import as_let, read_table
 from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
@@ -58,6 +60,8 @@ class Statements:
         self._named: dict[str, dict[str, Syntax]] = defaultdict(dict)
         for node in parts(tree):
             self._by_kind[node.data].append(node)
+            if node.data == "table":
+                self._by_kind["let"].append(as_let(node, findings))
 
     def policy(self, settings: Mapping[str, str]) -> Policy | None:
         """The policy of the statements that are right, or None where they are too few for one."""
@@ -110,6 +114,16 @@ class Statements:
             "challenger": paths[0] if paths else None,
         }
 
+    def _tables(self) -> dict[str, DecisionTable]:
+        self._named["table"] = {
+            name: node
+            for node in self._by_kind["table"]
+            for name, let in self._named["let"].items()
+            if parts(let)[0] is parts(node)[0]
+        }
+        found = self._each_named("table", lambda *given: (given[2], read_table(*given)))
+        return {name: table for name, table in found if table}
+
     def _declare(self) -> None:
         for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone", "challenger"):
             with self._findings.collecting():
@@ -143,7 +157,7 @@ class Statements:
                 results.append(read(self._lowering, node))
         return results
 
-    def _each_named(self, what: What, read: Callable[[Lowering, Syntax, str], T]) -> list[T]:
+    def _each_named(self, what: str, read: Callable[[Lowering, Syntax, str], T]) -> list[T]:
         results = []
         for name, node in self._named[what].items():
             with self._findings.collecting():
@@ -155,8 +169,9 @@ class Statements:
 
         def read(lowering: Lowering, node: Syntax, name: str) -> Stage | None:
             lacks_a_line = any(
-                node.meta.line <= line <= node.meta.end_line
-                for line in self._findings.skipped_lines
+                skipped.file == span_of(node).file
+                and node.meta.line <= skipped.line <= node.meta.end_line
+                for skipped in self._findings.skipped_lines
             )
             # Rules stand alone, but the lines of a scored stage make no sense without each other.
             if lacks_a_line and {line.data for line in parts(node)[2:]} != {"rule"}:

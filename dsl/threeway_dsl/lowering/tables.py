@@ -66,7 +66,8 @@ def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
     title, *rows = parts(node)
     name, places = unquoted(title), lowering.names.places
     if first := places.get(("test", name, 1)):
-        raise SourceError(title, f"the test on line {first.line} has this name too", "rename one")
+        line = first.seen_from(span_of(title))
+        raise SourceError(title, f"the test on {line} has this name too", "rename one")
     if len(rows) < 2:
         raise UndefinedNameError(title, "a test needs a header and at least one row")
     words = [word for word in map(_word, parts(rows[0])) if word]

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.functions import SUMS
-from threeway_core.values import NUMBER, TEXT, TIMESTAMP, ValueType, utc
+from threeway_core.values import MONTHS, NUMBER, TEXT, TIMESTAMP, ValueType, utc
 from threeway_dsl.diagnostics import Findings, SourceError, Span
 from threeway_dsl.formatting.unparse import unparse_value
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
 _MOST_ROUNDS = 20
+_MONTHS_HINT = (
+    "months differ in length, so write `months_between(start, end) >= 6`,"
+    " or add them to a time: `start + 6 months <= end`"
+)
 _DESCRIPTIONS = {
     "number": "a number",
     "text": "text",
     "boolean": "true or false",
     "duration": "a duration",
+    "months": "calendar months",
     "ordered": "an ordered value",
 }
 
@@ -63,6 +68,8 @@ class TypeVariable:
         root = self.root
         if root.known:
             return root.known == wanted or (root.known.is_time and wanted.is_time)
+        if wanted == MONTHS:
+            return not (root.text_at or root.column)  # no cell holds them
         return not root.text_at or wanted.is_time or wanted.name in ("text", "ordered")
 
     def describe(self) -> str:
@@ -104,6 +111,11 @@ def expect(variable: TypeVariable, wanted: ValueType, at: Span) -> None:
 
 
 def _conflict(wanted: TypeVariable, found: TypeVariable, at: Span) -> SourceError:
+    if MONTHS in (wanted.known, found.known):
+        message = f"expected {wanted.describe()}, but this is {found.describe()}"
+        if not (wanted.has_clue and found.has_clue):
+            message = "a column cannot hold calendar months"
+        return SourceError(at, message, _MONTHS_HINT)
     hint = None
     if {wanted.settled.name, found.settled.name} == {"number", "duration"}:
         hint = "give the number a unit, as in `30 days`"
@@ -112,7 +124,7 @@ def _conflict(wanted: TypeVariable, found: TypeVariable, at: Span) -> SourceErro
         if column.column and clue and clue != at:
             message = (
                 f"`{column.column}` is used as {other.describe()} here,"
-                f" but as {column.describe()} on line {clue.line}"
+                f" but as {column.describe()} on {clue.seen_from(at)}"
             )
             return SourceError(at, message, hint or "a column has one type in the whole spec")
     return SourceError(at, f"expected {wanted.describe()}, but this is {found.describe()}", hint)
@@ -128,10 +140,12 @@ class _Sum:
 
     def settle(self, guess: bool = False) -> bool:
         """Give the sides their types if only one reading fits or, on a `guess`, the first."""
+        has_months = any(side.root.known == MONTHS for side in self.sides)
         readings = [
             (left, right, result)
             for left, operators, right, result in SUMS
             if self.operator in operators
+            and has_months == (MONTHS in (left, right))
             and all(map(TypeVariable.may_be, self.sides, (left, right, result)))
         ]
         if not readings:
@@ -139,7 +153,7 @@ class _Sum:
             verb = f"give {result}" if self.sides[2].has_clue else "make sense"
             message = f"{left} {self.operator} {right} does not {verb}"
             hint = "join text with `concat`; move a date by a duration, such as `30 days`"
-            raise SourceError(self.at, message, hint)
+            raise SourceError(self.at, message, _MONTHS_HINT if has_months else hint)
         if len(readings) > 1 and not guess:
             return False
         for side, wanted in zip(self.sides, readings[0], strict=True):

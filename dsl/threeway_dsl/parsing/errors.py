@@ -17,7 +17,7 @@ _TERMINALS = {
 }
 _OPERATORS = {"PLUS", "MINUS", "STAR", "SLASH", "AND", "OR", "IS", "IN", "BETWEEN"}
 _OPERATORS |= {"EQ", "NE", "LT", "LE", "GT", "GE"}
-_UNITS = {"SECOND", "MINUTE", "HOUR", "DAY", "WEEK"}
+_UNITS = {"SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "YEAR"}
 _CHARACTER_HINTS = {
     "&": "write `and`",
     "!": "write `not`, or `!=`",
@@ -81,6 +81,8 @@ def _habit(token: Token, text: str, accepted: set[str]) -> str | None:
         return "join two comparisons with `and`, or write `between`"
     if token == "|" and before.rstrip().endswith("|"):
         return "write `null` in a cell that has no value"
+    if "|" in before + text[at : at + 80].partition("\n")[0] and token[:1] in (",", "[", "."):
+        return "in a table, write a list as `in (a, b)`, a range as `between a and b`, and 1_000"
     if token.type == "_NL" and "NUMBER" in accepted:
         return "to go on to the next line, put the expression in ( )"
     # Where a name may stand, a misspelt keyword is taken for one, and the error comes a word late.

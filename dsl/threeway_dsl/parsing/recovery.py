@@ -10,11 +10,11 @@ from threeway_dsl.parsing.parser import MAX_BYTES, is_too_large, parse_tree
 
 _MOST_TRIES = 30
 _BRACKETS = re.compile(r'''"""[\s\S]*?"""|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|#.*|[][(){}\n]''')
-_OPENS_BLOCK = re.compile(r"(?i)\s*(stage|losses|resolve|test)\b")
+_OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|test)\b")
 _STATEMENT = re.compile(
     r"(?i)\s*(resolve|reconsider|(decision|items|evidence|history|outcomes|column|let|losses|stage"
     r"|expect|monitor|challenger"
-    r"|timezone|output|schedule|test)\s+[^\s|])"
+    r"|include|table|timezone|output|schedule|test)\s+[^\s|])"
 )
 
 
@@ -41,7 +41,7 @@ def parse_around_errors(file: SpecFile, findings: Findings) -> Syntax | None:
         except SourceError as mistake:
             error, text = _step_over(mistake.diagnostic, text)
             findings.errors.append(error)
-            findings.skipped_lines.append(error.place.line)
+            findings.skipped_lines.append(error.place)
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from threeway.audit.trace import StageTrace, StrategyTrace, Trace, trace
+from threeway.audit.trace import StageTrace, StrategyTrace, TableTrace, Trace, trace
 from threeway.ledger import (
     Inputs,
     KeyPart,
@@ -42,6 +42,7 @@ class Event:
     spec_sha256: str
     settings: dict[str, str]
     values: dict[str, Any]
+    tables: list[TableTrace]
     stages: list[StageTrace]  # empty where a person decided
     strategies: list[StrategyTrace]
 
@@ -119,6 +120,7 @@ def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
         spec_sha256=record.spec_sha256,
         settings=record.settings,
         values=traced.values,
+        tables=traced.tables,
         stages=traced.stages if is_computed else [],
         strategies=traced.strategies if is_computed else [],
     )

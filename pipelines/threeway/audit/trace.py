@@ -7,6 +7,7 @@ from typing import Any
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stages import ERROR
+from threeway_core.compiler.table_rows import table_rows
 from threeway_core.model import subjects
 from threeway_core.policy import Policy, Resolution
 from threeway_core.sql.database import Database
@@ -48,10 +49,20 @@ class StrategyTrace:
 
 
 @dataclass(frozen=True)
+class TableTrace:
+    """The row of a decision table that gave an item its value."""
+
+    table: str
+    row: int | None  # from 1; 0 where none fits, and None where an unknown input leaves that open
+    condition: str | None  # of that row
+
+
+@dataclass(frozen=True)
 class Trace:
     """One item's way through a plan, from its values to its decision."""
 
     values: dict[str, Any]  # the columns that the ledger had stored, then the lets that were used
+    tables: list[TableTrace]
     stages: list[StageTrace]  # those that the item reached
     strategies: list[StrategyTrace]  # the lines of `resolve` that were tried
     waiting_for: str | None
@@ -64,10 +75,12 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
     values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
     maybe_unseen = [column for column in policy.columns if column in null_causes.unseen]
     unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in maybe_unseen}
+    rows = table_rows(plan)
     values |= plan.scope.used_lets()
     wanted = [
         *values.values(),
         *unseen.values(),
+        *rows.values(),
         plan.outcome["waiting_for"],
         plan.staged["decision"],
     ]
@@ -114,11 +127,19 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
     seen = {name: found[v] for name, v in values.items() if not found.get(unseen.get(name, ""))}
     return Trace(
         seen,
+        [_table_trace(policy, name, found[number]) for name, number in rows.items()],
         stages,
         strategies,
         found[plan.outcome["waiting_for"]],
         found[plan.outcome["decision"]],
     )
+
+
+def _table_trace(policy: Policy, name: str, number: float | None) -> TableTrace:
+    if not number:
+        return TableTrace(name, None if number is None else 0, None)
+    condition = policy.tables[name].rows[int(number) - 1]
+    return TableTrace(name, int(number), unparse(condition, policy.items.name))
 
 
 def line_text(policy: Policy, line: Resolution) -> str:

@@ -30,7 +30,6 @@ class Headers:
         self.absent: list[str] = []  # the sources that have nothing yet
         self._spec, self._resolver = spec, resolver
         self._has_run = ledger_path(spec, None).exists()
-        self._lines = spec.text.split("\n")
         self._parts: dict[str, list[Part]] = {}
         wanted = {feed.name: _columns_of(spec.policy, feed) for feed in spec.policy.feeds}
         for feed in spec.policy.feeds:
@@ -97,7 +96,7 @@ class Headers:
                     )
         near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
         place = self._spec.places[column]
-        before = self._lines[place.line - 1][: place.column - 1][-200:]
+        before = place.whole_line[: place.column - 1][-200:]
         if policy.types.get(column) == TEXT and _BEFORE_A_VALUE.search(before):
             return f"if you mean the text, write {unparse_value(column.name)}; {near or error.hint}"
         return near or error.hint

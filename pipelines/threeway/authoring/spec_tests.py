@@ -10,6 +10,7 @@ from threeway.audit.trace import Trace, trace
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stages import ERROR
+from threeway_core.compiler.table_rows import is_consulted, table_rows
 from threeway_core.model import subjects
 from threeway_core.model.causes import Cause
 from threeway_core.model.expressions import Arrived, Value
@@ -106,7 +107,7 @@ def _plain(value: object, sql_type: str, timezone: str) -> object:
 
 
 def _targets(plan: Plan) -> dict[Target, str]:
-    """Each rule, region and strategy, with the condition that it gave an item its answer."""
+    """Each rule, region, table row and strategy, with the condition that it decided an item."""
     targets: dict[Target, str] = {}
     for stage, compiled in zip(plan.policy.stages, plan.stages, strict=True):
         if isinstance(stage, RuleStage):
@@ -121,6 +122,10 @@ def _targets(plan: Plan) -> dict[Target, str]:
             by_hand = stage.thresholds
             for action in by_hand.bounds if isinstance(by_hand, ByHand) else ("accept", "reject"):
                 targets[("stage", stage.name), action] = f"{compiled.decision} = '{action}'"
+    for name, row in table_rows(plan).items():
+        [given] = plan.scope.query.step("row", {"row": sql.case([(is_consulted(plan, name), row)])})
+        for number in range(1, len(plan.policy.tables[name].rows) + 1):
+            targets[("row", name, number), ""] = f"{given} = {number}"
     is_open = [f"{plan.staged['decision']} = 'defer'"]
     lines = zip(plan.policy.resolve, plan.resolutions, strict=True)
     for number, (written, line) in enumerate(lines, 1):

@@ -146,7 +146,7 @@ def _judged(
     for stage, problem in database.rows(
         f"SELECT decided_by, reason FROM {judged} WHERE decision = '{ERROR}' ORDER BY ALL LIMIT 1"
     ):
-        location = f"{spec.path}:{spec.places['stage', stage].line}"
+        location = str(spec.places["stage", stage])
         raise DataError(f"{location}: in stage `{stage}`, for a case of `{history}`: {problem}")
     return judged
 

@@ -17,16 +17,19 @@ _MOST_SHOWN = 50
 
 
 @click.command("check")
-@options.spec
+@options.specs
+@click.option("--strict", is_flag=True, help="Fail on a warning too.")
 @options.sources
 @options.settings
 @options.as_json
-def command(as_json: bool, **arguments: Any) -> None:
-    """Find what is wrong or doubtful in a spec, without running it."""
-    result = threeway.check(**arguments)
+def command(specs: tuple[str, ...], strict: bool, as_json: bool, **arguments: Any) -> None:
+    """Find what is wrong or doubtful in specs, or folders of them, without a run."""
+    result = threeway.check(*specs, **arguments)
     show(result, as_json, _lines)
     if result.errors:
         sys.exit(2)
+    if strict and result.warnings:
+        sys.exit(1)
 
 
 def _lines(result: "CheckResult") -> Iterator[str]:
@@ -37,4 +40,9 @@ def _lines(result: "CheckResult") -> Iterator[str]:
     if result.not_checked:
         yield f"No data yet to check the columns of: {', '.join(result.not_checked)}."
     yield from (f"losses {name}: {cuts}" for name, cuts in result.losses.items())
-    yield f"{counted(len(result.errors), 'error')}, {counted(len(result.warnings), 'warning')}."
+    among = f" in {len(result.specs):,} specs" * (len(result.specs) > 1)
+    errors, warnings = (
+        counted(len(result.errors), "error"),
+        counted(len(result.warnings), "warning"),
+    )
+    yield f"{errors}, {warnings}{among}."

@@ -44,7 +44,7 @@ def _event_lines(event: "Event") -> Iterator[str]:
     for name, value in event.values.items():
         exact = repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)
         yield f"  {name} = {'null' if value is None else exact}"
-    yield from (f"  {line}" for line in trace_lines(event.stages, event.strategies))
+    yield from (f"  {line}" for line in trace_lines(event))
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 @click.command("fmt")
-@click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=click.Path())
+@options.specs
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a spec would change.")
 @options.as_json
 def command(specs: tuple[str, ...], check: bool, as_json: bool) -> None:
-    """Lay specs out in the standard way, keeping their meaning and comments."""
+    """Lay out specs, or folders of them, keeping their meaning and comments."""
     result = threeway.fmt(*specs, check=check)
     show(result, as_json, partial(_lines, check))
     if check and result.changed:

@@ -23,6 +23,7 @@ def named_values(
 
 
 spec = click.argument("spec", type=click.Path())
+specs = click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=click.Path())
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
 force = click.option(

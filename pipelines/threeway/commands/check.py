@@ -6,7 +6,7 @@ from threeway.authoring.headers import Headers
 from threeway.engine.challenger import Challenger
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.specs import AnyPath, Settings, read_spec_text
+from threeway.specs import AnyPath, Settings, decision_files, read_spec_text
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.losses import Cuts, cuts_of
 from threeway_core.sql.database import Database
@@ -16,8 +16,9 @@ from threeway_dsl.checks.lints import warnings_in
 
 @dataclass(frozen=True)
 class Finding:
-    """An error or a warning, at a line and column of a spec."""
+    """An error or a warning, at a line and column of a spec or of a file that it includes."""
 
+    path: str
     line: int
     column: int
     message: str
@@ -33,14 +34,30 @@ class CheckResult:
     warnings: list[Finding]
     losses: dict[str, Cuts]  # of each constant loss table
     not_checked: list[str]  # the sources that have no data yet to check columns against
+    specs: list[str]  # those that were checked. With several, each name above starts with its own.
 
 
 def check(
-    spec: AnyPath, *, sources: Overrides | None = None, settings: Settings | None = None
+    spec: AnyPath,
+    *more: AnyPath,
+    sources: Overrides | None = None,
+    settings: Settings | None = None,
 ) -> CheckResult:
-    """Find what is wrong or doubtful in a spec. Its errors are returned, not raised."""
-    text = read_spec_text(spec)
-    parsed, errors = parse_draft(text, str(spec), settings)
+    """Find what is wrong or doubtful in specs, or folders of them. Errors are returned."""
+    found = {path: _check(path, sources, settings) for path in decision_files([spec, *more])}
+    results = {f"{path}: " * (len(found) > 1): result for path, result in found.items()}
+    return CheckResult(
+        # A file that two specs include has its mistakes only once.
+        list({error: None for one in results.values() for error in one.errors}),
+        list({warning: None for one in results.values() for warning in one.warnings}),
+        {of + name: cuts for of, one in results.items() for name, cuts in one.losses.items()},
+        [of + name for of, one in results.items() for name in one.not_checked],
+        list(found),
+    )
+
+
+def _check(path: str, sources: Overrides | None, settings: Settings | None) -> CheckResult:
+    parsed, errors = parse_draft(read_spec_text(path), path, settings, read=read_spec_text)
     warnings, losses, absent = [], {}, []
     if parsed and not errors:
         policy, warnings = parsed.policy, warnings_in(parsed)
@@ -58,12 +75,12 @@ def check(
             headers = Headers(parsed, resolver_for(parsed, database, sources))
         errors, absent = errors + headers.errors, headers.absent
         warnings += headers.unwatchable()
-    return CheckResult(findings(errors), findings(warnings), losses, absent)
+    return CheckResult(findings(errors), findings(warnings), losses, absent, [path])
 
 
 def findings(diagnostics: list[Diagnostic]) -> list[Finding]:
     """The diagnostics as findings: rendered, in the spec's order, and without repeats."""
     return [
-        Finding(d.place.line, d.place.column, d.message, d.hint, d.render())
+        Finding(d.place.path, d.place.line, d.place.column, d.message, d.hint, d.render())
         for d in sorted(dict.fromkeys(diagnostics), key=lambda found: found.place)
     ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from threeway.atomic import replacing
-from threeway.specs import AnyPath, read_spec_text
+from threeway.specs import AnyPath, read_spec_text, spec_files
 from threeway_core.errors import ThreewayError
 from threeway_dsl import formatted
 
@@ -18,8 +18,8 @@ class Formatted:
 
 
 def fmt(*specs: AnyPath, check: bool = False) -> Formatted:
-    """Lay out specs in place. If one has a syntax error, none is written."""
-    texts = {str(spec): read_spec_text(spec) for spec in specs}
+    """Lay out specs, and those in folders, in place. If one has a syntax error, none is written."""
+    texts = {path: read_spec_text(path) for path in spec_files(specs)}
     laid_out = {path: formatted(text, path) for path, text in texts.items()}
     changed = [path for path in texts if laid_out[path] != texts[path]]
     for path in () if check else changed:

@@ -9,10 +9,10 @@ from threeway.commands.check import Finding, findings
 from threeway.options import clock
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.specs import AnyPath, Settings, load_spec
+from threeway.specs import AnyPath, Settings, decision_files, load_spec
 from threeway.training.fitting import fit_models
 from threeway_core.sql.database import Database
-from threeway_dsl import Spec
+from threeway_dsl import Spec, SpecError
 from threeway_dsl.checks.lints import stray_test_columns
 from threeway_dsl.formatting.unparse import unparse, unparse_value
 
@@ -23,7 +23,9 @@ _MOST_TRACES = 20
 class Failure:
     """A row of a test that did not get the decision or the reason that it expects."""
 
+    spec: str
     test: str
+    path: str  # of the file that has the row, which the spec may include
     line: int
     row: dict[str, str]  # its inputs, as a spec writes them
     expected: str
@@ -34,10 +36,11 @@ class Failure:
     why: Trace | None  # for the first few
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Unreached:
-    """A rule, region or strategy that decided no row of any test."""
+    """A rule, region, table row or strategy that decided no row of any test."""
 
+    path: str
     line: int
     text: str
 
@@ -50,26 +53,47 @@ class TestResult:
     passed: int  # rows
     failed: int
     failures: list[Failure]
-    unreached: list[Unreached]  # the rules, regions and strategies that decided no row
+    unreached: list[Unreached]
     warnings: list[Finding]
+    untested: list[str]  # the specs that have no tests
 
     @property
     def ok(self) -> bool:
-        """Whether there was a row to test, and every row passed."""
-        return self.passed > 0 and not self.failed
+        """Whether each spec had a row to test, and every row passed."""
+        return not (self.untested or self.failed)
 
 
 def test(
     spec: AnyPath,
-    *,
+    *more: AnyPath,
     as_of: str | datetime | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
 ) -> TestResult:
-    """Decide each row of the spec's tests as a run would. It reads only the histories."""
-    loaded = load_spec(spec, settings)
+    """Decide the test rows of specs, or folders of them, as a run would, reading only histories."""
+    specs, errors = [], []
+    for path in decision_files([spec, *more]):
+        try:
+            specs.append(load_spec(path, settings))
+        except SpecError as error:
+            errors += error.diagnostics
+    if errors:
+        raise SpecError(errors)
+    results = [_test(one, sources, as_of) for one in specs]
+    return TestResult(
+        sum(one.tests for one in results),
+        sum(one.passed for one in results),
+        sum(one.failed for one in results),
+        [failure for one in results for failure in one.failures],
+        list({part: None for one in results for part in one.unreached}),
+        list({warning: None for one in results for warning in one.warnings}),
+        [path for one in results for path in one.untested],
+    )
+
+
+def _test(loaded: Spec, sources: Overrides | None, as_of: str | datetime | None) -> TestResult:
     if not loaded.policy.tests:
-        return TestResult(0, 0, 0, [], [], [])
+        return TestResult(0, 0, 0, [], [], [], [loaded.path])
     with Database() as database:
         tested = try_tests(loaded, database, sources, as_of)
         wrong = [(index, case) for index, case in enumerate(tested.all) if not case.has_passed]
@@ -77,14 +101,14 @@ def test(
             _failure(loaded, case, tested.trace(index) if count < _MOST_TRACES else None)
             for count, (index, case) in enumerate(wrong)
         ]
-    lines = loaded.text.split("\n")
     return TestResult(
         len(loaded.policy.tests),
         len(tested.all) - len(failures),
         len(failures),
         failures,
-        sorted((_unreached(loaded, lines, t) for t in tested.unreached), key=lambda u: u.line),
+        sorted(_unreached(loaded, target) for target in tested.unreached),
         findings(stray_test_columns(loaded)),
+        [],
     )
 
 
@@ -115,9 +139,12 @@ def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
         )
         for name, value in cells.items()
     }
+    place = spec.places["test", case.test, case.number]
     return Failure(
+        spec.path,
         case.test,
-        spec.places["test", case.test, case.number].line,
+        place.path,
+        place.line,
         row,
         str(expected),
         None if reason is None else str(reason),
@@ -128,9 +155,9 @@ def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
     )
 
 
-def _unreached(spec: Spec, lines: list[str], target: Target) -> Unreached:
+def _unreached(spec: Spec, target: Target) -> Unreached:
     about, action = target
     span = spec.places[about]
-    written = lines[span.line - 1][span.column - 1 :]
+    written = span.whole_line[span.column - 1 :]
     written = written[: span.width] if span.width > 1 else f"{written} …"
-    return Unreached(span.line, f"stage {about[1]}: {action}" if action else written)
+    return Unreached(span.path, span.line, f"stage {about[1]}: {action}" if action else written)

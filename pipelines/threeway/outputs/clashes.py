@@ -32,7 +32,7 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
                 ("items", spec.policy.items.name), f"{what} would read the open ledger"
             )
     taken: list[_InUse] = [
-        ("the spec", Path(), File(path=spec.path)),
+        *(("the spec", Path(), File(path=path)) for path in (spec.path, *spec.included)),
         ("the ledger", Path(), File(path=str(ledger))),
         *read,
     ]

@@ -12,7 +12,7 @@ from threeway.options import LedgerBusyError, clock
 from threeway.service import worker
 from threeway.service.child_process import ChildProcess
 from threeway.service.news import tell
-from threeway.service.watch import Calendar, Watch, read_calendar, stamp_of
+from threeway.service.watch import Calendar, SpecEdits, Watch, read_calendar, stamp_of
 from threeway.sources.connectors.file_readiness import SETTLE, unsettled
 from threeway_core.errors import ThreewayError
 from threeway_core.policy import Schedule
@@ -41,7 +41,7 @@ class Job:
         self._is_deployed = self._is_cut_off = False
         self._trouble: str | None = None  # what was last told of it
         self._deployed_at: datetime | None = None  # until the first run after that
-        self._spec_stamp: Hashable = None
+        self._edits = SpecEdits(Path(served.spec))
         self._ledger_stamp: Hashable = None
         self._calendar = Calendar()
         self._seen: Mapping[Path, Hashable] = {}  # the files when the last run started
@@ -101,9 +101,7 @@ class Job:
         tell(f"{self._served.decision}: {message}")
 
     def _follow_spec(self) -> None:
-        stamp = stamp_of(Path(self._served.spec))
-        if stamp != self._spec_stamp:
-            self._spec_stamp = stamp
+        if self._edits.has_news():
             with suppress(ThreewayError):  # the next run fails on it; the old schedules stand
                 spec = self._served.request().spec
                 self._is_deployed &= spec.policy.schedules == self._schedules

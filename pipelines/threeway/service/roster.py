@@ -5,7 +5,7 @@ from pathlib import Path
 
 from threeway.printing import printable
 from threeway.service.news import tell
-from threeway.service.watch import stamp_of
+from threeway.service.watch import SpecEdits
 from threeway.specs import Settings, load_spec
 from threeway_core.errors import ThreewayError
 from threeway_dsl import Spec, SpecError
@@ -16,11 +16,12 @@ class Roster:
 
     def __init__(self, paths: Sequence[Path], settings: Settings | None) -> None:
         self._settings = settings
-        self._stamps = {path: stamp_of(path) for path in paths}  # as they were last read
+        self._edits = {path: SpecEdits(path) for path in paths}
         self._broken: set[Path] = set()
         self.sound: list[Spec] = []
         errors = {}
         for path in paths:
+            self._edits[path].has_news()  # from here on
             try:
                 self.sound.append(load_spec(path, settings))
             except SpecError as error:
@@ -38,9 +39,7 @@ class Roster:
     def mended(self) -> Iterator[Spec]:
         """The specs that were broken, have been edited, and now load."""
         for path in sorted(self._broken):
-            stamp = stamp_of(path)
-            if stamp != self._stamps[path]:
-                self._stamps[path] = stamp
+            if self._edits[path].has_news():
                 self._broken.remove(path)
                 try:
                     yield load_spec(path, self._settings)

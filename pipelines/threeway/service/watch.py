@@ -14,7 +14,7 @@ from threeway.options import Resources
 from threeway.sources.connectors.file_readiness import stamp
 from threeway.sources.connectors.listing import matching_files, presence_of_unmatched
 from threeway.sources.resolver import Overrides, SourceResolver, resolve_override
-from threeway.specs import folder_of
+from threeway.specs import files_of, folder_of
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
 from threeway_core.model.sources import File, Select, Source, Table
@@ -30,6 +30,21 @@ def stamp_of(path: Path) -> Hashable:
     with suppress(OSError):
         return stamp(path)
     return None
+
+
+class SpecEdits:
+    """Tells when a spec, or a file that it includes, has been edited. The spec may be broken."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stamps: dict[Path, Hashable] = {}
+
+    def has_news(self) -> bool:
+        """Whether there was an edit since the last call. The first call says that there was."""
+        if self._stamps and all(stamp_of(path) == was for path, was in self._stamps.items()):
+            return False
+        self._stamps = files_of(self._path, stamp_of)
+        return True
 
 
 class Watch:
@@ -52,8 +67,9 @@ class Watch:
 
     def look(self) -> dict[Path, Hashable]:
         """For each file, something that changes when its data does."""
-        spec = Path(self._spec.path)
-        found = {spec: stamp_of(spec)}
+        found = {
+            path: stamp_of(path) for path in map(Path, (self._spec.path, *self._spec.included))
+        }
         for folder, source in self._sources:
             path = folder / source.path
             if isinstance(source, Table):

@@ -275,7 +275,7 @@ class Fitter:
         return dict(json.loads(json.dumps(model, sort_keys=True)))
 
     def _place(self, task: FitTask) -> str:
-        return f"{self._spec.path}:{self._spec.places[task.place].line}"
+        return str(self._spec.places[task.place])
 
 
 def require_both_classes(history: str, sample: Sample) -> None:

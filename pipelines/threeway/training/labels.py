@@ -34,7 +34,7 @@ def require_clear_labels(spec: Spec, database: Database, feed: History, cases: s
     `cases` selects the columns that the label reads, under their names in `subjects`.
     """
     statement = "outcomes" if isinstance(feed, Outcomes) else "history"
-    place = f"{spec.path}:{spec.places[statement, feed.name].line}: in `{feed.name}`"
+    place = f"{spec.places[statement, feed.name]}: in `{feed.name}`"
     if feed.both is None:
         for text, tests in _text_tests(feed.good, spec.policy.lets).items():
             _refuse_third_label(spec, database, feed, cases, text, tests, place)

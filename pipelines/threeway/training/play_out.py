@@ -78,16 +78,16 @@ class PlayOut:
         return f"SELECT * REPLACE ({sql.select_list(hidden)}) FROM ({rows})" if hidden else rows
 
     def _with_final(self, plan: Plan, cases: str, last: str) -> str:
-        waits = sorted({line.after for line in self.policy.resolve if line.after})
+        waits = list({line.after: None for line in self.policy.resolve if line.after})
         if not waits:
             return f"(SELECT *, decision AS final FROM {last})"
         now, since = subjects.AS_OF, subjects.DEFERRED_SINCE
         waiting = self._seen(self._with_orders(cases, f"{last} WHERE decision = 'defer'"))
         later = f"""SELECT * REPLACE ({now} + wait AS {now}, {now} AS {since})
             FROM ({waiting}), unnest({sql.literal(waits)}) waits(wait)"""
-        answers = plan.select({"answer": plan.outcome["decision"]}, keep=[CASE, "wait"])
+        answers = plan.select({"answer": plan.outcome["decision"]}, keep=[CASE, now])
         settled = self.database.temp_table(
-            f"""SELECT {CASE}, arg_min(answer, wait) FILTER (answer != 'defer') AS answer
+            f"""SELECT {CASE}, arg_min(answer, {now}) FILTER (answer != 'defer') AS answer
             FROM ({over(later, answers)}) GROUP BY {CASE}"""
         )
         return f"""(SELECT * EXCLUDE answer, coalesce(answer, decision) AS final
