@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from threeway.commands.fmt import fmt as fmt
     from threeway.commands.init import init as init
     from threeway.commands.mine import mine as mine
+    from threeway.commands.monitor import monitor as monitor
     from threeway.commands.queue import queue as queue
     from threeway.commands.readmit import readmit as readmit
     from threeway.commands.relink import relink as relink
@@ -61,6 +62,7 @@ COMMANDS = (
     "mine",
     "serve",
     "report",
+    "monitor",
     "test",
     "fmt",
     "init",

@@ -47,6 +47,11 @@ def stakes(plan: Plan) -> Stakes | None:
     )
 
 
+def pricing_table(plan: Plan) -> str | None:
+    """The one loss table that prices every decider's outcomes, so that they can be compared."""
+    return losses_for(plan.policy, next(reversed(plan.chances), "")) if plan.policy.losses else None
+
+
 def losses_for(policy: Policy, stage_name: str) -> str:
     """The name of the loss table that goes with a stage's chance, or else of the first one."""
     for stage in policy.stages:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from threeway.ledger import reading
+from threeway.monitoring.figures import measure_monitoring
+from threeway.monitoring.known_outcomes import read_outcomes
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.outputs.clashes import refuse_clashes
 from threeway.reporting import backlog, flow, losses, outcomes, scores, trend
@@ -11,7 +13,6 @@ from threeway.reporting.current_decisions import CurrentDecisions
 from threeway.reporting.page import check_destination, write_page
 from threeway.reporting.report import Report, page_of
 from threeway.reporting.sample import ScoreSample
-from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core.errors import ThreewayError
@@ -31,7 +32,7 @@ def report(
 ) -> Report:
     """Write one HTML page on the ledger's decisions, and give the numbers that it shows.
 
-    Only the `outcomes` are read as today's spec says. All else comes from the ledger.
+    Only `outcomes` and `monitor by` are read as today's spec says. All else comes from the ledger.
     """
     loaded, path = load_spec(spec, settings), Path(out)
     policy, ledger_file = loaded.policy, ledger_path(loaded, ledger)
@@ -39,7 +40,7 @@ def report(
     check_destination(path)
     with reading(ledger_file, None, resources) as opened:
         opened.check_belongs_to(policy.name, policy.items.key)
-        resolver = resolver_for(loaded, opened.database, sources)
+        known = read_outcomes(opened, loaded, sources)
         current = CurrentDecisions(opened)
         steps, sample = flow.measure(current), ScoreSample(current)
         numbers = Report(
@@ -58,9 +59,8 @@ def report(
             losses=losses.measure(sample),
             backlog=backlog.measure(current),
             runs=trend.measure(opened),
-            outcomes=[
-                outcomes.measure(current, steps, loaded, resolver, o) for o in policy.outcomes
-            ],
+            outcomes=[outcomes.measure(current, steps, one) for one in known],
+            monitoring=measure_monitoring(opened, policy, known),
         )
     write_page(path, page_of(numbers))
     return numbers

@@ -113,7 +113,9 @@ def section(steps: list[FlowNode], totals: dict[str, int]) -> Section:
     figure = Figure(
         "Where the items were decided",
         "Each bar is all the items, and each step narrows the undecided middle."
-        " Pale parts were settled or held further up.",
+        " An item is held when a stage defers it and keeps it from later stages, by a rule or for"
+        " lack of a value. It is passed on when the stage cannot decide it. Pale parts were settled"
+        " or held further up.",
         stacked_lanes([*map(_label, steps), "now"], bars),
         {
             "accepted": COLOURS["accept"],

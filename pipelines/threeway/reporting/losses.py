@@ -31,6 +31,7 @@ class LossLines:
     good: dict[str, float]  # the mean loss of each action, should the item be good
     bad: dict[str, float]
     cuts: Cuts | None  # None where a mistake costs no more than the right action
+    chance_of: str  # the side that they are drawn along: that of the stage which they go with
 
 
 def measure(sample: ScoreSample) -> list[LossLines]:
@@ -47,27 +48,28 @@ def measure(sample: ScoreSample) -> list[LossLines]:
             continue
         good, bad = (dict(zip(ACTIONS, means[side::2], strict=True)) for side in (0, 1))
         is_sound = bad["accept"] > bad["reject"] and good["reject"] > good["accept"]
-        found.append(
-            LossLines(name, differs_by_item, good, bad, cuts_of(means) if is_sound else None)
-        )
+        cuts = cuts_of(means) if is_sound else None
+        found.append(LossLines(name, differs_by_item, good, bad, cuts, sample.loss_sides[name]))
     return found
 
 
 def figure(lines: LossLines) -> Figure:
     """The chart of one table's lines."""
-    rows = []
+    rows, side = [], f"chance of {lines.chance_of}"
     for chance in (step / 20 for step in range(21)):
-        losses = {a: chance * lines.good[a] + (1 - chance) * lines.bad[a] for a in COLOURS}
-        tip = {"chance of good": f"{chance:g}"} | {a: amount(loss) for a, loss in losses.items()}
+        good = _turned(lines, chance)
+        losses = {a: good * lines.good[a] + (1 - good) * lines.bad[a] for a in COLOURS}
+        tip = {side: f"{chance:g}"} | {a: amount(loss) for a, loss in losses.items()}
         rows += [
             {"chance": chance, "loss": loss, "colour": COLOURS[action], "tip": tip}
             for action, loss in losses.items()
         ]
     axis = {"grid": False, "tickCount": 6, "format": "~r"}
-    across = number("chance", "chance of good", scale={"domain": [0, 1]}, axis=axis)
+    across = number("chance", side, scale={"domain": [0, 1]}, axis=axis)
     up = number("loss", "expected loss", axis={"tickCount": 4, "format": ",~r", "grid": False})
     place = {"x": across, "y": up, "color": OWN_COLOUR}
-    regions, markers = _regions(lines.cuts) if lines.cuts else ([], [])
+    regions, thresholds = _regions(lines), _thresholds(lines)
+    markers = [(cut, f"{rule} {cut:.4g}") for cut, rule in thresholds]
     shaded = {"x": across, "x2": {"field": "end"}, "color": OWN_COLOUR}
     chart = layered(
         rows,
@@ -77,21 +79,41 @@ def figure(lines: LossLines) -> Figure:
         layer("circle", place | {"tooltip": OWN_TIP}, size=400, opacity=0),
         *marker_layers(markers, across),
     )
-    caption = "The lowest line is the best action."
+    caption = "The lowest line is the best action, and the dashes mark where that changes."
     if lines.differs_by_item:
         caption += " Losses differ by item; these are the means."
     if lines.cuts and not lines.cuts.deferring_pays:
         caption += " Deferring never pays."
     cells = [(action, amount(lines.good[action]), amount(lines.bad[action])) for action in COLOURS]
     table = PageTable(("Action", "Loss if good", "Loss if bad"), cells)
-    return Figure(f"Expected loss, by the table {lines.losses}", caption, chart, COLOURS, table)
+    cuts = PageTable((side.capitalize(), "Threshold"), [(r, f"{c:.4g}") for c, r in thresholds])
+    title = f"Expected loss, by the table {lines.losses}"
+    return Figure(title, caption, chart, COLOURS, table, key_table=cuts)
 
 
-def _regions(cuts: Cuts) -> tuple[list[dict[str, object]], list[tuple[float, str]]]:
-    edges = [0, cuts.beta or 0, 1 if cuts.alpha is None else cuts.alpha, 1]
-    regions: list[dict[str, object]] = [
+def _thresholds(lines: LossLines) -> list[tuple[float, str]]:
+    """Where the best action changes, as a chance on the lines' own side, and what starts there."""
+    if not (cuts := lines.cuts):
+        return []
+    is_good = lines.chance_of == "good"
+    named = {"accept ≥" if is_good else "accept ≤": cuts.alpha}
+    named |= {"reject ≤" if is_good else "reject ≥": cuts.beta}
+    if not cuts.deferring_pays:
+        named = {"accept ≥" if is_good else "accept ≤": cuts.gamma}
+    return [(_turned(lines, cut), rule) for rule, cut in named.items() if cut is not None]
+
+
+def _regions(lines: LossLines) -> list[dict[str, object]]:
+    cuts = lines.cuts
+    if not cuts or cuts.alpha is None or cuts.beta is None:
+        return []
+    edges = [_turned(lines, edge) for edge in (0, cuts.beta, cuts.alpha, 1)]
+    return [
         {"chance": start, "end": end, "colour": PALE[action]}
         for action, (start, end) in zip(("reject", "defer", "accept"), pairwise(edges), strict=True)
     ]
-    named = {"α": cuts.alpha, "β": cuts.beta} if cuts.deferring_pays else {"γ": cuts.gamma}
-    return regions, [(cut, f"{name} = {cut:.4g}") for name, cut in named.items() if cut is not None]
+
+
+def _turned(lines: LossLines, chance: float) -> float:
+    """A chance of good as one on the lines' own side, or the other way round."""
+    return chance if lines.chance_of == "good" else 1 - chance

@@ -27,6 +27,17 @@ class PageTable:
     rows: Sequence[Sequence[str]]
     labels: int = 1  # how many of the first columns are words; the rest are numbers
 
+    @property
+    def least_width(self) -> int:
+        """About how many pixels it needs. With fewer, each row is shown as a block of its own."""
+
+        def letters(column: int) -> int:
+            cells = [row[column] for row in self.rows]
+            pieces = cells if column >= self.labels else [cell[:16] for cell in cells]
+            return max(map(len, [*pieces, *self.header[column].split(), ""]))
+
+        return sum(round(7.6 * letters(column)) + 16 for column in range(len(self.header)))
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -38,6 +49,7 @@ class Figure:
     legend: Mapping[str, str] = field(default_factory=dict)  # label to colour
     table: PageTable | None = None  # under a chart, it is folded away
     wide: bool = False
+    key_table: PageTable | None = None  # a few rows, which come before `table`
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from threeway.reporting import backlog, flow, losses, results, scores, trend
+from threeway.monitoring.figures import Monitoring
+from threeway.reporting import backlog, flow, losses, monitor_sections, results, scores, trend
 from threeway.reporting.outcomes import Realised
 from threeway.reporting.page import Page, Section, Tile
 from threeway.reporting.style import COLOURS, DONE, GREY, percent
@@ -29,6 +30,7 @@ class Report:
     backlog: list[backlog.BacklogGroup]
     runs: list[trend.Period]
     outcomes: list[Realised]
+    monitoring: Monitoring
 
 
 def page_of(report: Report) -> Page:
@@ -50,6 +52,7 @@ def page_of(report: Report) -> Page:
             *map(results.section, report.outcomes),
             backlog.section(report.backlog),
             trend.section(report.runs),
+            *monitor_sections.sections(report.monitoring),
         ]
     when = f"as of {report.as_of:%Y-%m-%d %H:%M} UTC"
     subtitle = f"{items:,} {'item' if items == 1 else 'items'}"
@@ -76,6 +79,6 @@ def _scores(report: Report, items: int) -> list[Section]:
     if report.sampled < items:
         lead += (
             f" This section is drawn from a random sample of {report.sampled:,} of the {items:,}"
-            " items; the rest of the page counts them all."
+            " items."
         )
     return [Section("Scores and thresholds", lead, figures)] if figures else []

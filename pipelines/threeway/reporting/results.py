@@ -1,17 +1,21 @@
 """Draws the realised errors and loss of each decider."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from threeway.monitoring.estimates import OutcomeShare
+from threeway.reporting.gauge_charts import BOUNDS, gauge_marks, interval_lanes
+from threeway.reporting.gauges import Gauge, bounds_text, estimate_text, share_reading
 from threeway.reporting.outcomes import OutcomeCounts, Realised
 from threeway.reporting.page import Figure, PageTable, Section, Tile
 from threeway.reporting.style import (
     COLOURS,
     DONE,
+    GREY,
     INK,
     LANE,
-    NOTHING,
     OWN_COLOUR,
-    OWN_TIP,
+    WHOLE_LANE,
     amount,
     lanes,
     layer,
@@ -19,7 +23,6 @@ from threeway.reporting.style import (
     percent,
     shortened,
 )
-from threeway_core.learning.confidence import wilson_interval
 
 _MISTAKES = {"accept": "bad", "reject": "good"}
 
@@ -30,7 +33,8 @@ def tiles(realised: Realised) -> list[Tile]:
     bad, known = sum(r.bad for r in accepted), sum(r.good + r.bad for r in accepted)
     unknown = sum(result.unknown for result in accepted)
     detail = f"{bad:,} of {known:,} known; {unknown:,} unknown"
-    return [Tile("Bad among accepted", percent(bad, known), detail, INK)]
+    bounds = OutcomeShare.of(bad, known, known + unknown).bounds if accepted else None
+    return [Tile("Bad among accepted", bounds_text(bounds, percent), detail, INK)]
 
 
 def section(realised: Realised) -> Section:
@@ -41,10 +45,11 @@ def section(realised: Realised) -> Section:
     if realised.unknown:
         lead = (
             f"The outcome is unknown for {realised.unknown:,} of the {items:,} items"
-            f" ({percent(realised.unknown, items)}). They are left out of every rate and loss."
+            f" ({percent(realised.unknown, items)}). Rates are given for the others, and as bounds"
+            " for all."
         )
     figures = []
-    if judged := [r for r in results if r.decision != "defer" and r.good + r.bad]:
+    if judged := [r for r in results if r.decision != "defer"]:
         figures.append(_errors(judged))
     if priced := [result for result in results if result.priced]:
         figures.append(_losses(priced, realised.losses))
@@ -80,60 +85,53 @@ def _name(result: OutcomeCounts) -> str:
     return shortened(result.line or result.decided_by or "still waiting")
 
 
+def _deed(result: OutcomeCounts) -> str:
+    return f"{DONE[result.decision]} by {_name(result)}" if result.decided_by else _name(result)
+
+
+def _mistakes(result: OutcomeCounts) -> OutcomeShare:
+    return OutcomeShare.of(result.errors, result.good + result.bad, result.items)
+
+
 def _errors(results: Sequence[OutcomeCounts]) -> Figure:
-    labels, rows = [], []
-    for lane, result in enumerate(results):
-        known = result.good + result.bad
-        low, high = wilson_interval(result.errors, known)
-        tally = (
-            f"{result.errors:,} {_MISTAKES[result.decision]} of {known:,} {DONE[result.decision]}"
-        )
-        labels.append(f"{_name(result)} · {tally}")
-        tip = {"title": _name(result), "wrong": f"{percent(result.errors, known)}: {tally}"}
-        tip["95% interval"] = f"{percent(low)} to {percent(high)}"
-        rates = {"rate": result.errors / known, "low": low, "high": high}
-        rows.append(rates | {"lane": lane, "colour": COLOURS[result.decision], "tip": tip})
-    axis = {"format": "%", "tickCount": 5, "grid": False}
-    shared = {"y": LANE, "color": OWN_COLOUR, "tooltip": OWN_TIP}
-    interval = {"x": number("low", "wrong decisions", axis=axis), "x2": {"field": "high"}}
-    chart = lanes(
-        labels,
-        rows,
-        layer("bar", shared | interval, size=10, opacity=0.3, cornerRadius=5),
-        layer(
-            "circle",
-            shared | {"x": number("rate", "wrong decisions", axis=axis)},
-            size=150,
-            opacity=1,
-        ),
-    )
-    caption = "Among known outcomes, with a 95% interval."
+    names = list(map(_deed, results))
+    gauge = Gauge("", "", percent, list(map(share_reading, names, map(_mistakes, results))))
+    marks = [
+        replace(mark, colour=COLOURS[result.decision])
+        for mark, result in zip(gauge_marks(gauge), results, strict=True)
+    ]
     legend = {f"{DONE[action]}, but {was}": COLOURS[action] for action, was in _MISTAKES.items()}
-    return Figure("Error rate", caption, chart, legend)
+    legend |= {BOUNDS: GREY} if gauge.has_unknown else {}
+    chart = interval_lanes(marks, "wrong decisions", "~%")
+    caption = "The dot is the rate among known outcomes, with its 95% interval."
+    return Figure("Error rate", caption, chart, legend, gauge.table("Decider"))
 
 
 def _losses(results: Sequence[OutcomeCounts], losses: str | None) -> Figure:
-    labels, rows = [], []
+    labels, rows, lines = [], [], []
+    header = ("Decider", "Items priced", "Total loss", "Mean loss")
     for lane, result in enumerate(results):
-        mean = (result.loss or 0) / result.priced
-        labels.append(f"{_name(result)} · {amount(mean)} for each one {DONE[result.decision]}")
-        tip = {"title": _name(result), "loss": amount(result.loss), "items": f"{result.priced:,}"}
-        colour = COLOURS[result.decision]
-        rows.append({"lane": lane, "loss": result.loss, "colour": colour, "tip": tip})
+        name, total = _deed(result), result.loss or 0
+        numbers = f"{result.priced:,}", amount(total), amount(total / result.priced)
+        labels.append(f"{name} · {amount(total)}")
+        lines.append((name, *numbers))
+        tip = {"title": name} | dict(zip(header[1:], numbers, strict=True))
+        rows.append({"lane": lane, "loss": total, "colour": COLOURS[result.decision], "tip": tip})
     along = number("loss", "total loss", axis={"format": ",~r", "tickCount": 4, "grid": False})
-    bars = {"x": along, "y": LANE, "color": OWN_COLOUR, "tooltip": OWN_TIP}
-    total = amount(sum(result.loss or 0 for result in results))
+    bars = {"x": along, "x2": {"datum": 0}, "y": LANE, "color": OWN_COLOUR}
+    caption = f"{amount(sum(result.loss or 0 for result in results))} in all"
+    caption += f" for the items whose outcome is known, by the loss table {losses}."
     legend = {DONE[result.decision]: COLOURS[result.decision] for result in results}
-    chart = lanes(labels, rows, layer("bar", bars, size=18))
-    return Figure("Realised loss", f"{total} in all, by the loss table {losses}.", chart, legend)
+    chart = lanes(labels, rows, layer("bar", bars, size=18), WHOLE_LANE)
+    return Figure("Realised loss", caption, chart, legend, PageTable(header, lines))
 
 
 def _table(realised: Realised) -> PageTable:
-    header = ["Decider", "Decision", "Items", "Good", "Bad", "Unknown", "Error rate"]
+    header = ["Decider", "Decision", "Items", "Good", "Bad", "Unknown", "Error rate (95%)"]
     rows = []
     for r in realised.results:
         counts = [f"{count:,}" for count in (r.items, r.good, r.bad, r.unknown)]
-        rate = NOTHING if r.decision == "defer" else percent(r.errors, r.good + r.bad)
+        rate = None if r.decision == "defer" else _mistakes(r).among_known
         loss = [amount(r.loss)] if realised.losses else []
-        rows.append([_name(r), r.decision, *counts, rate, *loss])
+        rows.append([_name(r), r.decision, *counts, estimate_text(rate, percent), *loss])
     return PageTable([*header, "Loss"] if realised.losses else header, rows, labels=2)

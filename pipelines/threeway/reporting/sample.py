@@ -4,10 +4,12 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from threeway.audit.past_events import automatic_events
 from threeway.ledger import schema
 from threeway.reporting.current_decisions import IS_COUNTED, CurrentDecisions
 from threeway_core import sql
 from threeway_core.compiler.stages import StageSql
+from threeway_core.compiler.stakes import losses_for
 from threeway_core.expression_sql.terms import rank
 from threeway_core.policy import ScoredStage
 from threeway_core.sql.pipeline import over
@@ -48,11 +50,15 @@ class ScoreSample:
             name: [self._keep(plan.scope.term(cell, "loss", NUMBER).sql) for cell in table.cells()]
             for name, table in plan.policy.losses.items()
         }
+        sides = {stage.name: stage.chance_of for stage in self.stages if stage.chance_of}
+        self.loss_sides = dict.fromkeys(self.loss_cells, next(iter(sides.values()), "good"))
+        if self.loss_cells:
+            self.loss_sides |= {losses_for(plan.policy, s): sides[s] for s in reversed(sides)}
         chosen = f"hash(item) % {self.one_in} = 0"
         if standing.last.withdrawn:
             others = f"SELECT item FROM {schema.current_decisions()} WHERE NOT {IS_COUNTED}"
             chosen += f" AND item NOT IN ({others})"
-        events = standing.automatic_events(chosen)
+        events = automatic_events(self.database, chosen)
         query = over(standing.inputs.decided_on(events), plan.select(self._columns))
         self.database.run(f"CREATE TEMP TABLE {self.table} AS {query}")
         self.size: int = self.database.value(f"SELECT count(*) FROM {self.table}")

@@ -21,7 +21,7 @@ from threeway_core import sql
 
 _MOST_BINS = 50
 _LARGEST = 1e300  # beyond it, the width of a range would overflow
-_MEANINGS = {"accept": "accepted", "defer": "neither", "reject": "rejected"}
+_MEANINGS = {"accept": "accepted", "defer": "left undecided", "reject": "rejected"}
 _SIGNS = {">=": "≥", "<=": "≤"}
 
 
@@ -63,18 +63,18 @@ def measure(sample: ScoreSample, stage: StageColumns) -> Scores:
     database, score = sample.database, stage.score
     scored = f"FROM {sample.table} WHERE {score} IS NOT NULL"
 
-    def quantiles(column: str, shares: str) -> list[float]:
-        found = database.value(f"SELECT quantile_disc({column}, [{shares}]) {scored}") or []
+    def quantiles(column: str, shares: str, rows: str = scored) -> list[float]:
+        found = database.value(f"SELECT quantile_disc({column}, [{shares}]) {rows}") or []
         return [max(-_LARGEST, min(_LARGEST, value)) for value in found]
 
-    thresholds = [
-        Threshold(action, operator, *spread)
-        for (action, operator), cut in stage.cuts.items()
-        if (spread := quantiles(cut, "0, 0.5, 1"))
-    ]
     spread = quantiles(score, "0, 0.01, 0.99, 1")
+    thresholds = [
+        Threshold(action, operator, *cuts)
+        for (action, operator), cut in stage.cuts.items()
+        if (cuts := quantiles(cut, "0, 0.5, 1", scored if spread else f"FROM {sample.table}"))
+    ]
     if not spread:
-        return Scores(stage.name, stage.chance_of, stage.levels, 0, 0, [], [])
+        return Scores(stage.name, stage.chance_of, stage.levels, 0, 0, [], thresholds)
     edges = _edges(stage, spread, thresholds)
     # A score that is on an edge on paper may fall just short of it in floating point.
     width = edges[1] - edges[0]
@@ -110,8 +110,9 @@ def _edges(stage: StageColumns, spread: list[float], thresholds: list[Threshold]
 def figure(scores: Scores) -> Figure:
     """The chart of one stage's scores."""
     title = f"Stage {scores.stage}"
+    cuts = _thresholds_table(scores)
     if not scores.scored:
-        return Figure(title, "It gives none of these items a score.")
+        return Figure(title, "It gives none of these items a score.", key_table=cuts)
     rows, lines = [], []
     for one in scores.bins:
         between = f"{one.start:,.10g} to {one.end:,.10g}"
@@ -143,7 +144,21 @@ def figure(scores: Scores) -> Figure:
         caption += f" Off the scale, and counted in the end bars: {scores.beyond:,}."
     legend = {meaning: COLOURS[action] for action, meaning in _MEANINGS.items()}
     table = PageTable(("Score", *map(str.capitalize, _MEANINGS.values())), lines)
-    return Figure(title, caption, chart, legend, table)
+    return Figure(title, caption, chart, legend, table, key_table=cuts)
+
+
+def _thresholds_table(scores: Scores) -> PageTable:
+    differ = any(map(_differs, scores.thresholds))
+    rows = [
+        [f"{t.action} {_SIGNS.get(t.operator, t.operator)}"]
+        + [
+            _score_text(scores, cut)
+            for cut in ((t.least, t.median, t.most) if differ else (t.median,))
+        ]
+        for t in scores.thresholds
+    ]
+    title = f"Chance of {scores.chance_of}" if scores.chance_of else "Score"
+    return PageTable([title, *(("Least", "Median", "Most") if differ else ("Threshold",))], rows)
 
 
 def _axis(scores: Scores) -> Chart:

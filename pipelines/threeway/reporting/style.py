@@ -13,7 +13,7 @@ LEGEND = {DONE[action]: colour for action, colour in COLOURS.items()}
 INK, GREY, WHITE = "#1c2733", "#dde2e8", "#ffffff"
 
 NOTHING = "–"
-_LONGEST_LABEL = 80
+_LONGEST_LABEL = 200
 
 
 class Segment(NamedTuple):
@@ -66,30 +66,45 @@ def number(field: str, title: str | None = None, **options: object) -> Chart:
 OWN_COLOUR = {"field": "colour", "type": "nominal", "scale": None}
 OWN_TIP = {"field": "tip"}
 
-# In a chart of lanes, each row says which `lane` it is in.
-LANE = {"field": "lane", "type": "ordinal", "axis": None}
+# In a chart of lanes, each row says which `lane` it is in. Only the browser knows how many lines a
+# label takes, so page.js works out `middle`, `top` and `lines` for the layers that have `usermeta`.
+LANE = {"value": {"expr": "datum.middle"}}
+_TOP = {"value": {"expr": "datum.top"}}
+# A finger would miss a small mark, so this unseen layer lets all of its lane show its numbers.
+WHOLE_LANE = layer(
+    "bar",
+    {"x": {"value": 0}, "x2": {"value": "width"}, "y": LANE, "tooltip": OWN_TIP},
+    orient="horizontal",
+    size=26,
+    opacity=0,
+)
 
 
 def lanes(labels: Sequence[str], rows: Sequence[Mapping[str, Any]], *layers: Chart) -> Chart:
     """Marks in horizontal lanes. Each label is above its lane, so a phone has room for both."""
     names = [{"lane": lane, "label": label} for lane, label in enumerate(labels)]
-    place = {"y": LANE, "x": {"value": 0}, "text": {"field": "label"}}
-    place["tooltip"] = {"field": "label"}
-    named = layer("text", place, align="left", dy=-20, limit={"expr": "width"})
-    return layered(rows, 50 * len(labels), *layers, named | {"data": {"values": names}})
+    named = _label({"x": {"value": 0}}, align="left") | {"data": {"values": names}}
+    return layered(rows, None, *layers, named | {"usermeta": "lanes"})
 
 
-def stacked_lanes(labels: Sequence[str], bars: Sequence[Sequence[Segment]]) -> Chart:
-    """A bar in each lane, with a count on each segment that has room for it."""
+def stacked_lanes(
+    labels: Sequence[str], bars: Sequence[Sequence[Segment]], as_shares: bool = False
+) -> Chart:
+    """A bar in each lane, with a count, or a share, on each segment that has room for it."""
     rows = []
     for lane, segments in enumerate(bars):
-        start = 0
-        for count, colour, meaning, ink in (segment for segment in segments if segment.size):
-            place = {"lane": lane, "start": start, "end": start + count, "mid": start + count / 2}
-            look = {"colour": colour, "ink": ink, "text": f"{count:,}" if ink else ""}
-            rows.append(place | look | {"tip": {"title": labels[lane], meaning: f"{count:,}"}})
-            start += count
-    widest = max(sum(segment.size for segment in segments) for segments in bars)
+        start, whole = 0.0, sum(segment.size for segment in segments)
+        for count, colour, _, ink in (segment for segment in segments if segment.size):
+            size, text = (
+                (count / whole, percent(count, whole)) if as_shares else (count, f"{count:,}")
+            )
+            place = {"lane": lane, "start": start, "end": start + size, "mid": start + size / 2}
+            look = {"colour": colour, "ink": ink, "text": text if ink else ""}
+            # The whole lane's numbers, as a thin segment is hard to tap.
+            tip = {"title": labels[lane]} | {s.meaning: f"{s.size:,}" for s in segments if s.size}
+            rows.append(place | look | {"tip": tip})
+            start += size
+    widest = 1 if as_shares else max(sum(s.size for s in segments) for segments in bars)
     along = {"axis": None, "scale": {"domain": [0, widest], "nice": False}}
     bar = {"x": number("start", None, **along), "x2": {"field": "end"}, "color": OWN_COLOUR}
     counts = {"x": number("mid", None, **along), "color": OWN_COLOUR | {"field": "ink"}}
@@ -108,14 +123,15 @@ def marker_layers(markers: Sequence[tuple[float, str]], axis: Chart) -> list[Cha
     """Labelled vertical lines. Each label has a height of its own, and points to the middle."""
     middle = sum(axis["scale"]["domain"]) / 2
     layers = []
-    for place, (value, label) in enumerate(sorted(markers, key=lambda m: -abs(m[0] - middle))):
-        top = -16 * (len(markers) - place)
-        data = {"data": {"values": [{axis["field"]: value, "label": label}]}}
-        line = {"x": axis, "y": {"value": top}, "y2": {"value": "height"}}
+    for value, label in sorted(markers, key=lambda marker: -abs(marker[0] - middle)):
         side = {"align": "left", "dx": 5} if value <= middle else {"align": "right", "dx": -5}
-        text = {"x": axis, "y": {"value": top}, "text": {"field": "label"}}
-        layers += [
-            layer("rule", line, color=INK, strokeDash=[4, 3]) | data,
-            layer("text", text, baseline="top", limit={"expr": "width / 2"}, **side) | data,
-        ]
+        line = layer("rule", {"y": _TOP, "y2": {"value": "height"}}, color=INK, strokeDash=[4, 3])
+        data = {"values": [{axis["field"]: value, "label": label}]}
+        parts = [line, _label({}, **side)]
+        layers.append({"usermeta": "marker", "data": data, "encoding": {"x": axis}, "layer": parts})
     return layers
+
+
+def _label(place: Chart, **look: object) -> Chart:
+    place = place | {"y": _TOP, "text": {"field": "lines"}}
+    return layer("text", place, baseline="top", lineHeight=15, **look)

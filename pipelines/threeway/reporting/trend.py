@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway.ledger import Ledger, schema
-from threeway.reporting.page import Figure, PageTable, Section
+from threeway.reporting.page import Chart, Figure, PageTable, Section
 from threeway.reporting.style import (
     COLOURS,
     DONE,
@@ -68,7 +68,7 @@ def measure(ledger: Ledger) -> list[Period]:
 def section(periods: list[Period]) -> Section:
     """The page's section on the runs."""
     everything = "The decisions that stood after each run."
-    arrivals = "The first decision on the items that each run brought. Drift shows here first."
+    arrivals = "The first decision on the items that each run brought."
     figures = [
         _figure("All items", everything, periods, lambda period: period.totals),
         _figure("New items", arrivals, periods, lambda period: period.new),
@@ -81,7 +81,7 @@ def _figure(
 ) -> Figure:
     rows, lines = [], []
     for period in periods:
-        counts, day = counts_of(period), f"{period.as_of:%Y-%m-%d}"
+        counts, day = counts_of(period), f"{period.as_of:%Y-%m-%d %H:%M}"
         total, below = sum(counts.values()), 0
         if not total:
             continue
@@ -93,13 +93,23 @@ def _figure(
             rows.append(shared | span | {"colour": colour})
             below += counts[action]
     runs = {"domain": [period.name for period in periods], "paddingInner": 0.15}
-    axis = {"labelAngle": 0, "ticks": False, "labelPadding": 6}
+    axis: Chart = {"labelAngle": 0, "ticks": False, "labelPadding": 6}
+    axis["labelExpr"] = "[datum.value, times[datum.value]]"
     bars = {
-        "x": {"field": "run", "type": "ordinal", "title": "run", "scale": runs, "axis": axis},
+        "x": {
+            "field": "run",
+            "type": "ordinal",
+            "title": "run, and its time in UTC",
+            "scale": runs,
+            "axis": axis,
+        },
         "y": number("top", axis={"format": "%", "tickCount": 4}, scale={"domain": [0, 1]}),
         "y2": {"field": "below"},
         "color": OWN_COLOUR,
         "tooltip": OWN_TIP,
     }
-    table = PageTable(("Run", "As of", *map(str.capitalize, LEGEND)), lines, labels=2)
-    return Figure(title, caption, layered(rows, 190, layer("bar", bars)), LEGEND, table)
+    table = PageTable(("Run", "As of (UTC)", *map(str.capitalize, LEGEND)), lines, labels=2)
+    is_one_day = len({period.as_of.date() for period in periods}) == 1
+    times = {p.name: f"{p.as_of:%H:%M}" if is_one_day else f"{p.as_of:%d %b}" for p in periods}
+    chart = layered(rows, 190, layer("bar", bars)) | {"params": [{"name": "times", "value": times}]}
+    return Figure(title, caption, chart, LEGEND, table)

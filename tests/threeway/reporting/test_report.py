@@ -185,6 +185,27 @@ def test_backlog_keeps_the_largest_reasons_and_loses_no_item(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("resolve", "ages"),
+    [
+        (
+            "after 30 minutes: review()\nafter 2 hours: reject",
+            ["5 minutes", "30 minutes", "2 hours"],
+        ),
+        ("after 7 days: review()\nafter 28 days: reject", ["1 day", "7 days", "28 days"]),
+        ("review()", ["1 minute", "5 minutes", "15 minutes"]),
+    ],
+)
+def test_backlog_ages_are_on_the_specs_own_scale(project, resolve, ages):
+    project.define(f"{SCREEN}resolve {{\n{resolve}\n}}\n", "id,score\na,0.5\n")
+    for time in ("09:00", "09:40"):
+        threeway.run(project.spec, as_of=f"2026-03-02T{time}")
+    [group] = report_of(project).backlog
+    assert [age.split(" to ")[0].removesuffix(" or more") for age in group.ages][1:] == ages
+    [waiting] = threeway.status(project.spec).waiting
+    assert (group.oldest, sum(group.ages.values())) == (waiting.oldest, waiting.count)
+
+
 def test_many_runs_are_drawn_as_fewer_periods(project, monkeypatch):
     monkeypatch.setattr(trend, "_MOST_PERIODS", 2)
     for number in range(1, 6):

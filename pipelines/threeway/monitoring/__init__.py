@@ -1,0 +1,1 @@
+"""What `monitor` and the report say of a live decision: shares, drift and performance."""
