@@ -194,6 +194,13 @@ class Policy(Frozen):
         return {entry.column: entry.type for entry in self.inputs}
 
     @cached_property
+    def stage_results_read(self) -> set[Score]:
+        """Each `STAGE.score` and `STAGE.reasons` that any part of the policy reads."""
+        parts = [getattr(self, name) for name in Policy.model_fields]
+        parts += [list(part.values()) for part in parts if isinstance(part, dict)]
+        return {leaf for leaf in self.reader.leaves(parts) if isinstance(leaf, Score)}
+
+    @cached_property
     def deciding_columns(self) -> list[Column]:
         """The columns of the items and the evidence that a decision can depend on."""
         amounts = (*self.losses.values(), *self.prices.values())
@@ -212,7 +219,7 @@ class Policy(Frozen):
         """What each text column is compared with, unless `column NAME: text` asks for exactness."""
         parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
         amounts = (*self.losses.values(), *self.prices.values())
-        texts = compared_texts((parts, amounts, self.expectations), self.lets)
+        texts = compared_texts((parts, self._weights, amounts, self.expectations), self.lets)
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 
@@ -220,7 +227,12 @@ class Policy(Frozen):
     def mentions(self) -> dict[Column, frozenset[str]]:
         """The texts, in lower case, that each column is compared with in any way."""
         parts = (self.stages, self.resolve, self.histories, self.outcomes, *self.losses.values())
-        return mentioned_texts(parts, self.lets)
+        return mentioned_texts((parts, self._weights), self.lets)
+
+    @property
+    def _weights(self) -> list[Attribute | None]:
+        scores = (stage.evaluate for stage in self.stages if isinstance(stage, ScoredStage))
+        return [score.case_weight for score in scores if isinstance(score, Evaluator)]
 
     def scope(self, null_causes: NullCauses = NO_NULL_CAUSES) -> ExpressionCompiler:
         """A new compiler for this policy's expressions."""
@@ -252,7 +264,7 @@ class Policy(Frozen):
     def label(self, leaf: Nullable) -> str:
         """An input's name in a reason. That of `arrived` is its evidence's `on` columns, if any."""
         if isinstance(leaf, Score):
-            return f"{leaf.stage}.score"
+            return f"{leaf.stage}.{leaf.member}"
         if isinstance(leaf, Arrived):
             [evidence] = (one for one in self.evidence if one.name == leaf.evidence)
             return ", ".join(evidence.on) or f"arrived({evidence.name})"

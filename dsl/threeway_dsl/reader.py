@@ -50,7 +50,7 @@ def parse_draft(
     tree = files.tree(findings)
     if tree is None:
         return None, findings.errors
-    statements = Statements(files.own, tree, findings, language)
+    statements = Statements(files, tree, findings, language)
     policy = statements.policy({} if findings.skipped_lines else spelled)
     if policy is None:
         return None, findings.errors

@@ -12,7 +12,7 @@ class Spec:
     """A parsed spec, with the span of each part of its policy in `places`."""
 
     path: str
-    text: str  # with that of each file that it includes
+    text: str  # with that of each file that it includes, and each model that it reads from one
     settings: Mapping[str, str]
     policy: Policy
     # By `Column`, by (statement, name or number from 1), or by ("rule", stage, number).

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from threeway_core import sql
 from threeway_core.compiler.exits import Exit, Exits
 from threeway_core.compiler.first_rule import RuleConditions
+from threeway_core.compiler.learned_scores import evaluated, with_reasons_provided
 from threeway_core.compiler.reasons import looks_built_in
-from threeway_core.evaluators.base import Evaluation, Evaluator
+from threeway_core.evaluators.base import Evaluation
 from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.missing import Need, holds
 from threeway_core.expression_sql.operations import constant
 from threeway_core.expression_sql.terms import Term, compare
-from threeway_core.learning.levels import as_known_levels, unknown_levels
 from threeway_core.model.causes import Cause
 from threeway_core.model.expressions import Attribute, Score
 from threeway_core.model.kinds import Model
@@ -155,7 +155,7 @@ def _scored(
         evaluation = Evaluation(scope.term(stage.evaluate.expr, "value", NUMBER))
         needs = [Need(stage.evaluate.expr, f"{evaluation.chance} IS NULL")]
     else:
-        evaluation, needs = _learned(scope, stage.evaluate, models.get(stage.name))
+        evaluation, needs = evaluated(scope, policy, stage.evaluate, models.get(stage.name))
     value = evaluation.chance
     known = sql.all_of([applies, *(f"NOT {need.lacking}" for need in needs)])
     [named] = scope.numbers("score", {"score": sql.case([(known, value.sql)])})
@@ -164,6 +164,7 @@ def _scored(
         named, type=value.type, computed=value.computed, noise=value.noise, is_sum=is_sum
     )
     scope.provide(Score(stage=stage.name), score)
+    evaluation = with_reasons_provided(scope, policy, stage.name, evaluation, score)
 
     chance, errors = None, []
     if stage.chance_of:
@@ -196,24 +197,3 @@ def _scored(
     ]
     notes = evaluation.notes | regions.notes
     return _Body(needs, branches, notes, errors, score, chance, evaluation.unknown_levels)
-
-
-def _learned(
-    scope: ExpressionCompiler, evaluator: Evaluator, model: Model | None
-) -> tuple[Evaluation, list[Need]]:
-    exprs = [attribute.expr for attribute in evaluator.attributes]
-    values = [scope.term(expr, "attribute") for expr in exprs]
-    needs = []
-    for expr, value in zip(exprs, values, strict=True):
-        must_be_known = evaluator.holds_on_missing or scope.absent_in(expr)
-        lacking = f"{value} IS NULL" if must_be_known else scope.reads_unavailable(expr)
-        if lacking != "false":
-            needs.append(Need(expr, lacking))
-    if model is None:
-        return Evaluation(Term("NULL::DOUBLE /* not fitted */", NUMBER, cheap=True)), needs
-    values = as_known_levels(scope, model, values)
-    evaluation = evaluator.evaluate(scope, model, values)
-    if unknown := unknown_levels(evaluator, model, values):
-        notes = evaluation.notes | {"no past case has this": unknown}
-        evaluation = replace(evaluation, notes=notes, unknown_levels=unknown)
-    return evaluation, needs

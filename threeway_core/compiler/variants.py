@@ -23,6 +23,17 @@ def evaluators_of(stages: Iterable[Stage]) -> dict[str, Evaluator]:
     return {name: score for name, score in scores.items() if isinstance(score, Evaluator)}
 
 
+def unpinned(policy: Policy, history: str) -> Policy:
+    """The policy with its pinned models of a history to be fitted, as they may have seen it."""
+    loose = {
+        name: {"evaluate": kind.model_copy(update={"pinned": None, "saved": None})}
+        for name, kind in evaluators_of(policy.stages).items()
+        if kind.model_file and kind.history == history
+    }
+    stages = (stage.model_copy(update=loose.get(stage.name)) for stage in policy.stages)
+    return policy.replace(stages=tuple(stages))
+
+
 def with_thresholds(stage: Stage, thresholds: Thresholds) -> Stage:
     """The stage with other thresholds, if it has a score."""
     return stage.model_copy(update={"thresholds": thresholds}) if thresholds_of(stage) else stage

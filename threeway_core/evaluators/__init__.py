@@ -2,6 +2,7 @@
 
 from threeway_core.evaluators.boosted import Boosted
 from threeway_core.evaluators.dominance import Dominance
+from threeway_core.evaluators.imported import Imported
 from threeway_core.evaluators.interval import Interval
 from threeway_core.evaluators.logistic import Logistic
 from threeway_core.evaluators.rough import Rough
@@ -19,4 +20,5 @@ EVALUATORS = table_of(
     Logistic,
     Scorecard,
     Boosted,
+    Imported,
 )

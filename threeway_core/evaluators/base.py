@@ -33,8 +33,7 @@ class Evaluator(Learner):
     """A kind that learns from a history to give the chance that an item is good."""
 
     holds_on_missing: ClassVar[bool] = True
-    # If so, its model's `takes_empty` says for each attribute whether an empty cell is a value.
-    learns_empty_cells: ClassVar[bool] = False
+    learns_empty_cells: ClassVar[bool] = False  # see `takes_empty`
 
     @property
     def model_file(self) -> str | None:
@@ -45,6 +44,10 @@ class Evaluator(Learner):
     def saved_model(self) -> Model | None:
         """The model in `model_file`, as it was when the spec was read."""
         return None
+
+    def takes_empty(self, model: Model) -> list[bool]:
+        """For each attribute, whether the model has a value for its empty cell."""
+        return list(model.get("takes_empty", [False] * len(self.attributes)))
 
     @abstractmethod
     def evaluate(self, scope: ExpressionCompiler, model: Model, values: list[Term]) -> Evaluation:

@@ -23,7 +23,7 @@ class Boosted(BinnedScore):
     keyword = "boosted"
 
     trees: Annotated[int, Field(ge=1, le=5000, description="the most to grow")] = 500
-    leaves: Annotated[int, Field(ge=2, le=100, description="the most in a tree")] = 12
+    leaves: Annotated[int | None, Field(ge=2, le=100, description="the most in a tree")] = None
 
     def fit(self, cases: TrainingSet) -> Model:
         from threeway_core.learning.ensembles.boosting import fit_boosted

@@ -1,12 +1,12 @@
 """What the evaluators share that learn points from `numbers` and `categories`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from threeway_core.errors import DataError
-from threeway_core.evaluators.points import PointsEvaluator, by_index
+from threeway_core.evaluators.points import MostReasons, PointsEvaluator, by_index
 from threeway_core.learning.encoding import Encoded, encode, require_distinct
 from threeway_core.learning.training_set import TrainingSet
 from threeway_core.model.expressions import Attribute
@@ -21,8 +21,6 @@ from threeway_core.model.kinds import (
 from threeway_core.values import ValueType
 
 FEWEST_EMPTY = 20  # past cases, for an empty cell to be a value of its own
-
-MostReasons = Annotated[int, Field(ge=1, le=10)]
 
 
 class LearnedScore(PointsEvaluator):
@@ -49,6 +47,21 @@ class LearnedScore(PointsEvaluator):
     @property
     def model_file(self) -> str | None:
         return self.pinned
+
+    def fitted_with(self) -> dict[str, Any]:
+        """The arguments that shape its model, as JSON. A pinned model must have had the same."""
+        plain = self.model_dump(
+            mode="json", exclude={"history", "pinned", "saved", "codes", "reasons"}
+        )
+        return (
+            {"kind": self.keyword}
+            | plain
+            | {
+                "numbers": [attribute.label for attribute in self.numbers],
+                "categories": [attribute.label for attribute in self.categories],
+                "weight": self.case_weight and self.case_weight.label,
+            }
+        )
 
     def categorical(self, types: Sequence[ValueType]) -> Sequence[int]:
         return range(len(types) - len(self.categories), len(types))
@@ -80,6 +93,10 @@ class BinnedScore(LearnedScore):
         """For each number, 1 if the chance of good may only rise with it, -1 only fall, or 0."""
         given, signs = by_index(self.monotone, self.numbers), {"up": 1, "down": -1, 1: 1, -1: -1}
         return [signs.get(given.get(index), 0) for index in range(len(self.numbers))]
+
+    def fitted_with(self) -> dict[str, Any]:
+        pairs = zip(self.numbers, self.directions, strict=True)
+        return super().fitted_with() | {"monotone": {one.label: way for one, way in pairs if way}}
 
     def usable(self, cases: TrainingSet) -> str:
         return cases.table

@@ -9,7 +9,8 @@ from pydantic import Field
 from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.evaluators.base import Evaluation
-from threeway_core.evaluators.learned_score import LearnedScore, MostReasons
+from threeway_core.evaluators.learned_score import LearnedScore
+from threeway_core.evaluators.points import MostReasons
 from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.terms import Term
 from threeway_core.learning.encoding import encode, level_number

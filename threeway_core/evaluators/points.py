@@ -16,6 +16,8 @@ from threeway_core.model.expressions import Attribute
 from threeway_core.model.kinds import Added, ByAttribute, Derived, Model
 from threeway_core.values import fold
 
+MostReasons = Annotated[int, Field(ge=1, le=10)]
+
 
 class PointsEvaluator(Evaluator):
     """An evaluator that can say which attributes lowered a score."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, SerializeAsAny
 
@@ -48,7 +48,15 @@ class Let(Node):
 class Score(Node):
     """The score that a stage gave: `stage.score`."""
 
+    member: ClassVar[str] = "score"
+
     stage: str
+
+
+class Reasons(Score):
+    """What lowered that score: `stage.reasons`. It may be read wherever the score may."""
+
+    member = "reasons"
 
 
 class Arrived(Node):

@@ -4,12 +4,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from threeway_core.errors import suggestion
+from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.expressions import Column, Constant, Let, Node
 from threeway_core.model.sources import Select, within
 from threeway_core.policy import Policy, ScoredStage
 from threeway_core.sql.selects import refuse_clock
 from threeway_core.thresholds.by_hand import ByHand
+from threeway_core.thresholds.guarantee import Guarantee
 from threeway_core.values import fold
 from threeway_dsl.checks.prices import price_errors
 from threeway_dsl.diagnostics import Diagnostic, Span
@@ -26,6 +28,7 @@ def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagno
     """
     yield from _evidence_keys(policy, places)
     yield from _clocks(policy, places)
+    yield from _pinned_guarantees(policy, places)
     if is_whole:
         yield from _chances(policy, places)
         yield from price_errors(policy, places)
@@ -57,6 +60,21 @@ def _loss_tables(policy: Policy, places: Places, values: _Values) -> Iterator[Di
             if is_free:
                 hint = "cells are losses, not gains; check the order of `good` and `bad`"
                 yield Diagnostic(places["losses", name], f"in `{name}`, {mistake}", hint)
+
+
+def _pinned_guarantees(policy: Policy, places: Places) -> Iterator[Diagnostic]:
+    """No split of a history can be kept from a model that was fitted before."""
+    pinned = {}
+    for stage in (one for one in policy.stages if isinstance(one, ScoredStage)):
+        if isinstance(kind := stage.evaluate, Evaluator) and kind.model_file:
+            pinned[kind.history] = kind.model_file
+        if isinstance(cuts := stage.thresholds, Guarantee) and cuts.history in pinned:
+            file = pinned[cuts.history]
+            yield Diagnostic(
+                places["stage", stage.name],
+                f"nothing can be proved on `{cuts.history}`, as {file} learned from it",
+                "give `guarantee` a history of its own",
+            )
 
 
 def _overlaps(policy: Policy, places: Places, values: _Values) -> Iterator[Diagnostic]:

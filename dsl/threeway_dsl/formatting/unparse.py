@@ -83,8 +83,8 @@ def _unparse(expr: Node, bare: str) -> tuple[str, int]:
             return unparse_name(name), _ATOM
         case Context(name=name):
             return name, _ATOM
-        case Score(stage=stage):
-            return f"{unparse_name(stage)}.score", _ATOM
+        case Score(stage=stage, member=member):
+            return f"{unparse_name(stage)}.{member}", _ATOM
         case Arrived(evidence=evidence):
             return f"arrived({unparse_name(evidence)})", _ATOM
         case Arithmetic(operands=operands, operators=operators):

@@ -22,11 +22,12 @@ from threeway_core.model.expressions import (
     Context,
     Let,
     Node,
+    Reasons,
     Score,
     Value,
 )
 from threeway_core.sql.zones import local
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TIMESTAMP, Months, ValueType, fold
+from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, Months, ValueType, fold
 from threeway_dsl.diagnostics import (
     Diagnostic,
     Findings,
@@ -181,8 +182,14 @@ class Lowering:
         return Typed(Let(name=name), self.names.let_types[name], at)
 
     def _score(self, stage: str, member: Token, at: Span) -> Typed:
-        if fold(unquoted(member)) != "score":
-            raise SourceError(member, "a stage has only a score", f"write `{stage}.score`")
+        if fold(unquoted(member)) == Reasons.member:
+            if stage not in self.names.with_reasons:
+                hint = "those are given by `scorecard`, `boosted`, `logistic` and `model`"
+                raise UndefinedNameError(at, f"`{stage}` has no reasons of its own", hint)
+            return Typed(Reasons(stage=stage), typed(TEXT, at), at)
+        if fold(unquoted(member)) != Score.member:
+            hint = f"write `{stage}.score` or `{stage}.reasons`"
+            raise SourceError(member, "a stage has only a score and its reasons", hint)
         if stage not in self.names.score_types:
             raise UndefinedNameError(at, f"`{stage}` is a rule stage, so it has no score")
         return Typed(Score(stage=stage), self.names.score_types[stage], at)

@@ -5,6 +5,10 @@ from datetime import timedelta
 from typing import Any
 
 from threeway_core.evaluators import EVALUATORS
+from threeway_core.evaluators.base import Evaluator
+from threeway_core.evaluators.imported import Imported
+from threeway_core.evaluators.learned_score import LearnedScore
+from threeway_core.evaluators.points import PointsEvaluator
 from threeway_core.learning.training_set import COMMITTED
 from threeway_core.model.expressions import Score
 from threeway_core.policy import Resolution, RuleStage, ScoredStage, Stage, StageRule
@@ -36,6 +40,12 @@ def is_scored(stage: Syntax) -> bool:
     return any(line.data == "evaluate" for line in parts(stage)[2:])
 
 
+def gives_reasons(stage: Syntax) -> bool:
+    """Whether a stage's evaluator can say what lowered a score."""
+    kinds = (_evaluator_called(parts(one)[1]) for one in parts(stage)[2:] if one.data == "evaluate")
+    return any(kind and issubclass(kind, PointsEvaluator) for kind in kinds)
+
+
 def read_stage(
     lowering: Lowering, node: Syntax, name: str, earlier: Collection[str], findings: Findings
 ) -> Stage | None:
@@ -64,7 +74,7 @@ def read_stage(
     for part, known in ((stage.model_copy(update=reasons), earlier), (stage, [*earlier, name])):
         for leaf in lowering.names.reader.leaves(part):
             if isinstance(leaf, Score) and leaf.stage not in known:
-                message = f"`{name}` reads `{leaf.stage}.score` before there is one"
+                message = f"`{name}` reads `{leaf.stage}.{leaf.member}` before there is one"
                 raise SourceError(token, message, "a stage may read the scores of earlier stages")
     return stage
 
@@ -115,18 +125,34 @@ def _evaluate(lowering: Lowering, stage: str, line: Syntax) -> dict[str, Any]:
     chance, node = parts(line)
     side = parts(chance)[1].casefold() if chance else None
     score_type = lowering.names.score_types[stage]
-    if node.data == "call" and keyword_of(node) in EVALUATORS:
-        if side == "bad":
-            raise SourceError(chance, f"`{keyword_of(node)}` gives the chance of good")
+    if kind := _evaluator_called(node):
+        if side == "bad" and kind is not Imported:
+            raise SourceError(chance, f"`{kind.keyword}` gives the chance of good")
         expect(score_type, NUMBER, span_of(node))
-        evaluator = read_kind(lowering, node, EVALUATORS, "evaluator")
-        require_only_columns(lowering, evaluator, node)
-        return {"evaluate": evaluator, "chance_of": "good"}
+        return {"evaluate": _evaluator(lowering, stage, node, side), "chance_of": side or "good"}
     score = lowering.typed(node)
     if side or not score.type.settled.levels:
         expect(score.type, NUMBER, score.at)
     unify(score_type, score.type, score.at)
     return {"evaluate": lowering.attribute(score.expr), "chance_of": side}
+
+
+def _evaluator_called(node: Syntax) -> type[Evaluator] | None:
+    return EVALUATORS.get(keyword_of(node)) if node.data == "call" else None
+
+
+def _evaluator(lowering: Lowering, stage: str, call: Syntax, side: str | None) -> Evaluator:
+    if _evaluator_called(call) is Imported:
+        from threeway_dsl.lowering.model_files import read_imported
+
+        return read_imported(lowering, stage, call, side)
+    evaluator: Evaluator = read_kind(lowering, call, EVALUATORS, "evaluator")
+    require_only_columns(lowering, (evaluator, evaluator.case_weight), call)
+    if isinstance(evaluator, LearnedScore) and evaluator.pinned is not None:
+        from threeway_dsl.lowering.model_files import with_pinned_model
+
+        return with_pinned_model(lowering, stage, call, evaluator)
+    return evaluator
 
 
 def _by_hand(lowering: Lowering, stage: str, lines: dict[str, Syntax]) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from threeway_dsl.diagnostics import (
     Findings,
     SourceError,
     Span,
-    SpecFile,
     Syntax,
     UndefinedNameError,
     span_of,
@@ -32,10 +31,11 @@ from threeway_dsl.lowering.sources import (
     read_output,
     read_price,
 )
-from threeway_dsl.lowering.stages import is_scored, read_resolution, read_stage
+from threeway_dsl.lowering.stages import gives_reasons, is_scored, read_resolution, read_stage
 from threeway_dsl.lowering.symbols import Declarations, What, name_of
 from threeway_dsl.lowering.tables import read_losses, read_test
 from threeway_dsl.lowering.type_inference import Inference, TypeVariable
+from threeway_dsl.parsing.includes import SpecFiles
 from threeway_dsl.parsing.parser import parts
 
 T = TypeVar("T")
@@ -51,10 +51,10 @@ _REQUIRED = {
 class Statements:
     """A spec's statements by kind. It reads past mistakes, so that one pass finds them all."""
 
-    def __init__(self, file: SpecFile, tree: Syntax, findings: Findings, language: int) -> None:
-        self.names = Declarations()
+    def __init__(self, files: SpecFiles, tree: Syntax, findings: Findings, language: int) -> None:
+        self.names = Declarations(files)
         self.names.dialect = Dialect(language=language)
-        self._file, self._findings = file, findings
+        self._file, self._findings = files.own, findings
         self._lowering = Lowering(self.names, Inference())
         self._by_kind: dict[str, list[Syntax]] = defaultdict(list)
         self._named: dict[str, dict[str, Syntax]] = defaultdict(dict)
@@ -134,6 +134,8 @@ class Statements:
         for name, node in self._named["stage"].items():
             if is_scored(node):
                 self.names.score_types[name] = TypeVariable(is_sorted=True)
+            if gives_reasons(node):
+                self.names.with_reasons.add(name)
 
     def _declare_one(self, _: Lowering, node: Syntax) -> None:
         what = next(what for what in get_args(What) if what == node.data)

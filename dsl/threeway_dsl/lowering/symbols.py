@@ -12,6 +12,7 @@ from threeway_core.values import ValueType, fold
 from threeway_dsl.diagnostics import SourceError, Span, UndefinedNameError, span_of
 from threeway_dsl.formatting.unparse import RESERVED
 from threeway_dsl.lowering.type_inference import TypeVariable, typed
+from threeway_dsl.parsing.includes import SpecFiles
 from threeway_dsl.parsing.parser import unquoted
 
 What = Literal["items", "evidence", "history", "outcomes", "stage", "losses", "let"]
@@ -34,13 +35,15 @@ def name_of(token: Token) -> str:
 class Declarations:
     """The symbol table: a spec's names and columns, with their types and spans."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: SpecFiles) -> None:
+        self.files = files
         self.dialect = Dialect()
         self.items = ""
         self.lets: dict[str, Node] = {}
         self.reader = DependencyAnalyzer({})
         self.let_types: dict[str, TypeVariable] = {}
         self.score_types: dict[str, TypeVariable] = {}
+        self.with_reasons: set[str] = set()  # the stages that have `STAGE.reasons`
         self.column_types: dict[Column, TypeVariable] = {}
         self.declared_types: dict[Column, ValueType] = {}
         self.links: dict[str, list[Token]] = {}  # by evidence, the columns after its `on`

@@ -38,7 +38,7 @@ class SpecFiles:
 
     @property
     def included(self) -> tuple[str, ...]:
-        """The paths of the files that `tree` has included."""
+        """The paths of the files that `tree` has included, and of those of models."""
         return tuple(file.path for file in self._files.values() if file is not self.own)
 
     def whole_text(self) -> str:
@@ -49,6 +49,15 @@ class SpecFiles:
             f"==> {json.dumps(name)}, {file.text.count(chr(10)) + 1} lines <==\n{file.text}"
             for name, file in self._files.items()
         )
+
+    def model(self, stage: str, path: str, at: Syntax, load: Callable[[Path], str]) -> str:
+        """The text of a stage's model, which `load` makes of its file. It is sealed as one."""
+        name, place = f"{path}: the model of {stage}", self._path.parent / path
+        if name not in self._sealed and self._read is None:
+            raise SourceError(at, "a spec that is given as text has no model files")
+        text = self._sealed[name] if name in self._sealed else load(place)
+        self._files[name] = SpecFile(str(place), text)
+        return text
 
     def tree(self, findings: Findings) -> Syntax | None:
         """The statements of all the files, in order; None if the spec's own cannot be parsed."""

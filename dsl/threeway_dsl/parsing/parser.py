@@ -11,7 +11,7 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 from platformdirs import user_cache_path
 
-from threeway_dsl.diagnostics import SourceError, Span, SpecFile, Syntax
+from threeway_dsl.diagnostics import SourceError, Span, SpecFile, Syntax, span_of
 from threeway_dsl.parsing.errors import bad_character, bad_token
 
 MAX_BYTES = 1_000_000
@@ -152,6 +152,14 @@ def _mark(tree: Syntax, file: SpecFile) -> None:
 def parts(node: Syntax) -> list[Any]:
     """A node's children. The grammar, not the type checker, says what each one is."""
     return node.children
+
+
+def name_token(name: str, at: Syntax) -> Token:
+    """A quoted name that stands where a node does, for a name that comes from outside the spec."""
+    first = next(at.scan_values(lambda child: isinstance(child, Token)))
+    token = _FileToken.new_borrow_pos("QUOTED_NAME", f"`{name.replace('`', '``')}`", first)
+    token.file = span_of(at).file
+    return token
 
 
 def unquoted(token: Token) -> str:

@@ -14,6 +14,7 @@ from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.printing import cell_text
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, load_spec
+from threeway_core.compiler.variants import unpinned
 from threeway_core.errors import ThreewayError
 from threeway_core.sql.database import Database
 
@@ -42,6 +43,7 @@ def backtest(
     loaded = replace(loaded, policy=for_the_past(loaded.policy))
     policy = loaded.policy
     history, losses = chosen_history(policy, history), chosen_losses(policy, losses)
+    loaded = replace(loaded, policy=unpinned(policy, history))
     if out and not any(scored_stages(policy)):
         raise ThreewayError("there is no curve to draw, as no stage has a score")
     with Database(resources.duckdb_settings) as database:

@@ -1,10 +1,11 @@
 """What every evaluator, threshold method and strategy owes. A new kind needs a line in USES."""
 
+import lightgbm
 import pytest
 
 import threeway
 from tests.support import Project
-from tests.threeway.training.histories import COSTS, cases, set_up, stage
+from tests.threeway.training.histories import COSTS, cases, column, goods, set_up, stage
 from threeway_core.evaluators import EVALUATORS
 from threeway_core.strategies import STRATEGIES
 from threeway_core.thresholds import THRESHOLDS
@@ -35,6 +36,7 @@ USES = {
     "logistic": evaluating("logistic(past, numbers: [score, b])"),
     "scorecard": evaluating("scorecard(past, numbers: [score, b])"),
     "boosted": evaluating("boosted(past, numbers: [score, b])"),
+    "model": evaluating('chance of good model("risk.txt")'),
     "guarantee": cutting("guarantee(past, accept_error: 0.25, reject_error: 0.25)"),
     "entropy": cutting("entropy(past)"),
     "game": cutting("game(past)"),
@@ -57,7 +59,14 @@ def test_a_kind_decides_each_item_once_whatever_the_order_and_replays(kind, tmp_
     results = []
     for step in (1, -1):
         project = Project(tmp_path / str(step))
-        set_up(project, COSTS + USES[kind], past[::step], items[::step]).run()
+        set_up(project, COSTS + USES[kind], past[::step], items[::step])
+        if kind == "model":
+            data = lightgbm.Dataset(
+                column(past, "score", "b"), goods(past), feature_name=["score", "b"]
+            )
+            options = {"objective": "binary", "num_threads": 1, "verbosity": -1}
+            lightgbm.train(options, data, 20).save_model(project.folder / "risk.txt")
+        project.run()
         assert project.query("SELECT count(*) FROM decision_log") == [(len(items),)]
         results.append(project.decisions("decision, decided_by, reason, round(score, 6)"))
 

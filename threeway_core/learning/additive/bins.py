@@ -8,7 +8,7 @@ import numpy as np
 _FEWEST_IN_A_BIN = 5
 _TAILS = np.array([0.002, 0.005, 0.01, 0.99, 0.995, 0.998])  # risk often lies in the last percent
 _MOST_OWN_LEVELS = 100
-_NEGLIGIBLE = 0.2  # the deviance that a merge may cost even when there are few enough bins
+_NEGLIGIBLE = 0.05  # the deviance that a merge may cost even when there are few enough bins
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from threeway_core.learning.additive.bins import FineBins
 
 # The spread, in log-odds, that each part is expected to have before any case is seen.
 _TREND, _WALK, _LEVELS, _EMPTY = 0.25, 0.15, 0.3, 0.5
-_TRUST = 1.0  # in those spreads, as degrees of freedom
+_TRUST = 4.0  # in those spreads, as degrees of freedom
 _MOST_STEPS, _SETTLED = 25, 1e-4
 _CHUNK = 100_000  # cases, which bounds the memory of a step
 
