@@ -8,7 +8,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from threeway_core.errors import ThreewayError
+
 TAG_LENGTH = 12
+
+
+def require_free(path: Path) -> None:
+    """Stop if anything has the name that `--out` gave."""
+    if os.path.lexists(path):
+        raise ThreewayError(f"{path} already exists", "remove it, or choose another with --out")
+
+
+def create(path: Path, text: str) -> None:
+    """Write a new text file. It replaces none."""
+    require_free(path)
+    try:
+        with replacing(path) as pending:
+            pending.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise ThreewayError(f"{path}: cannot write it: {error.strerror}") from None
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from threeway.authoring.unfit_columns import why_unfit
 from threeway.mining.classes import Sides, sides_of
-from threeway.mining.identifiers import is_called, is_id_name
+from threeway.mining.identifiers import is_id_name
 from threeway.sources.casts import markers
 from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
@@ -21,7 +22,7 @@ from threeway_core.values import NUMBER, TEXT, fold
 from threeway_dsl.formatting.unparse import unparse_value
 
 _SAMPLE = 20_000
-_MOST_CATEGORIES = 50
+_MOST_CATEGORIES = 100
 _NULL_MARKS: tuple[str, ...] = (
     "?",
     "-",
@@ -36,7 +37,6 @@ _NULL_MARKS: tuple[str, ...] = (
     "-inf",
 )
 _NULL_MARKS += ("#div/0!", "#value!", "#num!", "#ref!")
-_PERSONAL = re.compile(r"\b(sex|gender|race|ethnic\w*|religion|nationality|marital|marriage)\b")
 _DATE = re.compile(r"\d{4}[-/]\d\d?\b.*|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}\b.*")
 
 
@@ -56,7 +56,12 @@ class DataProfile:
     """
 
     def __init__(
-        self, database: Database, source: File, decision: str, good: str, bad: Sequence[str] = ()
+        self,
+        database: Database,
+        source: File,
+        decision: str,
+        good: Sequence[str],
+        bad: Sequence[str] = (),
     ) -> None:
         self._database = database
         origins = SourceResolver(database, Path()).origins("DATA", source, required=False)
@@ -80,7 +85,7 @@ class DataProfile:
                 " GROUP BY t0 ORDER BY count(*) DESC, t0"
             )
         )
-        sides = self._sides(good.strip(), bad)
+        sides = self._sides([label.strip() for label in good], bad)
         self.good_values = sides.good
         self.bad_values = sides.bad if bad else []  # only where they were named
         self.cases = sum(self.classes[value] for value in sides.good + sides.bad)
@@ -112,7 +117,7 @@ class DataProfile:
                 names.append(name)
         return names
 
-    def _blank_null_marks(self, good: str) -> list[str]:
+    def _blank_null_marks(self, good: Sequence[str]) -> list[str]:
         """A mark such as `?` means no value where it stands among numbers or outcomes."""
         marks: set[str] = set()
         for place in range(len(self._names)):
@@ -120,7 +125,7 @@ class DataProfile:
             found = {word for word in words if word.lower() in _NULL_MARKS}
             has_numbers = self._database.value(f"SELECT count(n{place}) FROM {self._table}")
             if place == 0 or (has_numbers and found == set(words)):
-                marks |= found - {good}
+                marks |= found - set(good)
         for place in range(len(self._names)) if marks else ():
             is_mark = f"t{place} IN {sql.literal(sorted(marks))}"
             self._database.run(f"UPDATE {self._table} SET t{place} = NULL WHERE {is_mark}")
@@ -134,11 +139,11 @@ class DataProfile:
         )
         return [word for (word,) in rows]
 
-    def _sides(self, good: str, bad: Sequence[str]) -> Sides:
+    def _sides(self, good: Sequence[str], bad: Sequence[str]) -> Sides:
         """A case of neither side is left with no outcome."""
         if not self.classes:
             raise DataError(f"no row has a value for `{self.outcome}`")
-        sides = sides_of(self.classes, [good], bad, self.outcome)
+        sides = sides_of(self.classes, good, bad, self.outcome)
         if sides.doubt:
             raise sides.doubt
         known = sql.literal(sides.good + sides.bad)
@@ -181,8 +186,8 @@ class DataProfile:
         elif is_id_name(name, len(distinct)) or (is_number and self._identifies(place)):
             no_key = "" if self.key else ", but a cell is empty or repeated, so it is no key"
             self.left_out[name] = f"it looks like an id{no_key}"
-        elif is_called(_PERSONAL, name):
-            self.left_out[name] = "deciding by it may be unlawful"
+        elif why := why_unfit(name, distinct if words else ()):
+            self.left_out[name] = why
         elif words and _DATE.fullmatch(words[0]):
             self.left_out[name] = "it is a date"
         elif not is_number and len(distinct) > min(_MOST_CATEGORIES, max(4, len(texts) // 2)):

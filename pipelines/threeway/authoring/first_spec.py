@@ -2,20 +2,23 @@
 
 import re
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from threeway.authoring.choice import Choice, Grouping
-from threeway.authoring.data_profile import DataProfile
+from threeway.authoring.choice import Choice
+from threeway.authoring.data_profile import Candidate, DataProfile
+from threeway.authoring.unfit_columns import LEAK
 from threeway.training.labels import is_one_of
 from threeway_core import sql
+from threeway_core.evaluators.learned_score import FEWEST_EMPTY
 from threeway_core.model.sources import File
 from threeway_core.values import fold
 from threeway_dsl import formatted
 from threeway_dsl.formatting.unparse import unparse_name, unparse_value
 from threeway_dsl.lowering.tables import TEST_WORDS
 
+_WIDEST_LIST = 72
 _TEMPLATE = """\
 {about}
 decision {name}
@@ -35,8 +38,8 @@ losses costs {{
 {unclear}
 {about_stage}
 stage screen {{
-    evaluate rough(past, on: [{attributes}], min_support: {min_support})
-    thresholds from costs because "LIKE_BAD_CASES"
+    evaluate scorecard({arguments})
+    thresholds from costs
 }}
 
 # A deferred item goes to a person. If nobody answers, a deadline settles it.
@@ -71,18 +74,18 @@ class SpecWriter:
     source: File  # with its path as the spec will have it
     profile: DataProfile
     choice: Choice
+    examples: Sequence[int]  # the cases of the sample that the spec's test has
 
     @property
     def attributes(self) -> list[str]:
         """The chosen attributes, as the spec writes them."""
-        return list(map(_attribute, self.choice.attributes))
+        return list(map(_column, self._columns))
 
     @property
     def left_out(self) -> dict[str, str]:
         """Why each column that cannot be learned from was left out, by its name."""
-        leak = "it gives the outcome away, so it was probably not known in time"
         suspects = (name for name in self.choice.suspects if name not in self._columns)
-        return dict.fromkeys(suspects, leak) | self.profile.left_out
+        return dict.fromkeys(suspects, LEAK) | self.profile.left_out
 
     @property
     def warnings(self) -> list[str]:
@@ -106,13 +109,13 @@ class SpecWriter:
     @property
     def test_rows(self) -> list[list[str]]:
         """The cells of the spec's test: some example cases, then a row with no values."""
-        columns = [grouping.column for grouping in self.choice.attributes]
-        rows = [[_cell(column.values[case]) for column in columns] for case in self.choice.examples]
+        columns = self.choice.attributes
+        rows = [[_cell(column.values[case]) for column in columns] for case in self.examples]
         return [*rows, ["null"] * len(columns)]
 
     @property
     def _columns(self) -> list[str]:
-        return [grouping.column.name for grouping in self.choice.attributes]
+        return [column.name for column in self.choice.attributes]
 
     def text(self, expected: Sequence[str]) -> str:
         """The whole spec. `expected` has a decision for each of `test_rows`."""
@@ -145,24 +148,28 @@ class SpecWriter:
             defer=unparse_value(_rounded(0.6 * accept_bad * reject_good / 100)),
             unclear=self._unclear(),
             about_stage=_comment(
-                "An item's chance of being good is the good share of the past cases like it. Use"
-                " only what is known when the decision is made.",
+                "Each attribute adds points to the log-odds of being good: `threeway model` shows"
+                " them. Use only what is known when the decision is made.",
                 *(f"Left out {_listed(names)}: {why}." for why, names in self._by_cause()),
             ),
-            attributes=_list(self.attributes),
-            min_support=self.choice.min_support,
-            columns=", ".join(columns),
+            arguments=_arguments(self.choice.attributes),
+            columns=", ".join(map(_column, self.choice.shown)),
             output=unparse_value(f"out/{self.name}-decisions.csv"),
             table="\n".join(" | ".join(row) for row in [[*columns, "expect"], *rows]),
         )
         return formatted(text)
 
     def _unclear(self) -> str:
-        rules = [
-            f'defer when {is_one_of(_column(name), texts)} because "UNCLEAR_VALUE"'
-            for name in self._columns
-            if (texts := self.profile.markers[name]) and self.source.nulls is None
-        ]
+        """A marker that many cases have gets points of its own, as an empty cell would."""
+        rules = []
+        for column in self.choice.attributes if self.source.nulls is None else ():
+            counts = Counter(column.values)
+            if rare := [
+                one for one in self.profile.markers[column.name] if counts[one] < FEWEST_EMPTY
+            ]:
+                rules.append(
+                    f'defer when {is_one_of(_column(column.name), rare)} because "UNCLEAR_VALUE"'
+                )
         return _UNCLEAR.format(rules="\n".join(rules)) if rules else ""
 
     def _by_cause(self) -> list[tuple[str, list[str]]]:
@@ -193,14 +200,22 @@ def _column(name: str) -> str:
     return f"`{name}`" if fold(name) in ("reason", *TEST_WORDS) else unparse_name(name)
 
 
-def _attribute(grouping: Grouping) -> str:
-    name, cuts = _column(grouping.column.name), ", ".join(map(unparse_value, grouping.cuts))
-    return f"band({name}, [{cuts}])" if cuts else name
-
-
-def _list(elements: list[str]) -> str:
-    short = ", ".join(elements)
-    return short if len(short) < 50 else "".join(f"\n{element}," for element in elements) + "\n"
+def _arguments(columns: Sequence[Candidate]) -> str:
+    """The scorecard's lists, over as many lines as they need."""
+    lists = []
+    for option, is_number in (("numbers", True), ("categories", False)):
+        lines = [""]
+        for name in (_column(one.name) for one in columns if one.is_number == is_number):
+            lines += [""] * (len(lines[-1]) + len(name) > _WIDEST_LIST and bool(lines[-1]))
+            lines[-1] += f"{name}, "
+        names = "\n".join(["", *lines, ""]) if lines[1:] else lines[0].removesuffix(", ")
+        lists += [f"{option}: [{names}]"] if names else []
+    short = ", ".join(["past", *lists])
+    return (
+        short
+        if len(short) < _WIDEST_LIST
+        else "".join(f"\n{one}," for one in ["past", *lists]) + "\n"
+    )
 
 
 def _cell(value: str | float | None) -> str:
@@ -214,8 +229,7 @@ def _rounded(number: float) -> float:
 
 
 def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(name[:60] for name in names[:10]) + (", …" if names[10:] else "")
+    return ", ".join(name[:60] for name in names)
 
 
 def _comment(*paragraphs: str) -> str:

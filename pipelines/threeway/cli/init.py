@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command("init")
 @click.argument("data", type=click.Path())
 @click.option("--decision", metavar="COLUMN", required=True, help="How each case turned out.")
-@click.option("--good", metavar="VALUE", required=True, help="That column's value for a good case.")
+@click.option("--good", metavar="VALUE", required=True, multiple=True, help="A good case's value.")
 @click.option(
     "--bad", metavar="VALUE", multiple=True, help="A bad case's, if there are others too."
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from threeway.atomic import create, require_free
 from threeway.authoring.choice import choose
 from threeway.authoring.data_profile import DataProfile
 from threeway.authoring.first_spec import SpecWriter
@@ -14,9 +15,12 @@ from threeway.commands.test import try_tests
 from threeway.mining.classes import labels
 from threeway.mining.data_file import data_file
 from threeway.specs import AnyPath
-from threeway_core.errors import DataError, ThreewayError
+from threeway_core.errors import DataError
 from threeway_core.sql.database import Database
+from threeway_core.values import ACTIONS
 from threeway_dsl import parse
+
+_MOST_TRIED = 40  # cases, of which the test keeps one for each decision
 
 
 @dataclass(frozen=True)
@@ -36,34 +40,35 @@ def init(
     data: AnyPath,
     *,
     decision: str,
-    good: str,
+    good: str | Sequence[str],
     bad: str | Sequence[str] = (),
     out: AnyPath | None = None,
     file_options: Mapping[str, Any] | None = None,
 ) -> FirstSpec:
     """Write a first spec from a file of past cases. It never replaces a file.
 
-    `bad` is needed where there are more than two outcomes; a case with neither is left out.
+    `bad` is needed where several outcomes are not good; a case with neither is left out.
     `out` is by default the data's name with `.3wd`, in the working directory. `file_options` are
     those of `file(…)`, such as `encoding`.
     """
     target = Path(out or f"{_plain_name(data)}.3wd")
-    if os.path.lexists(target):
-        raise ThreewayError(f"{target} already exists", "remove it, or choose another with --out")
+    require_free(target)
     source = data_file(os.fspath(data), file_options)
     with Database() as database:
-        profile = DataProfile(database, source, decision, str(good), labels(bad))
+        profile = DataProfile(database, source, decision, labels(good), labels(bad))
         choice = choose(profile.candidates, profile.is_good)
         if not choice.attributes:
             causes = [f"`{name}`: {why}" for name, why in profile.left_out.items()]
             raise DataError(f"{data} has no column to learn from", "; ".join(causes[:5]) or None)
         # The test records what the plan itself decides, which also shows that the spec runs.
-        first_pass = SpecWriter(_plain_name(target), source, profile, choice)
+        tried = range(min(profile.cases, _MOST_TRIED))
+        first_pass = SpecWriter(_plain_name(target), source, profile, choice, tried)
         spec = parse(first_pass.text(["defer"] * len(first_pass.test_rows)), target.name)
-        expected = [row.decision for row in try_tests(spec, database).all]
+        *decisions, blank = (row.decision for row in try_tests(spec, database).all)
+    examples = {one: decisions.index(one) for one in ACTIONS if one in decisions}
     moved = source.model_copy(update={"path": _seen_from(target, source.path)})
-    writer = SpecWriter(first_pass.name, moved, profile, choice)
-    _create(target, writer.text(expected))
+    writer = SpecWriter(first_pass.name, moved, profile, choice, list(examples.values()))
+    create(target, writer.text([*examples, blank]))
     return FirstSpec(
         str(target),
         profile.cases,
@@ -86,12 +91,3 @@ def _seen_from(spec: Path, data: str) -> str:
     is_far = Path(data).is_absolute() and not absolute.is_relative_to(folder.parent)
     is_far |= absolute.anchor != folder.anchor  # on another drive
     return (absolute if is_far else Path(os.path.relpath(absolute, folder))).as_posix()
-
-
-def _create(target: Path, text: str) -> None:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise ThreewayError(f"{target}: cannot write the spec: {error.strerror}") from None

@@ -8,6 +8,8 @@ import threeway
 from tests.support import REFERENCE_DATA
 from threeway_core.errors import ThreewayError
 
+USABLE = {"housing", "income", "colour"}
+
 
 def loans(count=600):
     """Only `housing` and `income` bear on the outcome."""
@@ -35,10 +37,6 @@ def first_spec(project, rows, decision="outcome", good="repaid", **options):
     return threeway.init(data, decision=decision, good=good, **{"out": project.spec} | options)
 
 
-def columns_of(result):
-    return {attribute.removeprefix("band(").split(",")[0] for attribute in result.attributes}
-
-
 def assert_works(spec, cases):
     checked = threeway.check(spec)
     assert (checked.errors, checked.warnings, checked.not_checked) == ([], [], [])
@@ -47,9 +45,9 @@ def assert_works(spec, cases):
     assert sum(threeway.run(spec).totals.values()) == cases
 
 
-def test_it_finds_the_key_and_what_matters_and_the_spec_works(project):
+def test_it_finds_the_key_and_the_spec_works(project):
     result = first_spec(project, loans(), out=project.folder / "specs" / "my loans.3wd")
-    assert (result.key, columns_of(result), result.warnings) == ("ref", {"housing", "income"}, [])
+    assert (result.key, set(result.attributes), result.warnings) == ("ref", USABLE, [])
     assert_works(result.path, 600)
     backtest = threeway.backtest(result.path)
     assert min(backtest.totals.values()) > 0
@@ -63,13 +61,16 @@ def test_it_finds_the_key_and_what_matters_and_the_spec_works(project):
         lambda row, random: random.randrange(90) + 90 * (row["outcome"] == "lost"),
         lambda row, random: random.randrange(999) if row["outcome"] == "lost" else "",
         lambda row, random: (row["outcome"] == "lost") != (random.random() < 0.02),
+        lambda row, random: (
+            random.randrange(999) * (row["outcome"] == "lost") * random.randrange(2)
+        ),
     ],
-    ids=["a synonym", "a threshold", "being empty", "nearly a synonym"],
+    ids=["a synonym", "a threshold", "being empty", "nearly a synonym", "set for some"],
 )
 def test_a_column_that_gives_the_outcome_away_is_left_out(project, leak):
     random = Random(2)
     result = first_spec(project, (row | {"later": leak(row, random)} for row in loans()))
-    assert columns_of(result) == {"housing", "income"}
+    assert set(result.attributes) == USABLE
     assert "gives the outcome away" in result.left_out["later"]
     assert "# Left out later: " in project.spec.read_text()
 
@@ -88,6 +89,41 @@ def test_ids_dates_and_personal_traits_are_left_out_though_they_predict(project)
     ]
     result = first_spec(project, rows)
     assert (result.key, set(result.left_out)) == ("ref", {"n", "branchId", "sex", "day"})
+
+
+def test_traits_and_leaks_are_told_by_name_or_value_and_their_lookalikes_are_kept(project):
+    random = Random(3)
+    numbers = ["Age", "account_age", "total_rec_prncp", "prior_write_offs"]
+    rows = (
+        row
+        | {name: random.randrange(20, 70) for name in numbers}
+        | {"group": random.choice(["male: single", "female"])}
+        for row in loans()
+    )
+    result = first_spec(project, rows)
+    assert set(result.left_out) == {"Age", "group", "total_rec_prncp"}
+    assert "# Left out Age, group: it looks like a protected trait" in project.spec.read_text()
+
+
+def test_several_labels_may_be_good(project):
+    rows = list(loans())
+    for row in rows[::2]:
+        row["outcome"] = row["outcome"].replace("repaid", "repaid early")
+    result = first_spec(project, rows, good=["repaid", "repaid early"])
+    assert result.good == sum(row["outcome"] != "lost" for row in rows)
+    assert_works(project.spec, 600)
+
+
+def test_among_many_useless_columns_the_backtest_finds_no_skill(project):
+    random = Random(4)
+    rows = (
+        {"ref": row["ref"], "outcome": row["outcome"]}
+        | {f"x{n}": random.randrange(3) for n in range(40)}
+        for row in loans(300)
+    )
+    result = first_spec(project, rows)
+    assert len(result.attributes) == 40
+    assert threeway.backtest(project.spec).two_way.error_rate > 0.4
 
 
 def test_without_a_key_the_rows_are_numbered(project):
@@ -114,7 +150,7 @@ def test_marks_for_no_value_and_spellings_of_good(project):
     rows[1] |= {"outcome": "", "income": "N/A"}
     rows[2] |= {"outcome": "Repaid"}
     result = first_spec(project, rows)
-    assert (result.cases, result.good, columns_of(result)) == (598, good + 1, {"housing", "income"})
+    assert (result.cases, result.good, set(result.attributes)) == (598, good + 1, USABLE)
     assert_works(project.spec, 600)
     assert threeway.backtest(project.spec).rows == 598
 
@@ -159,13 +195,13 @@ def test_an_unclear_decimal_mark_names_the_option_that_settles_it(project):
     rows = [row | {"income": f"{row['income']:,}"} for row in loans()]
     assert "--decimal" in first_spec(project, rows).left_out["income"]
     project.spec.unlink()
-    assert "income" in columns_of(first_spec(project, rows, file_options={"decimal": "."}))
+    assert "income" in first_spec(project, rows, file_options={"decimal": "."}).attributes
 
 
 @pytest.mark.skipif(not REFERENCE_DATA.exists(), reason="no reference data")
 def test_on_german_credit_it_beats_knowing_nothing(project):
     data = REFERENCE_DATA / "german_credit.csv"
     result = threeway.init(data, decision="class", good="good", out=project.spec)
-    assert result.attributes[0] == "checking_status"
+    assert set(result.left_out) == {"personal_status", "age", "foreign_worker"}
     assert_works(project.spec, 1000)
     assert threeway.backtest(project.spec).accept_error < 0.2  # 0.3 of all the cases are bad
