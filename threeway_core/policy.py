@@ -142,6 +142,13 @@ class Output(Frozen):
         return self.changes or self.requests is not None
 
 
+class Retention(Frozen):
+    """How long a settled item is kept, and the hold that keeps it longer."""
+
+    period: timedelta
+    unless: Expr | None = None
+
+
 class Schedule(Frozen):
     """When to run: by a cron line, at an interval or, with neither, when new data arrives."""
 
@@ -174,6 +181,7 @@ class Policy(Frozen):
     stages: tuple[Stage, ...] = Field(min_length=1)
     resolve: tuple[Resolution, ...] = ()
     reconsider: bool = False
+    retention: Retention | None = None
     expectations: tuple[Expectation, ...] = ()
     outputs: tuple[Output, ...] = ()
     schedules: tuple[Schedule, ...] = ()
@@ -208,10 +216,10 @@ class Policy(Frozen):
 
     @cached_property
     def columns(self) -> list[Column]:
-        """The deciding columns, then those that only outputs and expectations read."""
+        """The deciding columns, then those that only other statements read."""
         if self.only_watches:
             return [one.column for one in self.watched]
-        others = self.reader.columns((self.outputs, self.expectations))
+        others = self.reader.columns((self.outputs, self.retention, self.expectations))
         return list(dict.fromkeys(self.deciding_columns + others))
 
     @cached_property
@@ -219,7 +227,9 @@ class Policy(Frozen):
         """What each text column is compared with, unless `column NAME: text` asks for exactness."""
         parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
         amounts = (*self.losses.values(), *self.prices.values())
-        texts = compared_texts((parts, self._weights, amounts, self.expectations), self.lets)
+        texts = compared_texts(
+            (parts, self.retention, self._weights, amounts, self.expectations), self.lets
+        )
         inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 

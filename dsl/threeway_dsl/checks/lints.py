@@ -106,7 +106,14 @@ def _is_outright(line: Resolution) -> bool:
 def _unused_names(spec: Spec) -> Iterator[_Warning]:
     policy = spec.policy
     measures = [measure for one in policy.expectations for measure in one.measures]
-    parts = policy.stages, policy.resolve, policy.outputs, policy.groupings, measures
+    parts = (
+        policy.stages,
+        policy.resolve,
+        policy.outputs,
+        policy.groupings,
+        policy.retention,
+        measures,
+    )
     leaves = policy.reader.leaves(parts)
     evidence = {("evidence", one.name) for one in policy.evidence}
     used = set(spec.used) - evidence
@@ -140,6 +147,7 @@ def _texts_that_never_match(policy: Policy) -> Iterator[_Warning]:
     deciders = (*(stage.name for stage in policy.stages), "resolve", "review", policy.items.name)
     values = {"decision": DECISIONS, "previous": DECISIONS, "decided_by": deciders}
     parts: dict[Hashable, object] = {("output", n): o.when for n, o in enumerate(policy.outputs, 1)}
+    parts["retain", 1] = policy.retention
     parts |= {("expect", n): one for n, one in enumerate(policy.expectations, 1)}
     for place, part in parts.items():
         compared = compared_texts(part, policy.lets)

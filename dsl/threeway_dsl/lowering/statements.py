@@ -23,6 +23,7 @@ from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
 from threeway_dsl.lowering.monitoring import read_challenger, read_monitor
+from threeway_dsl.lowering.retention import read_retention
 from threeway_dsl.lowering.schedules import read_schedule, read_timezone
 from threeway_dsl.lowering.sources import (
     read_column_type,
@@ -89,6 +90,7 @@ class Statements:
             "resolve": self._each("resolution", read_resolution),
             "reconsider": bool(self._by_kind["reconsider"]),
             "expectations": self._each("expect", read_expectation),
+            "retention": next(iter(self._each("retain", read_retention)), None),
             "outputs": self._each("output", read_output),
             "schedules": self._each("schedule", read_schedule),
         }
@@ -125,7 +127,16 @@ class Statements:
         return {name: table for name, table in found if table}
 
     def _declare(self) -> None:
-        for kind in ("decision", "items", "evidence", "stage", "resolve", "timezone", "challenger"):
+        for kind in (
+            "decision",
+            "items",
+            "evidence",
+            "stage",
+            "resolve",
+            "timezone",
+            "retain",
+            "challenger",
+        ):
             with self._findings.collecting():
                 self._count(kind)
         for what in get_args(What):

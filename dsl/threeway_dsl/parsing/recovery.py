@@ -13,7 +13,7 @@ _BRACKETS = re.compile(r'''"""[\s\S]*?"""|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|#.*|[][(
 _OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|test)\b")
 _STATEMENT = re.compile(
     r"(?i)\s*(resolve|reconsider|(decision|items|evidence|history|outcomes|column|let|losses|stage"
-    r"|expect|monitor|challenger"
+    r"|retain|expect|monitor|challenger"
     r"|include|table|timezone|output|schedule|test)\s+[^\s|])"
 )
 

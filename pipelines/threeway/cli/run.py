@@ -13,7 +13,7 @@ from threeway.cli.status import waiting_lines
 from threeway.printing import cell_text, counted, show, table, totals_text
 
 if TYPE_CHECKING:
-    from threeway.engine.summary import RunSummary, SourceSummary
+    from threeway.engine.summary import RetentionSummary, RunSummary, SourceSummary
 
 
 @click.command("run")
@@ -86,6 +86,7 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     if summary.left_undetermined:
         lacking = counted(summary.left_undetermined, "item")
         yield f"Not reconsidered: {lacking} that never had a value which the spec now reads."
+    yield from _retention_lines(summary.retention) if summary.retention else ()
     yield ""
     yield f"In all: {totals_text(summary.totals, summary.withdrawn)}."
     yield from waiting_lines(summary.waiting[:8], summary.totals["defer"])
@@ -95,6 +96,18 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     yield f"Ledger  {summary.ledger}"
     yield from (f"Output  {output}" for output in summary.outputs)
     yield f"Seal    {summary.seal}"
+
+
+def _retention_lines(expired: "RetentionSummary") -> Iterator[str]:
+    kept = {
+        "on hold": expired.held,
+        "whose hold is unknown": expired.undetermined,
+        "still reconsidered": expired.reconsidered,
+    }
+    reasons = ", ".join(f"{count:,} {why}" for why, count in kept.items() if count)
+    if expired.erased or reasons:
+        erased = f"Erased {counted(expired.erased, 'item')} past the time to retain"
+        yield f"{erased}; kept {reasons}." if reasons else f"{erased}."
 
 
 def _source_text(source: "SourceSummary") -> str:

@@ -15,7 +15,7 @@ from threeway.engine.intake import Intake
 from threeway.engine.orders import order_evidence
 from threeway.engine.provenance import Provenance
 from threeway.engine.read_plan import IntakeContext
-from threeway.engine.summary import ModelSummary, RunSummary, stage_summaries
+from threeway.engine.summary import ModelSummary, RetentionSummary, RunSummary, stage_summaries
 from threeway.ledger import (
     Matches,
     PastRuns,
@@ -75,6 +75,7 @@ class Run(ExitStack):
         self._intakes: list[Intake] = []
         self._written: list[str] = []
         self._apply: Apply = over
+        self._retention: RetentionSummary | None = None
 
     def take(self, step: "Step") -> None:
         """Take one step, after logging its name as progress."""
@@ -236,6 +237,12 @@ class Run(ExitStack):
         where = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
         return DataError(f"{where}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
 
+    def retain(self) -> None:
+        """Erase the items that were settled longer ago than the spec keeps them."""
+        from threeway.engine.retention import apply_retention
+
+        self._retention = apply_retention(self._transaction)
+
     def commit(self) -> None:
         """Seal the run, prepare its outputs under hidden names, and commit it."""
         outputs.seal(self._transaction)
@@ -272,6 +279,7 @@ class Run(ExitStack):
             left_undetermined=self._undetermined,
             ledger=str(self._request.ledger),
             outputs=self._written,
+            retention=self._retention,
             challenger=self._challenger.summary if self._challenger else None,
         )
 
@@ -296,6 +304,7 @@ def steps(policy: Policy) -> list[Step]:
         Step("store inputs", Run.store),
         *([Step("fit on committed", Run.fit_on_committed)] if on_committed else []),
         Step("decide", Run.decide),
+        *([Step("erase the expired", Run.retain)] if policy.retention else []),
         Step("seal and commit", Run.commit),
         *([Step("write outputs", Run.publish)] if policy.outputs else []),
     ]

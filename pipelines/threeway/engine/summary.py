@@ -65,6 +65,16 @@ class ChallengerSummary:
 
 
 @dataclass(frozen=True)
+class RetentionSummary:
+    """What became of the items that were settled longer ago than `retain` says."""
+
+    erased: int
+    held: int  # by `unless`
+    undetermined: int  # kept, as it is unknown whether `unless` holds
+    reconsidered: int  # kept, as a run may still change them
+
+
+@dataclass(frozen=True)
 class RunSummary:
     """What a run read, learned, decided and wrote."""
 
@@ -87,6 +97,7 @@ class RunSummary:
     left_undetermined: int  # those that `reconsider` could not decide, for lack of a new column
     ledger: str
     outputs: list[str]
+    retention: RetentionSummary | None = None
     challenger: ChallengerSummary | None = None
 
 

@@ -15,7 +15,7 @@ from threeway_core import sql
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_FOLDER = re.compile(r"'(?:[^']|'')*[/\\](?=\d+-\w+-[0-9a-f]{16}\.parquet')")
+_SEGMENT_PATH = re.compile(r"'((?:[^']|'')*)[/\\](\d+-\w+-[0-9a-f]{16}\.parquet)'")
 
 
 def public_view(ledger: Ledger, name: Literal["decisions", "decision_log"]) -> "pa.Table":
@@ -45,27 +45,26 @@ class StoredViews:
         )
         self._bodies = {(is_ours, name): text.partition(" AS ")[2] for is_ours, name, text in views}
         stored = " ".join(self._bodies.get((False, name), "") for name in self._expected)
-        own = path_literal(ledger.storage.folder)[:-1]
-        others = (found[:-1] for found in _FOLDER.findall(stored) if found[:-1] != own)
-        self.other_folder = next((sql.fixed_text(f"{other}'") for other in others), None)
+        own = path_literal(ledger.storage.folder)
+        folders = (f"'{folder}'" for folder, _ in _SEGMENT_PATH.findall(stored))
+        self.other_folder = next((sql.fixed_text(one) for one in folders if one != own), None)
+        self._paths = {one.name: path_literal(path) for path, one in ledger.storage.files().items()}
 
     def changed(self) -> Iterator[str]:
         """The names of those that were redefined or removed."""
         for name, expected in self._expected.items():
-            ours, stored = self._bodies[True, expected], self._bodies.get((False, name))
-            is_same = stored is not None and (
-                _FOLDER.sub("'", stored) == _FOLDER.sub("'", ours) or self._has_rows(name, expected)
+            # With this ledger's own segments, so that those of its original are never read.
+            stored = _SEGMENT_PATH.sub(
+                lambda found: self._paths.get(found[2], "NULL"), self._bodies.get((False, name), "")
             )
-            if not is_same:
+            if stored != self._bodies[True, expected] and not self._has_rows(stored, expected):
                 yield name
 
-    def _has_rows(self, name: str, expected: str) -> bool:
+    def _has_rows(self, query: str, expected: str) -> bool:
         """Another version of DuckDB, or of this program, may spell the same view another way."""
         sums = "SELECT count(*), sum(hash(shown)) FROM {} shown".format
         try:
-            return not self.other_folder and (
-                self._database.rows(sums(f"ledger.main.{name}"))
-                == self._database.rows(sums(f"temp.main.{expected}"))
-            )
+            rows = self._database.rows
+            return rows(sums(f"({query.removesuffix(';')})")) == rows(sums(expected))
         except duckdb.Error:
             return False

@@ -16,6 +16,12 @@ LEDGERS = Path(__file__).with_name("ledgers")
 SEALS = {1: "5b0b97216b4d9a828ca8340f8d825a3c04f3f6cda2d53e90823af946a4670436"}
 
 
+@pytest.fixture(autouse=True, params=["in the catalog", "in segments"])
+def rows_after_the_migration(request):
+    if request.param == "in segments":
+        request.getfixturevalue("small_segments")
+
+
 @pytest.mark.parametrize("version", SEALS)
 def test_a_released_ledger_verifies_replays_and_goes_on(project, version):
     project.ledger.write_bytes(gzip.decompress((LEDGERS / f"{version}.duckdb.gz").read_bytes()))
@@ -92,3 +98,24 @@ def test_an_erase_may_be_the_first_write(released):
     threeway.erase(released.spec, "a", as_of=day(12))
     assert "a" not in released.decisions()
     released.assert_sound()
+    threeway.erase(released.spec, "c", as_of=day(12))
+    released.assert_sound()
+
+
+def test_format_1_is_backed_up_as_it_is(released, tmp_path):
+    copy = threeway.backup(released.spec, tmp_path / "backup")
+    assert threeway.verify(copy.ledger).seal == threeway.status(released.spec).seal
+    assert threeway.replay(copy.ledger).mismatches == 0
+
+
+def test_a_run_of_format_1_that_is_only_in_the_log_is_kept(released):
+    """Stands in for a process that was killed between its commit and its checkpoint."""
+    seal = threeway.status(released.spec).seal
+    released.tamper("CREATE TABLE last AS FROM ledger_runs WHERE run = 6")
+    released.tamper("DELETE FROM ledger_runs WHERE run = 6")
+    released.tamper("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO ledger_runs FROM last")
+    assert released.ledger.with_suffix(".duckdb.wal").exists()
+    assert threeway.status(released.spec).seal == seal
+    threeway.relink(released.spec)
+    assert not released.ledger.with_suffix(".duckdb.wal").exists()
+    assert threeway.verify(released.spec).seal == seal

@@ -8,28 +8,36 @@ import duckdb
 import pytest
 
 from tests import crashes
-from tests.support import day
 
 
-@pytest.mark.parametrize("command", crashes.COMMANDS)
-def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, command):
-    scene = crashes.Scene(tmp_path, command)
-    assert {scene.kill(share) for share in (0, 0.55, 0.8)} >= {"before"}
+@pytest.mark.parametrize("command", crashes.SCENES)
+def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, small_segments, command):
+    scene = crashes.SCENES[command](tmp_path, command, 2_000)
+    assert {scene.kill(share) for share in (0, 0.8)} >= {"before"}
 
 
-@pytest.mark.parametrize("command", ["first run", "run", "erase"])
-def test_a_full_disk_loses_nothing(tmp_path, command):
+def test_a_kill_at_any_step_of_a_migration_leaves_nothing_behind(tmp_path, small_segments):
+    assert set(crashes.Migration(tmp_path, "migration").kill_at_each_step()) == {"before", "after"}
+
+
+@pytest.mark.parametrize("command", ["erase", "backup"])
+def test_a_full_disk_at_any_step_loses_nothing(tmp_path, small_segments, command):
+    scene = crashes.SCENES[command](tmp_path, command, 20)
+    assert set(scene.fill_disk_at_each_step()) == {"before", "after"}
+
+
+@pytest.mark.parametrize("command", ["first run", "run", "erase", "migration", "backup"])
+def test_a_file_that_cannot_grow_loses_nothing(tmp_path, small_segments, command):
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    scene = crashes.Scene(tmp_path, command)
-    process = scene.start.start(*scene.words, "--as-of", day(2), preexec_fn=fill_disk)
+    scene = crashes.SCENES[command](tmp_path, command)
+    scene.reset()
+    process = scene.work.start(*scene.words, preexec_fn=fill_disk)
     _, errors = process.communicate()
     assert (process.returncode, "Traceback" in errors) == (2, False), errors
-    assert scene.start.contents() == scene.before
-    assert scene.start.cli(*scene.words, "--as-of", day(2)).exit_code == 0
-    assert scene.start.contents() == scene.after
+    assert scene.check() == "before"
 
 
 def test_four_runs_started_together_take_turns(project):

@@ -150,7 +150,7 @@ def test_what_lies_beside_a_private_ledger_is_private(project):
                 modes[path.suffix] = mode(path)
 
     project.run(2, on_step=look)
-    assert modes == {".wal": 0o600, ".pending": 0o600, ".threeway-tmp": 0o700}
+    assert modes == {".pending": 0o600, ".threeway-tmp": 0o700}
     assert not list(project.folder.glob("*.wal"))
     with duckdb.connect(project.folder / "w.duckdb") as out:
         assert len(out.sql("FROM now").fetchall()) == 2
