@@ -1,4 +1,4 @@
-"""`report` on a large ledger, against one DuckDB query that counts its `decisions` view.
+"""`report` and `monitor` on a large ledger, against one query that counts its `decisions`.
 
     python -m tests.benchmarks.report [--items 10000000]
 
@@ -43,6 +43,7 @@ resolve {
 }
 """
 OUTCOMES = 'outcomes later = file("outcomes.parquet") key id good when repaid\n'
+GROUPS = "monitor by band(age, [25, 60])\n"
 PEER = """import duckdb
 duckdb.connect("loans.ledger.duckdb", read_only=True).sql(
     "SELECT decision, decided_by, reason, count(*) FROM decisions GROUP BY ALL"
@@ -78,10 +79,13 @@ def main():
             f"report, {items:,} items": "loans.3wd",
             f"report, with {items // 10:,} outcomes": "with_outcomes.3wd",
         }
+        (folder / "grouped.3wd").write_text(SPEC + OUTCOMES + GROUPS)
         for case, spec in cases.items():
             ours = timed([THREEWAY, "report", spec, "--out", "report.html"], folder)
             report(case, ours, peer, "one GROUP BY")
             print(f"{'  its page':<44}{(folder / 'report.html').stat().st_size / 1e6:6.2f} MB")
+        ours = timed([THREEWAY, "monitor", "grouped.3wd"], folder)
+        report("monitor, with outcomes and a grouping", ours, peer, "one GROUP BY")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def report(
             backlog=backlog.measure(current),
             runs=trend.measure(opened),
             outcomes=[outcomes.measure(current, steps, one) for one in known],
-            monitoring=measure_monitoring(opened, policy, known),
+            monitoring=measure_monitoring(opened, policy, known, one_in=sample.one_in),
         )
     write_page(path, page_of(numbers))
     return numbers

@@ -95,7 +95,7 @@ class ChallengerVerdicts:
         events = with_deferrals(
             self._database,
             f"""FROM {schema.log()} WHERE {is_of(runs)} AND decision != '{WITHDRAWN}'
-                AND item IN (SELECT item FROM {cohorts.items})""",
+                AND {cohorts.has_item}""",
         )
         said = self._database.temp_table("SELECT 0::BIGINT AS event, '' AS said LIMIT 0")
         for plan, subjects in challenger_plans(past, runs, events):
@@ -116,7 +116,7 @@ class ChallengerVerdicts:
         """By cohort, the share of the compared items on which the two differ."""
         rows = self._database.rows(
             f"""SELECT cohort, count(*) FILTER (ours != theirs), count(*)
-            FROM {self._cohorts.spread(self._compared)} GROUP BY cohort"""
+            FROM {self._cohorts.spread(self._compared)} WHERE theirs IS NOT NULL GROUP BY cohort"""
         )
         return {cohort: proportion(differ, items) for cohort, differ, items in rows}
 

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby
 
+from threeway.audit.past_events import automatic_events
 from threeway.ledger import Ledger, schema
 from threeway.monitoring.groups import GroupLabel, GroupValues
 from threeway_core import sql
@@ -42,15 +44,18 @@ class Cohorts:
     A cohort is a number. The periods are 1, 2, …, and the groups follow.
     """
 
-    def __init__(self, ledger: Ledger, policy: Policy, since: int) -> None:
-        """`policy` names the groups. Items that came before the run `since` are left out."""
+    def __init__(self, ledger: Ledger, policy: Policy, since: int, one_in: int) -> None:
+        """`policy` names the groups. It takes one in `one_in` of the items from run `since` on."""
         self.database = database = ledger.database
-        counted = f"""(SELECT item, now.decision, first.run, first.decision = 'defer' AS waited
-            FROM {schema.current_decisions()} now
-            JOIN {schema.events_with_text()} first USING (item)
-            WHERE first.previous IS NULL AND first.run >= {since:d}
-                AND now.decision != '{WITHDRAWN}')"""
-        counted = database.temp_table(f"FROM {counted}")
+        counted = database.temp_table(
+            f"""SELECT item, now.decision, coalesce(first.run, now.run) AS run,
+                first.decision = 'defer' AS waited
+            FROM (FROM {schema.current_decisions()} WHERE {in_sample(one_in)}) now
+            LEFT JOIN (FROM {schema.events_with_text()}
+                WHERE previous IS NULL AND {in_sample(one_in)}) first USING (item)
+            WHERE coalesce(first.run, now.run) >= {since:d} AND now.decision != '{WITHDRAWN}'"""
+        )
+        self.has_item = f"item IN (SELECT item FROM {counted})"
         self.periods = _periods(
             database.rows(
                 f"""SELECT run, as_of FROM {schema.all_runs()}
@@ -62,10 +67,13 @@ class Cohorts:
         self.groups: dict[str, dict[int, GroupLabel]] = {}  # by grouping, and then by cohort
         memberships, joined = [str(EVERYONE), period], counted
         if policy.groupings:
-            values, number = GroupValues(ledger, policy), len(self.periods) + 1
-            joined += f" LEFT JOIN {values.table} USING (item)"
+            values, number = (
+                GroupValues(ledger, policy, counted, self.events),
+                len(self.periods) + 1,
+            )
+            joined += f" JOIN {values.table} USING (item)"
             for grouping in policy.groupings:
-                labels, place = values.groups(grouping, f"item IN (SELECT item FROM {counted})")
+                labels, place = values.groups(grouping)
                 self.groups[grouping.label] = dict(enumerate(labels, number))
                 memberships.append(f"{number} + {place}")
                 number += len(labels)
@@ -73,11 +81,15 @@ class Cohorts:
             f"""SELECT item, decision, waited, {period} AS period,
                 [{", ".join(memberships)}] AS cohorts FROM {joined}"""
         )
-        database.run(f"DROP TABLE {counted}")
 
-    def spread(self, rows: str | None = None) -> str:
-        """A relation of each item once for each `cohort` of it, joined to `rows` by `item`."""
-        joined = f"{self.items} JOIN {rows} USING (item)" if rows else self.items
+    @cached_property
+    def events(self) -> str:
+        """A table of each item's last event that no person made."""
+        return automatic_events(self.database, self.has_item)
+
+    def spread(self, *others: str) -> str:
+        """A relation of each item once for each `cohort` of it, with its row, if any, of `others`."""
+        joined = self.items + "".join(f" LEFT JOIN {rows} USING (item)" for rows in others)
         return f"(SELECT * EXCLUDE cohorts, unnest(cohorts) AS cohort FROM {joined})"
 
     def counts(self) -> dict[int, dict[int, Counter[str]]]:
@@ -89,6 +101,11 @@ class Cohorts:
         ):
             found[cohort][period].update({decision: items, DEFERRED_FIRST: waited})
         return found
+
+
+def in_sample(one_in: int) -> str:
+    """The condition that an `item` is in the random sample that has one in so many."""
+    return f"hash(item) % {one_in:d} = 0"
 
 
 def _periods(runs: list[tuple[int, datetime]]) -> list[Vintage]:

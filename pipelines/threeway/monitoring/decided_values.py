@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from threeway.audit.past_events import automatic_events
 from threeway.audit.past_plans import past_plans
 from threeway.ledger import Inputs, Ledger, PastRuns
 from threeway_core import sql
@@ -29,7 +28,7 @@ class StageScores:
 
 
 @dataclass(frozen=True)
-class Measured:
+class DriftingValue:
     """An input or a score whose drift can be measured."""
 
     value: str
@@ -43,10 +42,10 @@ class DecidedValues:
     very outcomes that they would be judged on. `chance` is the last chance of good that it got.
     """
 
-    def __init__(self, ledger: Ledger, items: str) -> None:
-        """`items` is the condition that an `item` is wanted."""
+    def __init__(self, ledger: Ledger, events: str) -> None:
+        """`events` is a table with one for each item."""
         self._ledger, self._past = ledger, PastRuns(ledger)
-        self._events = automatic_events(ledger.database, items)
+        self._events = events
         last = ledger.latest("run")
         policy = self._past.policy(last)
         inputs = Inputs(ledger, policy, last.run)
@@ -56,12 +55,12 @@ class DecidedValues:
             StageScores(stage.name, stage.chance_of, f"merit_{n}", f"chance_{n}")
             for n, stage in enumerate(scored)
         ]
-        self.measured: dict[str, Measured] = {}
+        self.measured: dict[str, DriftingValue] = {}
         self.losses = pricing_table(plan)
         query = plan.select(self._inputs(plan) | self._cells(plan), keep=["item"])
         values = ledger.database.temp_table(over(inputs.decided_on(self._events), query))
         self.measured |= {
-            f"{stage.name}.score": Measured(f"score_{n}", f"score_{n} IS NOT NULL")
+            f"{stage.name}.score": DriftingValue(f"score_{n}", f"score_{n} IS NOT NULL")
             for n, stage in enumerate(self.stages)
         }
         self.rows = f"(FROM {values} LEFT JOIN {self._scores()} USING (item))"
@@ -81,7 +80,7 @@ class DecidedValues:
             if column.source != policy.items.name:
                 had.append(f"NOT {subjects.lacks(column.source)}")
             columns |= {f"input_{n}": plan.scope.term(column).sql, f"had_{n}": sql.all_of(had)}
-            self.measured[policy.label(column)] = Measured(f"input_{n}", f"had_{n}")
+            self.measured[policy.label(column)] = DriftingValue(f"input_{n}", f"had_{n}")
         return columns
 
     def _cells(self, plan: Plan) -> dict[str, str]:

@@ -37,15 +37,15 @@ def baseline_length(sizes: list[int]) -> int:
 
 
 def measure_drift(
-    cohorts: Cohorts, values: DecidedValues, baseline: int, chosen: str
+    cohorts: Cohorts, values: DecidedValues, baseline: int
 ) -> dict[int, dict[str, DriftIndex]]:
-    """By cohort, the drift from the first `baseline` periods, of the items that meet `chosen`.
+    """By cohort, the drift from the first `baseline` periods.
 
     A period is compared with all of the baseline. For a group, or for everyone, its items of the
     last period are compared with its own in the baseline.
     """
     database, last = cohorts.database, len(cohorts.periods)
-    table = database.temp_table(f"FROM {cohorts.spread(values.rows)} WHERE {chosen}")
+    table = database.temp_table(f"FROM {cohorts.spread(values.rows)}")
     found: dict[int, dict[str, DriftIndex]] = defaultdict(dict)
     for label, one in values.measured.items():
         first = f"(FROM {table} WHERE cohort BETWEEN 1 AND {baseline} AND {one.among})"

@@ -1,6 +1,5 @@
 """Puts together all that the monitor says of a ledger."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +22,6 @@ from threeway.monitoring.performance import Performance, measure_performance
 from threeway_core.policy import Policy
 from threeway_core.values import ACTIONS
 
-MOST_FOR_DRIFT = 200_000
 FEWEST_IN_REFERENCE = 30  # or a group of one accepted item would be the best treated
 RATES = ("accept", "defer", DEFERRED_FIRST)
 
@@ -82,7 +80,7 @@ class Monitoring:
     periods: list[PeriodFigures]
     groupings: list[GroupingFigures]
     baseline: list[str]  # the periods that drift is measured from
-    drift_one_in: int  # drift is of a random sample, where this is above 1
+    one_in: int  # every figure is of a random sample, where this is above 1
     losses: str | None  # the table that prices outcomes
     challengers: list[Contest]  # one for each of its texts; the latest is last
     challenger_lapses: list[ChallengerLapse]
@@ -94,18 +92,21 @@ class Monitoring:
 
 
 def measure_monitoring(
-    ledger: Ledger, policy: Policy, outcomes: Sequence[KnownOutcomes], since: int = 1
+    ledger: Ledger,
+    policy: Policy,
+    outcomes: Sequence[KnownOutcomes],
+    since: int = 1,
+    one_in: int = 1,
 ) -> Monitoring:
     """`policy` is today's, which names the groups. `since` is the first run whose items count."""
-    cohorts = Cohorts(ledger, policy, since)
+    cohorts = Cohorts(ledger, policy, since, one_in)
     counts = cohorts.counts()
     sizes = [_items(counts[EVERYONE][n]) for n in range(1, len(cohorts.periods) + 1)]
-    baseline, one_in = baseline_length(sizes), max(1, math.ceil(sum(sizes) / MOST_FOR_DRIFT))
-    is_sampled = f"hash(item) % {one_in} = 0"
+    baseline = baseline_length(sizes)
     values, drift, performance = None, {}, {}
     if outcomes or baseline:
-        values = DecidedValues(ledger, "true" if outcomes else is_sampled)
-        drift = measure_drift(cohorts, values, baseline, is_sampled) if baseline else {}
+        values = DecidedValues(ledger, cohorts.events)
+        drift = measure_drift(cohorts, values, baseline) if baseline else {}
         performance = {one.name: measure_performance(cohorts, values, one) for one in outcomes}
     runs = ledger.runs(f"kind = 'run' AND run >= {since:d}")
     verdicts = [ChallengerVerdicts(ledger, cohorts, text) for text in challenger_texts(runs)]
@@ -148,7 +149,7 @@ def measure_monitoring(
         ],
         groupings=groupings,
         baseline=[period.name for period in cohorts.periods[:baseline]],
-        drift_one_in=one_in,
+        one_in=one_in,
         losses=values.losses if values else None,
         challengers=[one.contest(next(iter(outcomes), None), values) for one in verdicts],
         challenger_lapses=lapses(runs),

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from threeway.audit.past_events import automatic_events
 from threeway.ledger import Inputs, Ledger
 from threeway.printing import cell_text
 from threeway_core import sql
@@ -29,7 +28,8 @@ class GroupValues:
     It is the value that the item was decided on or, where there was none, the last one seen.
     """
 
-    def __init__(self, ledger: Ledger, policy: Policy) -> None:
+    def __init__(self, ledger: Ledger, policy: Policy, items: str, events: str) -> None:
+        """`items` is a relation of each `item`, and `events` of the one that decided it."""
         self._database, self._policy = ledger.database, policy.watching(policy.watched)
         self._columns = {one.label: f"value_{n}" for n, one in enumerate(policy.groupings)}
         last = ledger.latest()
@@ -48,28 +48,26 @@ class GroupValues:
             for one in policy.groupings
             if (kind := scope.term(one.expr).type)
         }
-        events, query = (
-            automatic_events(ledger.database, "true"),
-            scope.query.select(sql.select_list(values)),
-        )
+        query = scope.query.select(sql.select_list(values))
         self.table = ledger.database.temp_table(
             f"""SELECT item, {sql.select_list(choices)}
-            FROM ({over(inputs.decided_on(events), query)}) was
-            JOIN ({over(inputs.of(events, last.as_of), query)}) now USING (item)"""
+            FROM {items} LEFT JOIN ({over(inputs.decided_on(events), query)}) was USING (item)
+            LEFT JOIN ({over(inputs.of(events, last.as_of), query)}) now USING (item)"""
         )
 
-    def groups(self, grouping: Attribute, among: str) -> tuple[list[GroupLabel], str]:
-        """The groups of the items that meet a condition, and SQL for an item's place among them."""
+    def groups(self, grouping: Attribute) -> tuple[list[GroupLabel], str]:
+        """The groups, and SQL for an item's place among them."""
         value = self._columns[grouping.label]
-        rows = f"{self.table} WHERE {among}"
         commonest = self._database.rows(
-            f"""FROM (SELECT {value}, {value}::VARCHAR, count(*) AS items FROM {rows}
-                AND {value} IS NOT NULL GROUP BY ALL ORDER BY items DESC, 1 LIMIT {MOST_GROUPS}
+            f"""FROM (SELECT {value}, {value}::VARCHAR, count(*) AS items FROM {self.table}
+                WHERE {value} IS NOT NULL GROUP BY ALL ORDER BY items DESC, 1 LIMIT {MOST_GROUPS}
             ) ORDER BY 1"""
         )
         labels = [GroupLabel(self._name(grouping, found)) for found, _, _ in commonest]
         tests = [f"{value}::VARCHAR = {sql.literal(text)}" for _, text, _ in commonest]
-        [(items, valued)] = self._database.rows(f"SELECT count(*), count({value}) FROM {rows}")
+        [(items, valued)] = self._database.rows(
+            f"SELECT count(*), count({value}) FROM {self.table}"
+        )
         if valued > sum(count for _, _, count in commonest):
             labels.append(GroupLabel("(other values)", has_value=False))
             tests.append(f"{value} IS NOT NULL")

@@ -26,7 +26,7 @@ def measure_performance(
 ) -> dict[int, Performance]:
     """The performance of each cohort that has items."""
     database = cohorts.database
-    rows = cohorts.spread(f"(FROM {values.rows} LEFT JOIN {outcomes.labels} USING (item))")
+    rows = cohorts.spread(values.rows, outcomes.labels)
     losses = {}
     if values.losses:
         cells = ", ".join(f"{values.loss('decision', x)} AS if_{x}" for x in ("good", "bad"))

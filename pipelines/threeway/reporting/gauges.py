@@ -168,8 +168,7 @@ def drift_lead(found: Monitoring) -> str:
     if not found.baseline:
         return "The items all came in one run, so there is no drift to measure yet."
     span = " to ".join(dict.fromkeys([found.baseline[0], found.baseline[-1]]))
-    sample = f", in a random 1 in {found.drift_one_in:,}" * (found.drift_one_in > 1)
-    return f"Drift is the population stability index against the items of {span}{sample}."
+    return f"Drift is the population stability index against the items of {span}."
 
 
 def drift_table(heading: str, cohorts: Sequence[Cohort], only_worst: bool = False) -> PageTable:

@@ -1,6 +1,7 @@
 """The page's sections on drift, on scores against outcomes, on groups and on the challenger."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from threeway.monitoring.calibration import Calibration
 from threeway.monitoring.challengers import Contest
@@ -52,6 +53,15 @@ _UNKNOWN = (
 
 def sections(found: Monitoring) -> Iterator[Section]:
     """Each section that there is something to say in."""
+    sampled = (
+        f" This section is drawn from a random 1 in {found.one_in:,} of the items;"
+        " “threeway monitor” counts them all."
+    )
+    for one in _sections(found):
+        yield replace(one, lead=one.lead + sampled) if found.one_in > 1 and one.figures else one
+
+
+def _sections(found: Monitoring) -> Iterator[Section]:
     if found.baseline:
         yield Section("Over time", "Each item counts in the period that it came in.", _time(found))
     for source, performance in found.overall.outcomes.items() if found.overall else ():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from threeway.audit.past_events import automatic_events
 from threeway.ledger import schema
+from threeway.monitoring.cohorts import in_sample
 from threeway.reporting.current_decisions import IS_COUNTED, CurrentDecisions
 from threeway_core import sql
 from threeway_core.compiler.stages import StageSql
@@ -54,7 +55,7 @@ class ScoreSample:
         self.loss_sides = dict.fromkeys(self.loss_cells, next(iter(sides.values()), "good"))
         if self.loss_cells:
             self.loss_sides |= {losses_for(plan.policy, s): sides[s] for s in reversed(sides)}
-        chosen = f"hash(item) % {self.one_in} = 0"
+        chosen = in_sample(self.one_in)
         if standing.last.withdrawn:
             others = f"SELECT item FROM {schema.current_decisions()} WHERE NOT {IS_COUNTED}"
             chosen += f" AND item NOT IN ({others})"

@@ -15,12 +15,14 @@ from sklearn.metrics import roc_auc_score
 
 import threeway
 from tests.support import SCREEN, Project, day
+from tests.threeway.reporting.ledgers import report_of
 from tests.threeway.reporting.loans import loan_book
-from threeway.monitoring import cohorts, figures, groups
+from threeway.monitoring import cohorts, groups
 from threeway.monitoring.calibration import EDGES
 from threeway.monitoring.discrimination import measure_gini
 from threeway.monitoring.estimates import gini_estimate, proportion, ratio, stability_noise
 from threeway.monitoring.realised_loss import measure_loss
+from threeway.reporting import sample
 from threeway_core import sql
 from threeway_core.sql.database import Database
 
@@ -305,15 +307,17 @@ def test_groups_of_each_type_are_in_their_own_order(project):
     assert {grouping.groups[1].counts["accept"] for grouping in found} == {1}
 
 
-def test_many_runs_make_calendar_periods_and_a_large_ledger_samples_its_drift(project, monkeypatch):
+def test_many_runs_make_calendar_periods_and_only_the_report_samples(project, monkeypatch):
     monkeypatch.setattr(cohorts, "MOST_PERIODS", 2)
-    monkeypatch.setattr(figures, "MOST_FOR_DRIFT", 400)
+    monkeypatch.setattr(sample, "MOST_ITEMS", 400)
     for number in (6, 7, 9, 10):
         rows = "".join(f"{number}-{n},{n / 200}\n" for n in range(200))
         project.define(items="id,score\n" + rows).run(on=number)
     found = threeway.monitor(project.spec)
     assert [(p.name, p.items) for p in found.periods] == [("2026-W10", 400), ("2026-W11", 400)]
-    assert found.drift_one_in == 2 and 150 < found.overall.drift["score"].items < 250
+    drawn = report_of(project).monitoring
+    assert (found.one_in, drawn.one_in) == (1, 2) and 150 < drawn.overall.drift["score"].items < 250
+    assert "a random 1 in 2 of the items" in (project.folder / "report.html").read_text()
 
 
 def test_withdrawn_and_erased_items_are_in_no_figure(project):
