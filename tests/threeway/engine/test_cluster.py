@@ -5,12 +5,14 @@ import signal
 import time
 from pathlib import Path
 
+import duckdb
 import psutil
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
+import threeway
 from tests.support import HEAD, Project, day
-from threeway.engine.cluster import ON_LOOPBACK
+from threeway.engine.cluster import ON_LOOPBACK, DaskWorkers
 
 SPEC = """
 evidence bureau = file("bureau.csv") key id
@@ -51,12 +53,41 @@ def three_days(folder, **options):
     return project.contents()
 
 
-def test_a_cluster_writes_the_very_ledger_that_one_process_does(tmp_path, cluster):
+def test_a_small_run_on_a_cluster_writes_the_very_ledger_that_one_process_does(tmp_path, cluster):
     shared = tmp_path / "shared"
     shared.mkdir()
     options = {"cluster": cluster.scheduler_address, "shared": shared}
     assert three_days(tmp_path / "many", **options) == three_days(tmp_path / "one")
     assert list(shared.iterdir()) == []
+
+
+def large_run(folder, more="", **options):
+    """Enough rows for segments, in two files, with evidence that is partly in the catalog."""
+    project = prepared(folder).define(SPEC, head=HEAD.replace("items.csv", "in/*.parquet"))
+    project.write("bureau.csv", "id,rating\n" + "".join(f"k{n},{n % 9}\n" for n in range(2000)))
+    (folder / "in").mkdir()
+    for name, rows in {"1": "range(70_000)", "2": "range(69_990, 90_000)"}.items():
+        query = f"SELECT 'k' || n AS id, n % 4 AS kind FROM {rows} t(n) {more}"
+        duckdb.execute(f"COPY ({query}) TO '{folder}/in/{name}.parquet'")
+    project.run(1, **options)
+    project.assert_sound()
+    return project
+
+
+@pytest.mark.parametrize("sees_ledger", [True, False])
+def test_workers_write_the_segments_of_a_large_run(tmp_path, cluster, monkeypatch, sees_ledger):
+    if not sees_ledger:  # as workers on other machines, with only `--shared`
+        monkeypatch.setattr(DaskWorkers, "can_read", lambda *_: False)
+    many = large_run(tmp_path / "many", cluster=cluster.scheduler_address)
+    log = "FROM decision_log ORDER BY event"
+    assert many.query(log) == large_run(tmp_path / "one").query(log)
+    assert threeway.relink(many.spec).segments == (8 if sees_ledger else 2)
+
+
+def test_keys_are_checked_across_the_workers_parts(tmp_path, cluster):
+    with pytest.raises(threeway.DataError, match="the key `k0` has different values"):
+        large_run(tmp_path, "UNION ALL SELECT 'k0', 3", cluster=cluster.scheduler_address)
+    assert not list(tmp_path.glob("*.segments"))
 
 
 def test_a_killed_worker_loses_nothing(tmp_path, cluster):
@@ -71,9 +102,9 @@ def test_a_killed_worker_loses_nothing(tmp_path, cluster):
 
     with Client(cluster, set_as_default=False) as client:
         client.register_plugin(DieOnce())
-    survived = three_days(tmp_path / "many", cluster=cluster.scheduler_address)
+    survived = large_run(tmp_path / "many", cluster=cluster.scheduler_address)
     assert not psutil.pid_exists(int(victim.read_text()))
-    assert survived == three_days(tmp_path / "one")
+    assert survived.decisions() == large_run(tmp_path / "one").decisions()
 
 
 def test_a_local_cluster_listens_only_on_loopback_and_its_shares_are_tasks(
