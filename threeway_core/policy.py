@@ -9,6 +9,7 @@ from pydantic import Field, SerializeAsAny
 
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.model.decision_tables import DecisionTable
 from threeway_core.model.dialect import Dialect
 from threeway_core.model.expectations import Expectation
 from threeway_core.model.expressions import (
@@ -27,7 +28,16 @@ from threeway_core.model.spellings import compared_texts, mentioned_texts
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.strategies.base import Strategy
 from threeway_core.thresholds.base import Thresholds
-from threeway_core.values import NUMBER, TEXT, TIMESTAMP, WITHDRAWN, Decision, Frozen, ValueType
+from threeway_core.values import (
+    NUMBER,
+    TEXT,
+    TIMESTAMP,
+    WITHDRAWN,
+    Decision,
+    Frozen,
+    Months,
+    ValueType,
+)
 
 # What follows the key in each row of decisions, and what an output's `when` may read.
 DECISION_COLUMNS = {
@@ -120,7 +130,7 @@ Stage = RuleStage | ScoredStage
 class Resolution(Frozen):
     """One line of `resolve`: a strategy for deferred items, and when it applies."""
 
-    after: timedelta | None = None
+    after: timedelta | Months | None = None
     since: Expr | None = None
     when: Expr | None = None
     strategy: SerializeAsAny[Strategy]
@@ -145,7 +155,7 @@ class Output(Frozen):
 class Retention(Frozen):
     """How long a settled item is kept, and the hold that keeps it longer."""
 
-    period: timedelta
+    period: timedelta | Months
     unless: Expr | None = None
 
 
@@ -177,6 +187,7 @@ class Policy(Frozen):
     outcomes: tuple[Outcomes, ...] = ()
     inputs: tuple[Input, ...] = ()
     lets: dict[str, Expr] = Field(default_factory=dict)  # each after those that it uses
+    tables: dict[str, DecisionTable] = Field(default_factory=dict)  # of the lets written as one
     losses: dict[str, LossTable] = Field(default_factory=dict)
     stages: tuple[Stage, ...] = Field(min_length=1)
     resolve: tuple[Resolution, ...] = ()

@@ -12,7 +12,7 @@ def table_rows(plan: Plan) -> dict[str, str]:
     """SQL for the `row_number` of each table that the decision or an output reads, by its name."""
     policy = plan.policy
     read = _lets_of(policy, (policy.stages, *_other_readers(policy), *policy.losses.values()))
-    tables = {name: table for name, table in getattr(policy, "tables", {}).items() if name in read}
+    tables = {name: table for name, table in policy.tables.items() if name in read}
     for name in tables:
         plan.scope.term(Let(name=name))  # so that its value is among the `used_lets`
     return {name: plan.scope.term(table.row_number(), "row").sql for name, table in tables.items()}
@@ -36,7 +36,7 @@ def _other_readers(policy: Policy) -> tuple[object, ...]:
 
 def _lets_of(policy: Policy, part: object) -> set[str]:
     """The `let`s that a part of a policy reads, directly or through others."""
-    exprs = expressions_in(part) if getattr(policy, "tables", {}) else ()
+    exprs = expressions_in(part) if policy.tables else ()
     found = {let.name for expr in exprs for let in lets_in(expr)}
     for name, expr in reversed(policy.lets.items()):  # each comes after those that it uses
         found |= {let.name for let in lets_in(expr)} if name in found else set()

@@ -13,9 +13,10 @@ from threeway_core.model.spellings import compared_texts
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
 from threeway_core.strategies.outright import Accept, Reject
 from threeway_core.thresholds.lookahead import Lookahead
-from threeway_core.values import DECISIONS
+from threeway_core.values import DECISIONS, Months
 from threeway_dsl.checks.errors import strays
 from threeway_dsl.checks.reachability import Unreachable, reach
+from threeway_dsl.checks.table_coverage import table_warnings
 from threeway_dsl.diagnostics import Diagnostic
 from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.spec import Spec
@@ -34,6 +35,7 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
         *_deferring_never_pays(policy),
         *_accepts_held_items(policy),
         *map(_unreachable, unreachable),
+        *table_warnings(policy),
         *_lines_never_tried(policy),
         *_unused_names(spec),
         *_texts_that_never_match(policy),
@@ -88,15 +90,23 @@ def _unreachable(part: Unreachable) -> _Warning:
 
 
 def _lines_never_tried(policy: Policy) -> Iterator[_Warning]:
-    settled_after: dict[Node | None, timedelta] = {}  # by the time that it counts from
+    settled_after: dict[Node | None, timedelta | Months] = {}  # by the time that it counts from
     for number, line in enumerate(policy.resolve, 1):
         wait = line.after or timedelta(0)
-        is_late = wait >= settled_after.get(line.since, timedelta.max)
+        is_late = _is_no_shorter(wait, settled_after.get(line.since, timedelta.max))
         if is_late or settled_after.get(None) == timedelta(0):
             message = "this line is unreachable: one before it has settled every item by then"
             yield ("resolution", number), message, "the lines are tried in order: move it up"
         elif _is_outright(line) and not line.when:
             settled_after[line.since] = wait
+
+
+def _is_no_shorter(wait: timedelta | Months, other: timedelta | Months) -> bool:
+    """Whether that is so from whichever day the two count."""
+    if isinstance(wait, Months) and isinstance(other, Months):
+        return wait >= other
+    least = timedelta(28 * wait.count) if isinstance(wait, Months) else wait
+    return least >= (timedelta(31 * other.count) if isinstance(other, Months) else other)
 
 
 def _is_outright(line: Resolution) -> bool:
@@ -135,7 +145,8 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
         ("history", [history.name for history in policy.histories]),
     ):
         for name in names:
-            if (what, name) not in used:
+            # An included file is shared, so each spec may use only some of it.
+            if (what, name) not in used and spec.places[what, name].path == spec.path:
                 yield (
                     (what, name),
                     f"`{name}` is unused: nothing refers to it",

@@ -100,6 +100,8 @@ class _Input:
     def describe(self, stretch: int, among: int) -> str:
         """A stretch in words, with its neighbours that the same of the rows `among` allow."""
         cuts, allowed = self._scale.cuts, self.rows[stretch] & among
+        if all(self.rows[other] & among == allowed for other in bits_of(self.known)):
+            return ""
         if self._is_named or self._all:
             if stretch % 2 == 0:
                 return f"any other {self._label}"
@@ -152,7 +154,8 @@ class _Coverage:
         with suppress(_TooLongError):
             for way in self._ways(known, (1 << self._count) - 1, set()):
                 words = (one.describe(*step) for one, step in zip(self._inputs, way, strict=False))
-                found[" and ".join(filter(None, words))] = None
+                found[" and ".join(filter(None, words)) or "known values"] = None
+                self._steps -= _MOST_STEPS // 100  # as the words take long to find
                 if len(found) == _MOST_GAPS:
                     break
         return list(found)

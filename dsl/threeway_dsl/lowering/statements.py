@@ -95,6 +95,7 @@ class Statements:
             "schedules": self._each("schedule", read_schedule),
         }
         self._lowering.finish(self._findings)
+        fields["tables"] = self._tables()
         fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
         self._lowering.finish(self._findings)
         fields |= {"inputs": self._inputs()} | self._monitoring()

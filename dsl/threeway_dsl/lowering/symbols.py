@@ -57,8 +57,8 @@ class Declarations:
         name = name_of(token)
         slot = _SPACES.get(what, ""), fold(name)
         if taken := self._names.get(slot):
-            line = self.places[taken].line
-            raise SourceError(token, f"`{name}` is already defined on line {line}", "rename one")
+            line = self.places[taken].seen_from(span_of(token))
+            raise SourceError(token, f"`{name}` is already defined on {line}", "rename one")
         if "." in name and what not in _SPACES:
             raise SourceError(token, "the name of a source or a stage cannot hold a dot")
         self._names[slot] = what, name

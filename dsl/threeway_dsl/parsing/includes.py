@@ -13,7 +13,7 @@ from pathlib import Path
 from lark import Tree
 
 from threeway_core.errors import ThreewayError
-from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax, span_of
+from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax
 from threeway_dsl.parsing.parser import is_too_large, parts, unquoted
 from threeway_dsl.parsing.recovery import parse_around_errors
 
@@ -35,6 +35,7 @@ class SpecFiles:
         self._read, self._path = read, Path(path)
         self.own = SpecFile(path, self._sealed[_SPEC])
         self._files = {_SPEC: self.own}
+        self._is_whole = True
 
     @property
     def included(self) -> tuple[str, ...]:
@@ -60,9 +61,11 @@ class SpecFiles:
         return text
 
     def tree(self, findings: Findings) -> Syntax | None:
-        """The statements of all the files, in order; None if the spec's own cannot be parsed."""
-        tree = parse_around_errors(self.own, findings)
-        return tree and Tree(tree.data, list(self._statements(tree, [_SPEC], findings)), tree.meta)
+        """The statements of all the files, in order; None if a file's are lacking."""
+        if (tree := parse_around_errors(self.own, findings)) is None:
+            return None
+        whole: Syntax = Tree(tree.data, list(self._statements(tree, [_SPEC], findings)), tree.meta)
+        return whole if self._is_whole else None
 
     def _statements(self, tree: Syntax, chain: list[str], findings: Findings) -> Iterator[Syntax]:
         for node in parts(tree):
@@ -73,7 +76,7 @@ class SpecFiles:
                 yield from self._include(node, chain, findings)
             except SourceError as mistake:
                 findings.errors.append(mistake.diagnostic)
-                findings.skipped_lines.append(span_of(node))  # it may define what others lack
+                self._is_whole = False  # and each name from that file would seem wrong too
 
     def _include(self, node: Syntax, chain: list[str], findings: Findings) -> list[Syntax]:
         [token] = parts(node)
@@ -92,11 +95,12 @@ class SpecFiles:
             raise SourceError(token, f"a spec may include at most {MAX_INCLUDES} files")
         if is_too_large("".join(one.text for one in self._files.values())):
             raise SourceError(token, "with its included files, a spec may be at most 1 MB")
-        tree = parse_around_errors(file, findings)
-        if tree and any(statement.data == "decision" for statement in parts(tree)):
+        if (tree := parse_around_errors(file, findings)) is None:
+            raise SourceError(token, f"`{name}` has too many errors to include")
+        if any(statement.data == "decision" for statement in parts(tree)):
             hint = "move what they share to a file with no `decision` line, and include that"
             raise SourceError(token, f"`{name}` is a decision of its own", hint)
-        return list(self._statements(tree, [*chain, name], findings)) if tree else []
+        return list(self._statements(tree, [*chain, name], findings))
 
     def _text(self, name: str, node: Syntax) -> str:
         if name in self._sealed:

@@ -102,7 +102,7 @@ def _refuse_near_keys(ledger: Ledger, spec: Spec, feed: Outcomes, unmatched: str
     ):
         name = next(name for name, a, b in zip(feed.key, theirs, ours, strict=True) if a != b)
         raise DataError(
-            f"{spec.path}:{spec.places['outcomes', feed.name].line}: in `{feed.name}`, the key"
+            f"{spec.places['outcomes', feed.name]}: in `{feed.name}`, the key"
             f" {', '.join(map(repr, theirs))} is no item's, but nearly that of"
             f" {', '.join(map(repr, ours))}",
             "write the keys alike or, if they are different items, add"
