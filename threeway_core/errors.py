@@ -17,6 +17,10 @@ class ThreewayError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message
 
+    def details(self) -> dict[str, object]:
+        """What `--json` has beside the message and the hint."""
+        return {}
+
 
 class DataError(ThreewayError):
     """Data that cannot be decided on or learned from. The message may quote a cell."""

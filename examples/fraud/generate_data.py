@@ -7,6 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 chance = random.Random(6)
+Payment = tuple[str, str, float | None]
 
 
 def device_events(payment: str, is_fraud: bool) -> list[dict[str, object]]:
@@ -19,18 +20,29 @@ def device_events(payment: str, is_fraud: bool) -> list[dict[str, object]]:
     ]
 
 
-def main() -> None:
+def generate(numbers: range) -> tuple[list[Payment], list[dict[str, object]]]:
     payments, events = [], []
-    for number in range(1, 401):
+    for number in numbers:
         payment, risk = f"P{number:04}", round(chance.betavariate(0.15, 1.2), 4)
         amount = f"{chance.lognormvariate(4, 1.2):.2f}"
         payments.append((payment, amount, risk if chance.random() > 0.01 else None))
         if chance.random() < 0.85:
             events += device_events(payment, is_fraud=chance.random() < risk)
-    for folder in ("payments", "later"):
-        (HERE / folder).mkdir(exist_ok=True)
-    with (HERE / "payments" / "0900.csv").open("w", newline="") as file:
+    return payments, events
+
+
+def write_payments(path: Path, payments: list[Payment]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([("id", "amount", "risk"), *payments])
+
+
+def main() -> None:
+    payments, events = generate(range(1, 401))
+    write_payments(HERE / "payments" / "0900.csv", payments)
+    noon, _ = generate(range(401, 601))
+    in_cents = [(payment, amount.replace(".", ""), risk) for payment, amount, risk in noon]
+    write_payments(HERE / "later" / "1200.csv", in_cents)
     (HERE / "later" / "0905.jsonl").write_text("".join(json.dumps(e) + "\n" for e in events))
 
 

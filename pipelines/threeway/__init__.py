@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from threeway.commands.views import decision_log as decision_log
     from threeway.commands.views import decisions as decisions
     from threeway.commands.withdraw import withdraw as withdraw
+    from threeway.guards.results import RunStoppedError as RunStoppedError
     from threeway.options import LedgerBusyError as LedgerBusyError
     from threeway.options import Resources as Resources
     from threeway_core.errors import DataError as DataError
@@ -104,6 +105,7 @@ _HOMES = {
     "compile_flow": "threeway.commands.run",
     "Resources": "threeway.options",
     "LedgerBusyError": "threeway.options",
+    "RunStoppedError": "threeway.guards.results",
     "ThreewayError": "threeway_core.errors",
     "DataError": "threeway_core.errors",
     "SpecError": "threeway_dsl",

@@ -57,15 +57,18 @@ class _RunLowering(Lowering):
                 return self._measure(_MEASURES[name], node, parts(node)[1:])
             if name not in FUNCTIONS and (hint := suggestion(name, _MEASURES)):
                 raise SourceError(parts(node)[0], f"there is no measure called `{name}`", hint)
-        elif node.data == "reference":
-            word, member = parts(node)
-            is_let = self.names.find(word, "let")
-            if word.casefold() in _NEEDS_NO_ARGUMENT and not (member or is_let):
-                return self._measure(_MEASURES[word.casefold()], node, [])
+        elif (word := self._built_in_word(node)) in _NEEDS_NO_ARGUMENT:
+            return self._measure(_MEASURES[word], node, [])
         lowered = super().typed(node)
         if node.data in ("reference", "call"):
             self._refuse_item_values(lowered)
         return lowered
+
+    def _built_in_word(self, node: Syntax) -> str:
+        """The word that a node is, if it is a lone name and no `let` has that name."""
+        if node.data != "reference" or parts(node)[1] or self.names.find(parts(node)[0], "let"):
+            return ""
+        return str(parts(node)[0]).casefold()
 
     def _refuse_item_values(self, lowered: Typed) -> None:
         allowed = [Context(name="as_of"), *(measure.leaf for measure in self.measures.values())]
@@ -105,8 +108,7 @@ class _RunLowering(Lowering):
     def _drift(self, argument: Syntax) -> Measure:
         if argument.data == "filtered":
             raise _misshapen("drift", argument)
-        word, member = parts(argument) if argument.data == "reference" else ("", None)
-        is_score = word.casefold() == "score" and not (member or self.names.find(word, "let"))
+        is_score = self._built_in_word(argument) == "score"
         operand: Node
         if is_score and self.names.score_types:
             operand, text = Score(stage=next(iter(self.names.score_types))), "score"

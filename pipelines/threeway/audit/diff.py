@@ -19,8 +19,10 @@ from threeway_core.compiler.stakes import stakes
 from threeway_core.errors import DataError
 from threeway_core.model import subjects
 from threeway_core.model.causes import Cause
+from threeway_core.model.sources import within
 from threeway_core.policy import Policy
 from threeway_core.sql.pipeline import over
+from threeway_core.values import fold
 from threeway_dsl import Spec
 
 _MOST_EXAMPLES = 5
@@ -50,39 +52,75 @@ class Diff:
     expected_loss: float | None
     unpriced: int  # changed items that have no chance of good, and so no expected loss
     refitted: list[str]  # the models, of histories, that are not those of the last run
+    changed: int = 0
+    new_items: int = 0  # that `--source` brings. In `changes` they come from "new".
+    share: float = 0  # of the ledger's items, that would change or are undetermined
+    fail_above: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the share is within the limit, if there is one."""
+        return self.fail_above is None or self.share <= self.fail_above
 
 
-def compare_decisions(ledger: Ledger, spec: Spec, sources: Overrides | None) -> Diff:
-    """Compare what `spec` would decide with the ledger's current decisions."""
+def given_facts(policy: Policy, sources: Overrides) -> list[str]:
+    """The names of the items and the evidence of which `sources` replaces all or a part."""
+    given = set(map(fold, sources))
+    return [
+        feed.name
+        for feed in policy.facts
+        if any(fold(name) in given for name, _ in within(feed.name, feed.source))
+    ]
+
+
+def compare_decisions(
+    ledger: Ledger, spec: Spec, sources: Overrides | None, trial: int | None = None
+) -> Diff:
+    """Compare what `spec` would decide with the ledger's current decisions.
+
+    `trial` is the number of an uncommitted run, which has stored the facts among `sources`.
+    """
     policy = spec.policy
     last, past = ledger.latest("run"), PastRuns(ledger)
     before = past.policy(last)
     known = {input_schema(before, evidence).source for evidence in before.evidence}
     new = [e.name for e in policy.evidence if input_schema(policy, e).source not in known]
-    inputs = Inputs(ledger, policy, last.run, never_read=new)
+    never_read = set(new) - set(given_facts(policy, sources or {}))
+    inputs = Inputs(ledger, policy, trial or last.run, never_read)
     fitter, models = _fitter(spec, past, last, sources), past.models(last)
     refitted = [slot for slot, model in fitter.models.items() if model != models.get(slot)]
     reopens = policy.reconsider and bool(refitted or not before.decides_like(policy))
-    asked = _as_reconsidered(inputs, policy, last) if reopens else _as_decided(inputs, last)
+    has_news = "has_news" if trial else "false"
+    if reopens:
+        asked = _as_reconsidered(inputs, policy, last, has_news)
+    else:
+        asked = _as_decided(inputs, policy, last, trial)
     answered = standing_commitments(inputs, "decided_by = 'review'")
     fitter.fit_committed(ledger.database, [asked], answered, inputs.null_causes)
     plan = Plan(policy, fitter.models, inputs.null_causes)
     items = sum(ledger.latest().totals.values()) + ledger.latest().withdrawn
     rows = ledger.database.rows(_grouped(plan, asked))
-    for _, to, _, examples, *_ in rows:
+    newcomers = f"SELECT *, 'new' AS previous FROM ({inputs.of_new_items(last.as_of)})"
+    added = ledger.database.rows(_grouped(plan, newcomers)) if trial else []
+    for _, to, _, examples, *_ in rows + added:
         if to == ERROR:
             hint = "a chance is outside 0 to 1, or two regions overlap"
             raise DataError(f"this spec fails for the item `{examples[0]}`", hint)
     changed = [row for row in rows if row[1] not in (None, row[0])]
     losses = [row[4] for row in changed if row[4] is not None]
+    moved = sum(count for _, _, count, *_ in changed)
+    undetermined = sum(count for _, to, count, *_ in rows if to is None)
     return Diff(
-        changes=[Change(*row[:5]) for row in changed],
+        changes=[Change(*row[:5]) for row in changed + added if row[1]],
         unchanged=sum(count for was, to, count, *_ in rows if was == to),
-        undetermined=sum(count for _, to, count, *_ in rows if to is None),
+        undetermined=undetermined,
         answered=items - sum(count for _, _, count, *_ in rows),
         expected_loss=sum(losses) if losses else None,
         unpriced=sum(row[5] for row in changed),
         refitted=refitted,
+        changed=moved,
+        new_items=sum(count for _, _, count, *_ in added),
+        share=(moved + undetermined) / max(items, 1),
     )
 
 
@@ -102,17 +140,17 @@ def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | No
     return fitter
 
 
-def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord) -> str:
+def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord, has_news: str) -> str:
     subjects = inputs.of(earlier_decisions(_EVERY_RUN, _IS_UNANSWERED), last.as_of)
     return with_waits_resumed(
-        f"SELECT * REPLACE (false AS has_news) FROM ({subjects})", policy, _EVERY_RUN
+        f"SELECT * REPLACE ({has_news} AS has_news) FROM ({subjects})", policy, _EVERY_RUN
     )
 
 
-def _as_decided(inputs: Inputs, last: RunRecord) -> str:
+def _as_decided(inputs: Inputs, policy: Policy, last: RunRecord, trial: int | None) -> str:
     def events(at_last_run: str) -> str:
         return f"""(SELECT now.item, now.decision AS previous,
-            CASE WHEN {at_last_run} THEN {last.run} ELSE now.run END AS run,
+            CASE WHEN {at_last_run} THEN {trial or last.run} ELSE now.run END AS run,
             CASE WHEN now.decision = 'defer'
                 THEN greatest({sql.literal(last.as_of)}, now.decided_at)
                 ELSE now.decided_at END AS decided_at,
@@ -123,13 +161,18 @@ def _as_decided(inputs: Inputs, last: RunRecord) -> str:
         ) deferral ON deferral.item = now.item AND now.previous = 'defer'
         WHERE {_IS_UNANSWERED})"""
 
-    as_decided = inputs.decided_on(events("now.decision = 'defer'"))
+    is_current = "now.decision = 'defer'"
+    if trial:
+        stays = "true" if policy.reconsider else f"NOT {subjects.GONE}"  # as in a run
+        touched = inputs.of(inputs.touched_items(), last.as_of)
+        is_current += f" OR now.item IN (SELECT item FROM ({touched}) WHERE has_news AND {stays})"
+    as_decided = inputs.decided_on(events(is_current))
     flags = [sql.identifier(subjects.unseen(column)) for column in inputs.null_causes.unseen]
     if not flags:
         return as_decided
     # Where a column was not stored then, the values last seen are the best that there is.
     lacking = f"now.item IN (SELECT item FROM ({as_decided}) WHERE {sql.any_of(flags)})"
-    return inputs.decided_on(events(f"now.decision = 'defer' OR {lacking}"))
+    return inputs.decided_on(events(f"{is_current} OR {lacking}"))
 
 
 def _grouped(plan: Plan, items: str) -> str:

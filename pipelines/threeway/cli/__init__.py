@@ -34,7 +34,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ThreewayError as error:
             if wants_json:
-                print_json({"error": error.message, "hint": error.hint})
+                print_json({"error": error.message, "hint": error.hint} | error.details())
             prefix = "" if isinstance(error, threeway.SpecError) else "error: "
             click.echo(printable(f"{prefix}{error}"), err=True)
             sys.exit(error.exit_status)

@@ -1,5 +1,6 @@
 """`threeway diff`: its options, and its result as text."""
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +18,17 @@ if TYPE_CHECKING:
 @options.spec
 @options.sources
 @options.settings
+@click.option(
+    "--fail-above", metavar="SHARE", type=float, help="Exit with 1 if more would change, as 0.02."
+)
 @options.ledger
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
     """Show what this spec would change, without writing anything."""
-    show(threeway.diff(**arguments), as_json, _lines)
+    result = threeway.diff(**arguments)
+    show(result, as_json, _lines)
+    if not result.ok:
+        sys.exit(1)
 
 
 def _lines(result: "Diff") -> Iterator[str]:
@@ -30,8 +37,9 @@ def _lines(result: "Diff") -> Iterator[str]:
         for c in result.changes
     ]
     yield from table(("change", "items", "expected loss", "for example"), rows)
-    changed = sum(change.count for change in result.changes)
-    yield f"{counted(changed, 'item')} would change, and {result.unchanged:,} would not."
+    yield f"{counted(result.changed, 'item')} would change, and {result.unchanged:,} would not."
+    if result.new_items:
+        yield f"--source would bring {counted(result.new_items, 'new item')}."
     if result.expected_loss is not None:
         unpriced = f", leaving out {result.unpriced:,} with no chance of good" * bool(
             result.unpriced
@@ -43,3 +51,7 @@ def _lines(result: "Diff") -> Iterator[str]:
         yield f"Models that differ from the last run's: {', '.join(result.refitted)}."
     if result.answered:
         yield f"Answered by a person, so they stand: {result.answered:,}."
+    if result.fail_above is not None:
+        what = "The share that would change" + " or is undetermined" * bool(result.undetermined)
+        verdict = "within" if result.ok else "above"
+        yield f"{what} is {result.share:.4g}, {verdict} the limit of {result.fail_above:g}."

@@ -27,7 +27,7 @@ specs = click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
 force = click.option(
-    "--force", is_flag=True, help="Go on past a time far ahead, or a snapshot mostly dropped."
+    "--force", is_flag=True, help="Go on past a failed check, or a time far ahead."
 )
 sources = click.option(
     "--source",

@@ -1,6 +1,5 @@
 """`threeway run`: its options, and its result as text."""
 
-import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -30,6 +29,9 @@ if TYPE_CHECKING:
 )
 @options.settings
 @options.force
+@click.option("--by", metavar="NAME", help="Who forces the run. Default: your login name.")
+@click.option("--dry-run", is_flag=True, help="Do everything, but commit and deliver nothing.")
+@click.option("--changes", type=click.Path(), help="Write a dry run's changes to this file.")
 @click.option("--adopt-outputs", is_flag=True, help="Take over outputs after a restore or a move.")
 @click.option(
     "--rename-key", is_flag=True, help="The key's columns have new names, but the same values."
@@ -46,11 +48,16 @@ if TYPE_CHECKING:
 def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
     """Decide the new and the deferred items, and commit."""
     from threeway.cli.progress import progress  # `--help` has no need of `logging`
+    from threeway.commands.run import uses_prefect
 
-    if prefect is None:
-        prefect = bool(os.environ.get("PREFECT_API_URL"))
-    with nullcontext() if prefect else progress():  # Prefect logs a flow's steps itself
-        summary = threeway.run(**arguments, prefect=prefect)
+    prefect = uses_prefect(prefect, arguments["dry_run"])
+    try:
+        with nullcontext() if prefect else progress():  # Prefect logs a flow's steps itself
+            summary = threeway.run(**arguments, prefect=prefect)
+    except threeway.RunStoppedError as stopped:
+        if stopped.dry_run and not as_json:
+            show(stopped.dry_run, as_json, summary_lines)
+        raise
     show(summary, as_json, summary_lines)
 
 
@@ -93,9 +100,14 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     for name, count in summary.requested.items():
         yield f"Ordered {name} for {counted(count, 'item')}."
     yield ""
+    if summary.checks:
+        yield from (f"{check.status.capitalize():<8}{check}" for check in summary.checks)
+        yield ""
     yield f"Ledger  {summary.ledger}"
     yield from (f"Output  {output}" for output in summary.outputs)
     yield f"Seal    {summary.seal}"
+    if summary.dry_run:
+        yield "This was a dry run: nothing was committed or delivered."
 
 
 def _retention_lines(expired: "RetentionSummary") -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`threeway status`: its options, and its result as text."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,16 +17,25 @@ if TYPE_CHECKING:
 
 @click.command("status")
 @options.spec
+@click.option(
+    "--check", is_flag=True, help="Exit with 1 if a run is overdue, or the last was stopped."
+)
+@click.option("--as-of", metavar="TIME", help="The time for --check, in ISO 8601. Default: now.")
 @options.ledger
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
     """Show the totals, and what the deferred wait for."""
-    show(threeway.status(**arguments), as_json, _lines)
+    status = threeway.status(**arguments)
+    show(status, as_json, _lines)
+    if arguments["check"] and not status.ok:
+        sys.exit(1)
 
 
 def _lines(status: "Status") -> Iterator[str]:
     yield f"{status.decision}: after run {status.run}, as of {cell_text(status.as_of)} UTC"
     yield f"In all: {totals_text(status.totals, status.withdrawn)}."
+    yield from status.stopped.lines() if status.stopped else ()
+    yield from status.overdue or ()
     if status.waiting:
         yield ""
         yield from waiting_lines(status.waiting[:20], status.totals["defer"])

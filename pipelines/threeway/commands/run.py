@@ -11,6 +11,7 @@ from threeway.engine.summary import RunSummary
 from threeway.options import DEFAULT_RESOURCES, Cluster, Resources, clock
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
+from threeway_core.errors import ThreewayError
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -25,6 +26,9 @@ def run(
     patches: Overrides | None = None,
     settings: Settings | None = None,
     force: bool = False,
+    by: str | None = None,
+    dry_run: bool = False,
+    changes: AnyPath | None = None,
     adopt_outputs: bool = False,
     rename_key: bool = False,
     prefect: bool | None = None,
@@ -38,8 +42,15 @@ def run(
     `sources` replaces sources, by name, with paths, DataFrames or Arrow tables. `prefect` defaults
     to whether PREFECT_API_URL is set. `cluster` is a Dask scheduler's address, or "local", and
     `shared` a folder that its workers see. `on_step` is told the name of each step as it starts.
+
+    A failed check raises `RunStoppedError`, unless `force` is given; `by` is who forces. A dry run
+    commits nothing, and writes its would-be changes to the file `changes`.
     """
     clock(as_of)  # a misspelt time should not have to wait for the lock
+    if changes and not dry_run:
+        raise ThreewayError("--changes is for a dry run", "add --dry-run, or use `output changes`")
+    if by and not force:
+        raise ThreewayError("--by says who forces a run", "add --force, or leave it out")
     loaded = load_spec(spec, settings)
     workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
     request = RunRequest(
@@ -53,17 +64,25 @@ def run(
         force,
         adopt_outputs,
         rename_key,
+        by,
+        dry_run,
+        Path(changes) if changes else None,
     )
-    if bool(os.environ.get("PREFECT_API_URL")) if prefect is None else prefect:
+    if uses_prefect(prefect, dry_run):
         from threeway.flows.tasks import run_flow
 
         return run_flow(request)
     with Run(request) as state:
-        for step in steps(loaded.policy):
+        for step in steps(loaded.policy, dry_run):
             if on_step:
                 on_step(step.name)
             state.take(step)
         return state.summary()
+
+
+def uses_prefect(chosen: bool | None, dry_run: bool) -> bool:
+    """Whether a run is a flow. Unless asked to, a dry run leaves no trace on a server either."""
+    return bool(os.environ.get("PREFECT_API_URL")) and not dry_run if chosen is None else chosen
 
 
 def compile_flow(

@@ -3,6 +3,7 @@
 from threeway.engine.file_order import RankedFile
 from threeway.engine.read_plan import INCREMENTAL, SNAPSHOT, IntakeContext, ReadPlan
 from threeway.engine.summary import SourceSummary
+from threeway.guards.context import SourceNews
 from threeway.ledger import (
     SINGLE,
     Batch,
@@ -135,6 +136,15 @@ class Intake:
     def has_news(self) -> bool:
         """Whether the run read any rows of the source, or removed any."""
         return bool(self._batch or self._removed)
+
+    def news(self) -> SourceNews:
+        """What the run's checks must know of the source, once it is stored."""
+        plan = self._plan
+        fresh = [self._rows_of(one) for one in plan.unread if not one.earlier]
+        rows = sum(fresh) if fresh else None
+        if plan.state.mode == SNAPSHOT and (fresh or plan.gone):
+            rows = plan.state.rows
+        return SourceNews(not plan.state.is_absent, rows, self._removed, bool(self._batch))
 
     def _rows_of(self, file: RankedFile) -> int:
         """How many rows a file has, as counted by this run or by an earlier one."""

@@ -1,7 +1,7 @@
 """A run, as one ordered list of steps. They are called directly, or each as a Prefect task."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -11,11 +11,16 @@ from pathlib import Path
 from threeway import outputs
 from threeway.engine.committed import fit_on_committed
 from threeway.engine.decision_queries import Apply, DecisionQueries
+from threeway.engine.dry_run import check_changes_file, transaction_at_any_time, write_changes
 from threeway.engine.intake import Intake
 from threeway.engine.orders import order_evidence
 from threeway.engine.provenance import Provenance
 from threeway.engine.read_plan import IntakeContext
 from threeway.engine.summary import ModelSummary, RetentionSummary, RunSummary, stage_summaries
+from threeway.guards.attempts import record_attempt
+from threeway.guards.checking import check_run
+from threeway.guards.context import CheckContext
+from threeway.guards.results import RunCheck, RunStoppedError
 from threeway.ledger import (
     Matches,
     PastRuns,
@@ -57,6 +62,9 @@ class RunRequest:
     force: bool = False
     adopt_outputs: bool = False
     rename_key: bool = False
+    by: str | None = None  # who forces it
+    dry_run: bool = False
+    changes: Path | None = None  # where a dry run writes them
 
 
 class Run(ExitStack):
@@ -76,6 +84,8 @@ class Run(ExitStack):
         self._written: list[str] = []
         self._apply: Apply = over
         self._retention: RetentionSummary | None = None
+        self._verdicts: dict[int, tuple[str | None, ...]] = {}
+        self.checks: list[RunCheck] = []
 
     def take(self, step: "Step") -> None:
         """Take one step, after logging its name as progress."""
@@ -86,6 +96,20 @@ class Run(ExitStack):
     def open(self) -> None:
         """Lock the ledger, and make sure that the outputs are this ledger's to write."""
         request = self._request
+        if request.changes:
+            check_changes_file(request.changes, self._spec)
+        self._begin()
+        given = {**request.patches, **request.sources}
+        refuse_clashes(self._spec, request.ledger, given, self._transaction.number)
+        self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
+        self._histories = Histories(self._spec, self._resolver)
+        self._fitter = Fitter(self._spec, self._histories.sample, self._provenance.models)
+        self._fitted = self._fitter.fitted
+        self._written += outputs.claim(self._transaction, request.adopt_outputs, request.dry_run)
+        self._context = self._intake_context()
+
+    def _begin(self) -> None:
+        request = self._request
         self._ledger = self.enter_context(
             writing(
                 request.ledger,
@@ -95,22 +119,13 @@ class Run(ExitStack):
                 rename_key=request.rename_key,
             )
         )
-        self._transaction = RunTransaction(
-            self._ledger, self._spec, "run", request.as_of, request.force
-        )
-        refuse_clashes(
-            self._spec,
-            request.ledger,
-            {**request.patches, **request.sources},
-            self._transaction.number,
-        )
+        if request.dry_run:
+            self._transaction = transaction_at_any_time(self._ledger, self._spec, request.as_of)
+        else:
+            self._transaction = RunTransaction(
+                self._ledger, self._spec, "run", request.as_of, request.force
+            )
         self._resolver = resolver_for(self._spec, self._ledger.database, request.sources)
-        self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
-        self._histories = Histories(self._spec, self._resolver)
-        self._fitter = Fitter(self._spec, self._histories.sample, self._provenance.models)
-        self._fitted = self._fitter.fitted
-        self._written += outputs.claim(self._transaction, adopt=request.adopt_outputs)
-        self._context = self._intake_context()
 
     def _intake_context(self) -> IntakeContext:
         request, ledger, record = self._request, self._ledger, self._transaction.record
@@ -191,6 +206,19 @@ class Run(ExitStack):
         if self._challenger:
             self._challenger.record(transaction)
 
+    def store_only(self, names: Collection[str]) -> RunTransaction:
+        """In place of the steps, store just these sources, for a question that commits nothing."""
+        self._begin()
+        context, transaction = self._intake_context(), self._transaction
+        intakes = [Intake(context, feed) for feed in self._policy.facts if feed.name in names]
+        transaction.begin()
+        for intake in intakes:
+            intake.store()
+            intake.record()
+            if intake.feed is not self._policy.items:
+                Matches(self._ledger, self._policy, intake.feed, transaction.number).checked_count()
+        return transaction
+
     def fit_on_committed(self) -> None:
         """Fit and store the models that learn from the ledger's own decisions."""
         fit_on_committed(self._fitter, self._transaction)
@@ -202,7 +230,7 @@ class Run(ExitStack):
         apply = self._apply
         queries = DecisionQueries(self._past, self._policy, transaction.record, self._fitter.models)
         transaction.record.sql_sha256 = transaction.keep(queries.sql)
-        self._touched_but_left = self._undetermined = 0
+        self._inputs, self._touched_but_left, self._undetermined = queries.inputs, 0, 0
         if transaction.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {queries.inputs.touched_items()}")
             among = queries.may_change("touched")
@@ -222,7 +250,8 @@ class Run(ExitStack):
             items = range(first, last + 1)
             apply = over if self._ledger.storage.is_spread(items) else apply
             transaction.add_first_events(partial(queries.new_items_in_order, apply=apply), items)
-        self._tally = transaction.tally(queries.verdicts.meaning)
+        meaning = queries.verdicts.meaning
+        self._tally = transaction.tally(lambda one: self._verdicts.setdefault(one, meaning(one)))
         if any(decision == ERROR for _, decision, _, _ in self._tally):
             raise self._spec_fails_an_item()
         self._requested = order_evidence(transaction, queries)
@@ -242,6 +271,43 @@ class Run(ExitStack):
         from threeway.engine.retention import apply_retention
 
         self._retention = apply_retention(self._transaction)
+
+    def check(self) -> None:
+        """Make the run's checks. One that fails stops it, though a dry run only at its end."""
+        request, transaction = self._request, self._transaction
+        news = {intake.feed.name: intake.news() for intake in self._intakes}
+        context = CheckContext(
+            transaction,
+            self._inputs,
+            self._fitter.models,
+            self._resolver,
+            news,
+            self._new_items,
+            self._verdicts,
+        )
+        self.checks = check_run(context, request.force, request.by)
+        if self._has_failed and not request.dry_run:
+            record_attempt(transaction, self.checks)
+            raise RunStoppedError(self.checks)
+
+    @property
+    def _has_failed(self) -> bool:
+        return any(check.status == "failed" for check in self.checks)
+
+    @property
+    def _new_items(self) -> int:
+        return sum(n for _, _, was, n in self._tally if was is None)
+
+    def rehearse(self) -> None:
+        """End a dry run: seal it, see that its outputs could be written, and commit nothing."""
+        outputs.seal(self._transaction)
+        self._waiting = waiting(self._ledger.database, most=20)
+        outputs.check_destinations(self._transaction)
+        if changes := self._request.changes:
+            write_changes(self._transaction, changes)
+            self._written.append(str(changes))
+        if self._has_failed:
+            raise RunStoppedError(self.checks, self.summary())
 
     def commit(self) -> None:
         """Seal the run, prepare its outputs under hidden names, and commit it."""
@@ -263,7 +329,7 @@ class Run(ExitStack):
             as_of=record.as_of,
             dropped_settings=self._dropped_settings,
             events=record.events,
-            new_items=sum(n for _, _, was, n in self._tally if was is None),
+            new_items=self._new_items,
             totals=record.totals,
             seal=record.seal,
             withdrawn=record.withdrawn,
@@ -280,6 +346,8 @@ class Run(ExitStack):
             ledger=str(self._request.ledger),
             outputs=self._written,
             retention=self._retention,
+            checks=self.checks,
+            dry_run=self._request.dry_run,
             challenger=self._challenger.summary if self._challenger else None,
         )
 
@@ -292,10 +360,12 @@ class Step:
     action: Callable[[Run], None]
 
 
-def steps(policy: Policy) -> list[Step]:
+def steps(policy: Policy, dry_run: bool = False) -> list[Step]:
     """The steps of a run of this policy, in order."""
     on_history = [task for task in fit_tasks(policy) if not task.is_on_committed]
     on_committed = [task for task in fit_tasks(policy) if task.is_on_committed]
+    ending = [Step("seal and commit", Run.commit)]
+    ending += [Step("write outputs", Run.publish)] if policy.outputs else []
     return [
         Step("open ledger", Run.open),
         *(Step(f"read {feed.name}", partial(Run.read, feed=feed)) for feed in policy.facts),
@@ -304,7 +374,7 @@ def steps(policy: Policy) -> list[Step]:
         Step("store inputs", Run.store),
         *([Step("fit on committed", Run.fit_on_committed)] if on_committed else []),
         Step("decide", Run.decide),
+        Step("check", Run.check),
         *([Step("erase the expired", Run.retain)] if policy.retention else []),
-        Step("seal and commit", Run.commit),
-        *([Step("write outputs", Run.publish)] if policy.outputs else []),
+        *([Step("seal", Run.rehearse)] if dry_run else ending),
     ]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from threeway.guards.results import RunCheck
 from threeway.metrics.backlog import Waiting
 from threeway.training.fitting import Fitted
 from threeway_core.compiler.plan import resolution_slot
@@ -99,6 +100,8 @@ class RunSummary:
     outputs: list[str]
     retention: RetentionSummary | None = None
     challenger: ChallengerSummary | None = None
+    checks: list[RunCheck] = field(default_factory=list)  # each expectation, and tripped guards
+    dry_run: bool = False  # so all of this is what would have been, and nothing was written
 
 
 def stage_summaries(

@@ -18,11 +18,13 @@ from uuid import UUID
 from prefect import Flow, flow, get_client, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.events import emit_event
 from prefect.flow_engine import run_flow_sync
 
 from threeway.engine.steps import Run, RunRequest, steps
 from threeway.engine.summary import RunSummary
 from threeway.flows.server import configured_server, reporting_outages, slug
+from threeway.guards.results import RunCheck, RunStoppedError
 from threeway.options import LedgerBusyError
 from threeway.printing import printable, stderr_logger
 from threeway_core.errors import ThreewayError
@@ -39,6 +41,11 @@ class StepError(Exception):
     def __init__(self, step: str, original: BaseException) -> None:
         is_busy = isinstance(original, LedgerBusyError)
         cause = "the ledger is busy" if is_busy else type(original).__name__
+        if isinstance(original, RunStoppedError):
+            failed = (
+                check.public()["text"] for check in original.checks if check.status == "failed"
+            )
+            cause = f"the run was stopped by {'; '.join(failed)}"
         super().__init__(f"`{step}` failed: {cause}. The details are on the run's standard error.")
         self.original = original
 
@@ -94,12 +101,29 @@ def _no_tracebacks() -> Iterator[None]:
 def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
     """Take each step of a run as a task, and publish the summary. This is a flow's body."""
     with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
-        for step in steps(request.spec.policy):
-            _task(step.name, partial(run.take, step), prints_errors)()
+        try:
+            for step in steps(request.spec.policy, request.dry_run):
+                _task(step.name, partial(run.take, step), prints_errors)()
+        finally:
+            if not request.dry_run:
+                _emit_warnings(request.spec.policy.name, run.checks)
         summary = run.summary()
+    if summary.dry_run:
+        return summary
     key = f"{slug(summary.decision)}-summary"
     create_markdown_artifact(_markdown(summary), key, f"Run {summary.run}")
     return summary
+
+
+def _emit_warnings(decision: str, checks: list[RunCheck]) -> None:
+    """An event for each expectation that warned, on which an automation can act."""
+    resource = {
+        "prefect.resource.id": f"threeway.decision.{slug(decision)}",
+        "prefect.resource.name": decision,
+    }
+    for check in checks:
+        if check.status == "warned":
+            emit_event("threeway.expectation.warned", resource, payload=check.public())
 
 
 def _dask_client() -> type:

@@ -56,7 +56,7 @@ class SourceArrivals:
         self, ledger: Ledger, inputs: Inputs, feed: Facts, run: int, forced: Collection[int]
     ) -> None:
         """`forced` has the runs that were forced past a check."""
-        self.feed, self.stored = feed, inputs._versions[feed.name]
+        self.feed, self.stored = feed, inputs.stored(feed.name)
         self._ledger, self._run, self._forced = ledger, run, forced
 
     @cached_property

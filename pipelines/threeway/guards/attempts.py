@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from threeway.atomic import replacing
 from threeway.guards.results import RunCheck
-from threeway.ledger import RunTransaction
 from threeway.options import clock
+from threeway.printing import cell_text
 from threeway_core.errors import ThreewayError
 from threeway_core.values import utc
+
+if TYPE_CHECKING:  # `status` has no need of all that writes a run
+    from threeway.ledger import RunTransaction
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,27 @@ class StoppedAttempt:
     spec_sha256: str
     checks: list[dict[str, Any]]  # those that failed or warned
 
+    def lines(self) -> list[str]:
+        """When it was, and what stopped it."""
+        failed = (f"  {check['text']}" for check in self.checks if check["status"] == "failed")
+        return [f"The last attempt, as of {cell_text(self.as_of)} UTC, was stopped:", *failed]
+
+
+class FirstRunStoppedError(ThreewayError):
+    """There is no ledger to report on, as every run so far was stopped."""
+
+    exit_status = 1
+
+    def __init__(self, ledger: Path, attempt: StoppedAttempt) -> None:
+        super().__init__("\n".join([f"there is no ledger at {ledger} yet", *attempt.lines()]))
+
 
 def attempts_path(ledger: Path) -> Path:
     """The file with a line of JSON for each stopped attempt."""
     return Path(f"{ledger.resolve()}.stopped")
 
 
-def record_attempt(transaction: RunTransaction, checks: Sequence[RunCheck]) -> None:
+def record_attempt(transaction: "RunTransaction", checks: Sequence[RunCheck]) -> None:
     """Add the transaction's run to the record. The ledger's lock covers that file too."""
     record, last = transaction.record, transaction.ledger.last_run("run")
     found = [check.public() for check in checks if check.status in ("failed", "warned")]

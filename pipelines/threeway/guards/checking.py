@@ -14,7 +14,7 @@ from threeway_core.values import fold
 
 def check_run(context: CheckContext, force: bool, by: str | None) -> list[RunCheck]:
     """The spec's expectations, then the default guards that the run trips. `by` is who forces."""
-    checks = []
+    checks: list[RunCheck] = []
     if context.policy.expectations:
         from threeway.guards.expectations import expectation_checks
 
@@ -22,6 +22,7 @@ def check_run(context: CheckContext, force: bool, by: str | None) -> list[RunChe
     if context.transaction.previous:
         checks += _default_guards(context)
     record = context.transaction.record
+    record.actor = by
     if force and any(check.status == "failed" for check in checks):
         checks = [replace(c, status="forced") if c.status == "failed" else c for c in checks]
         record.actor = record.details[FORCED_BY] = by or _login_name()

@@ -30,8 +30,10 @@ def column_guards(
     database: Database, source: SourceArrivals, fields: Sequence[Field]
 ) -> Iterator[RunCheck]:
     """The guards of these fields that the run's rows of a source trip."""
+    if not fields or row_total(source.now) < ENOUGH_ROWS:
+        return
     ordinary, forced = source.baselines
-    if not fields or row_total(ordinary) < ENOUGH_ROWS or row_total(source.now) < ENOUGH_ROWS:
+    if row_total(ordinary) < ENOUGH_ROWS:
         return
     # A glance clears an ordinary day. Only what it does not clear is measured on every row.
     glances = (

@@ -19,7 +19,7 @@ class SourceNews:
     """What a run found in the items, or in one source of evidence."""
 
     is_found: bool
-    rows: int | None  # in what came since the last run; None if nothing did
+    rows: int | None  # in what came since the last run, patches apart; None if nothing did
     removed: int
     was_read: bool
 
@@ -34,6 +34,7 @@ class CheckContext:
     resolver: SourceResolver
     news: Mapping[str, SourceNews]  # by source
     new_items: int
+    verdicts: Mapping[int, tuple[str | None, ...]]  # what those of its events mean
 
     @property
     def ledger(self) -> Ledger:

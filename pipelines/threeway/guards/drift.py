@@ -28,10 +28,13 @@ def drift(context: CheckContext, measure: Measure) -> Measured:
     """The index against earlier runs or else a history, or against a forced run if that is less."""
     assert measure.operand
     values = _Values(context, measure.operand)
-    now = values.of_run()
-    if now is None:
+    if not context.news[values.source.feed.name].was_read:
         return Measured.nothing(measure)
     ordinary, forced = values.source.baselines
+    if not (ordinary or context.policy.histories):
+        return Measured.nothing(measure, _NO_BASELINE)
+    if (now := values.of(values.source.now)) is None:
+        return Measured.nothing(measure)
     baseline, against = values.of(ordinary), "against earlier runs"
     if baseline is None:
         baseline, against = values.of_history()
@@ -70,12 +73,6 @@ class _Values:
             self.source, self._relation = context.sources[names.pop()], self._stored_rows
         else:
             self.source, self._relation = self._awaited_source(), self._decided_items
-
-    def of_run(self) -> str | None:
-        """Those that this run brought."""
-        return (
-            self.of(self.source.now) if self._context.news[self.source.feed.name].was_read else None
-        )
 
     def of(self, arrivals: Arrivals) -> str | None:
         """Those that came with some arrivals of `source`."""

@@ -7,13 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from threeway.guards.context import CheckContext
+from threeway.guards.decided import decided_on_news
 from threeway.guards.results import CheckFigure
-from threeway.ledger import schema, with_tested_reason
+from threeway.ledger import with_tested_reason
 from threeway.outputs.past_values import decision_scope, is_of_decision, provide_decision
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.expression_sql.terms import rank
-from threeway_core.model import subjects
 from threeway_core.model.expectations import Measure
 from threeway_core.model.expressions import Node, Score
 from threeway_core.sql.pipeline import over
@@ -89,35 +89,13 @@ def aggregates(context: CheckContext, measures: Sequence[Measure]) -> list[Measu
         totals.append(_totals(measure, n))
         types.append(term.type if term and measure.function in ("min", "max") else None)
     items, found = 0, [None] * len(measures)
-    if decided := _decided(context, with_inputs=not all(map(is_of_decision, leaves))):
+    if decided := decided_on_news(context, with_inputs=not all(map(is_of_decision, leaves))):
         rows = over(decided, scope.query.select(sql.select_list(columns)))
         [(items, *found)] = context.database.rows(f"SELECT {', '.join(totals)} FROM ({rows})")
     return [
         replace(_figure(context, m, total) if items else Measured.nothing(m), type=kind or NUMBER)
         for m, total, kind in zip(measures, found, types, strict=True)
     ]
-
-
-def _decided(context: CheckContext, with_inputs: bool) -> str:
-    """A query for the run's events that come of news. Empty if it wrote none."""
-    record, inputs = context.transaction.record, context.inputs
-    as_of = sql.literal(record.as_of)
-
-    def events(stored: str) -> str:
-        # `schema.log` would not do: it knows a run's time only once that is sealed.
-        return f"""(SELECT *, {as_of} AS decided_at, CASE WHEN decision = 'defer'
-                THEN coalesce(deferred_earlier, {as_of}) END AS deferred_since
-            FROM {schema.events_with_text(stored)} WHERE run = {record.run})"""
-
-    parts = []
-    if context.new_items:
-        first = f"FROM {events(f'(FROM {schema.all_events()} WHERE previous IS NULL)')}"
-        values = f"(SELECT * EXCLUDE deferred_since FROM ({inputs.of_new_items(record.as_of)}))"
-        parts.append(f"{first} JOIN {values} USING (item)" if with_inputs else first)
-    if record.events > context.new_items:
-        later = inputs.of(events(schema.later_events()), record.as_of)
-        parts.append(f"FROM ({later}) WHERE has_news AND NOT {subjects.GONE}")
-    return " UNION ALL BY NAME ".join(parts)
 
 
 def _totals(measure: Measure, n: int) -> str:

@@ -72,8 +72,14 @@ class RunStoppedError(ThreewayError):
     def __init__(self, checks: Sequence[RunCheck], dry_run: "RunSummary | None" = None) -> None:
         self.checks, self.dry_run = list(checks), dry_run
         failed = [check for check in checks if check.status == "failed"]
-        head = "this run would be stopped" if dry_run else "the run was stopped, and did nothing"
+        head = (
+            "this run would be stopped" if dry_run else "the run was stopped, and committed nothing"
+        )
         hint = "correct the data and run again, or add --force if it is right as it is"
         if any(check.line is None for check in failed):
             hint += "; an `expect` on a column, or on a source's `rows`, replaces its guard"
         super().__init__("\n  ".join([head, *map(str, failed)]), hint)
+
+    def details(self) -> dict[str, object]:
+        """The checks and, of a dry run, all the rest of its summary."""
+        return (vars(self.dry_run) if self.dry_run else {}) | {"checks": self.checks}

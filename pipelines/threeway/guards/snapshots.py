@@ -1,6 +1,5 @@
 """The default guard of a snapshot: it must not lose most of its evidence rows or open items."""
 
-from collections.abc import Callable
 from itertools import takewhile
 
 from threeway.guards.arrivals import ENOUGH_ROWS, SourceArrivals
@@ -14,12 +13,11 @@ FEWEST_LOST = 10
 def snapshot_guard(context: CheckContext, source: SourceArrivals) -> RunCheck | None:
     """The guard of a source from which the run removed rows, if it is tripped."""
     is_items = source.feed is context.policy.items
-    standing: Callable[[CheckContext, SourceArrivals, int], str]
-    standing, what = (_open_items, "open items") if is_items else (_rows, "rows")
 
     def loss_since(run: int) -> tuple[int, int]:
+        standing = _open_items(context, run) if is_items else _rows(context, source, run)
         [(had, lost)] = context.database.rows(
-            f"""SELECT count(*), count(gone.entry) FROM {standing(context, source, run)} had
+            f"""SELECT count(*), count(gone.entry) FROM {standing} had
             LEFT JOIN (SELECT entry FROM {source.stored.last_seen()} WHERE removed > {run}) gone
             USING (entry)"""
         )
@@ -31,6 +29,7 @@ def snapshot_guard(context: CheckContext, source: SourceArrivals) -> RunCheck | 
     if not _is_most(had, lost) or not all(_is_most(*loss_since(run - 1)) for run in forced):
         return None
     share = "half" if had >= ENOUGH_ROWS else "all"
+    what = "open items" if is_items else "rows"
     rule = f"the snapshot `{source.feed.name}` must not lose {share} of its {what}"
     return RunCheck(rule, "failed", (CheckFigure("the loss", lost, f"of {had:,}"),))
 
@@ -40,11 +39,10 @@ def _is_most(had: int, lost: int) -> bool:
 
 
 def _rows(context: CheckContext, source: SourceArrivals, run: int) -> str:
-    then = Inputs(context.ledger, context.policy, run)
-    return SourceArrivals(context.ledger, then, source.feed, run, ()).stored.current()
+    return Inputs(context.ledger, context.policy, run).stored(source.feed.name).current()
 
 
-def _open_items(context: CheckContext, _: SourceArrivals, run: int) -> str:
+def _open_items(context: CheckContext, run: int) -> str:
     is_open = "decision = 'defer'"
     if context.policy.reconsider:
         is_open += " OR (decision != 'withdrawn' AND decided_by != 'review')"

@@ -54,7 +54,11 @@ def refuse_clashes(spec: Spec, ledger: Path, overrides: Overrides, run: int) -> 
 
 def refuse_clashing_file(path: Path, policy: Policy, home: Path) -> None:
     """Stop a command from writing to a source or an output of the spec in the folder `home`."""
-    outputs = (_as_source(Destination.of(home, output, 0)) for output in policy.outputs)
+    outputs = [_as_source(Destination.of(home, output, 0)) for output in policy.outputs]
+    patterns = (output.destination.path for output in policy.outputs)
+    outputs += [
+        File(path=glob.escape(p).replace("{run}", "[0-9]*")) for p in patterns if "{run}" in p
+    ]
     for what, folder, source in _sources(policy, home, {}) + [
         ("an output", home, o) for o in outputs
     ]:

@@ -39,16 +39,17 @@ class Delivery:
         self.destination.put_in_place(self.seal)
 
 
-def claim(transaction: RunTransaction, adopt: bool = False) -> list[str]:
+def claim(transaction: RunTransaction, adopt: bool = False, dry_run: bool = False) -> list[str]:
     """Stop unless the outputs are this ledger's, then deliver what the run before it still owes.
 
-    With `adopt`, they become this ledger's, and the transaction may get a later number.
+    With `adopt`, they become this ledger's, and the transaction may get a later number. A dry run
+    delivers nothing.
     """
     destinations = _destinations(transaction)
     for number, destination in enumerate([] if adopt else destinations, 1):
         with _blaming_output(transaction, number, destination):
             Ownership(transaction, destination).refuse_other_owner()
-    late = publish(list(_owed(transaction, adopt)), transaction.number - 1)
+    late = publish([] if dry_run else list(_owed(transaction, adopt)), transaction.number - 1)
     if adopt and destinations:
         with _blaming(", ".join(map(str, destinations)), "nothing was committed"):
             ownership.adopt(transaction, destinations)
@@ -87,16 +88,22 @@ def seal(transaction: RunTransaction) -> None:
     transaction.seal()
 
 
-def commit(transaction: RunTransaction) -> list[Delivery]:
-    """Prepare a sealed run's outputs and commit it. `publish` then puts them in place."""
-    outputs, destinations = transaction.spec.policy.outputs, _destinations(transaction)
-    seal, is_adopting = transaction.record.seal, ownership.ADOPTED in transaction.record.details
-    for number, destination in enumerate(destinations, 1):
+def check_destinations(transaction: RunTransaction) -> None:
+    """Stop unless a sealed run's outputs may replace what is there now."""
+    is_adopting = ownership.ADOPTED in transaction.record.details
+    for number, destination in enumerate(_destinations(transaction), 1):
         with _blaming_output(transaction, number, destination):
             rights = Ownership(transaction, destination)
             if not is_adopting:
                 rights.refuse_other_owner()  # another ledger may have come since the claim
             rights.refuse_other_data(is_adopting)
+
+
+def commit(transaction: RunTransaction) -> list[Delivery]:
+    """Prepare a sealed run's outputs and commit it. `publish` then puts them in place."""
+    outputs, destinations = transaction.spec.policy.outputs, _destinations(transaction)
+    seal, is_adopting = transaction.record.seal, ownership.ADOPTED in transaction.record.details
+    check_destinations(transaction)
     with ExitStack() as undo:
         for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
             with _blaming_output(transaction, number, place):

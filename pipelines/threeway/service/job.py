@@ -11,6 +11,7 @@ from threeway.flows.server import PrefectError, reporting_outages
 from threeway.options import LedgerBusyError, clock
 from threeway.service import worker
 from threeway.service.child_process import ChildProcess
+from threeway.service.health import describe
 from threeway.service.news import tell
 from threeway.service.watch import Calendar, SpecEdits, Watch, read_calendar, stamp_of
 from threeway.sources.connectors.file_readiness import SETTLE, unsettled
@@ -110,7 +111,7 @@ class Job:
         if not self._is_deployed:
             self._deployment.apply(self._schedules, self._calendar.last_run)
             self._is_deployed, self._deployed_at = True, clock(None)
-            self._tell(f"runs {', and '.join(map(_describe, self._schedules)) or 'on request'}")
+            self._tell(f"runs {', and '.join(map(describe, self._schedules)) or 'on request'}")
 
     def _follow_ledger(self) -> None:
         """Read the calendar again if the ledger has changed, as `reopen` brings new deadlines."""
@@ -118,7 +119,10 @@ class Job:
         if (stamp := stamp_of(path)) == self._ledger_stamp:
             return
         try:
+            last_run = self._calendar.last_run
             self._calendar = read_calendar(path, self._served.resources)
+            if self._calendar.last_run != last_run:  # such as one that someone forced by hand
+                self._retry_at = None
         except LedgerBusyError:
             return
         except ThreewayError as error:
@@ -171,6 +175,12 @@ class Job:
         if child.status == 0:
             self._retry_after = _FIRST_RETRY
             return
+        if child.status == worker.STOPPED:
+            # New data starts a run at once. A deadline must not start one after another.
+            if _ON_NEW_DATA in self._schedules:
+                self._retry_at = time.monotonic() + _LONGEST_RETRY
+            self._tell("the run was stopped; correct its data, or force it with `threeway run`")
+            return
         message = "the run was cancelled" if is_cancelled else "the run failed"
         if _ON_NEW_DATA in self._schedules or not (
             is_cancelled or child.status == worker.BAD_INPUT
@@ -179,9 +189,3 @@ class Job:
             self._retry_at = time.monotonic() + self._retry_after
             self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY)
         self._tell(message)
-
-
-def _describe(schedule: Schedule) -> str:
-    if schedule.cron:
-        return f'at "{schedule.cron}" in {schedule.timezone}'
-    return f"every {schedule.every}".removesuffix(", 0:00:00") if schedule.every else "on new data"

@@ -124,8 +124,13 @@ def read_calendar(path: Path, resources: Resources) -> Calendar:
     if not path.exists():
         return Calendar()
     with reading(path, None, replace(resources, wait=0)) as ledger:
-        last = ledger.latest("run")
-        return Calendar(last.as_of, _next_deadline(ledger, last))
+        return calendar_of(ledger)
+
+
+def calendar_of(ledger: Ledger) -> Calendar:
+    """The calendar of an open ledger."""
+    last = ledger.latest("run")
+    return Calendar(last.as_of, _next_deadline(ledger, last))
 
 
 def _next_deadline(ledger: Ledger, last: RunRecord) -> datetime | None:

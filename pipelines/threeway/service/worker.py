@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from threeway.engine.steps import RunRequest
+from threeway.guards.results import RunStoppedError
 from threeway.options import LedgerBusyError, Resources
 from threeway.printing import counted
 from threeway.service.news import tell
@@ -15,6 +16,7 @@ from threeway.specs import load_spec
 from threeway_core.errors import ThreewayError
 
 BAD_INPUT = ThreewayError.exit_status  # the same files would fail again
+STOPPED = 4  # by a check. Its own status, 1, is also that of a crash.
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def _carry_out(served: ServedSpec, flow_run: str) -> int:
     try:
         summary = take_flow_run(flow_run, served.decision, served.request)
     except StepError as error:
+        if isinstance(error.original, RunStoppedError):
+            return STOPPED
         may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
         return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
     totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())

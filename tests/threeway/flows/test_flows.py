@@ -24,7 +24,7 @@ stage alike {{
 output file("out.csv") with [name]
 """
 STEPS = ["open ledger", "read rows", "read e", "fit alike", "store inputs", "decide"]
-STEPS += ["seal and commit", "write outputs"]
+STEPS += ["check", "seal and commit", "write outputs"]
 
 
 def define(project, decision="d"):
@@ -62,12 +62,35 @@ def test_same_ledger_with_a_task_for_each_step(project, tmp_path, prefect_server
     direct.ledger, project.ledger = (p.folder / "same.ledger.duckdb" for p in (direct, project))
     assert project.contents() == direct.contents()
     assert project.decisions()["c"] == "accept"
-    names = [task["name"].rpartition("-")[0] for task in tasks_of(prefect_server, "same", 8)]
+    names = [
+        task["name"].rpartition("-")[0] for task in tasks_of(prefect_server, "same", len(STEPS))
+    ]
     assert names == STEPS
     [artifact] = prefect_server.find("artifacts", artifacts={"key": {"any_": ["same-summary"]}})
     assert "| all items | 2 | 1 | 1 |" in artifact["data"]
     assert json.loads(output)["seal"] in artifact["data"]
     assert SECRET.encode() not in prefect_server.stored_bytes()
+
+
+def test_a_stopped_run_fails_its_flow_and_a_warning_is_an_event(project, prefect_server):
+    lines = "expect backlog = 0 else warn\nexpect max(cost) < 5 else warn\nexpect min(cost) < 5\n"
+    head = HEAD.replace("decision d", "decision stopped")
+    project.define(SCREEN + lines, "id,score,cost\na,0.5,731.25\n", head)
+    environment = prefect_server.environment
+    assert finish(project.start("run", "--dry-run", env=environment))[0] == 1
+    status, _, errors = finish(project.start("run", env=environment))
+    assert status == 1 and "min(cost) is 731.25" in errors and "Traceback" not in errors
+    [flow_run] = prefect_server.find("flow_runs", flows={"name": {"any_": ["stopped"]}})
+    assert flow_run["state_type"] == "FAILED"
+    assert "stopped by expect min(cost) < 5" in flow_run["state"]["message"]
+
+    def warnings():
+        wanted = {"event": {"name": ["threeway.expectation.warned"]}, "order": "ASC"}
+        events = prefect_server.find("events", filter=wanted)["events"]
+        return len(events) == 2 and [event["payload"]["figures"] for event in events]
+
+    assert eventually(warnings) == [{"backlog": 1}, {}]
+    assert b"731.25" not in prefect_server.stored_bytes()
 
 
 def test_a_failure_tells_the_user_the_cell_and_the_server_only_the_step(project, prefect_server):

@@ -117,6 +117,21 @@ def flow_runs(server, flow):
     return [run for run in runs if run["state_type"] != "SCHEDULED"]
 
 
+def test_a_stopped_run_waits_for_new_data_though_a_deadline_is_due(tmp_path, prefect_server, start):
+    project = named(tmp_path, "stops", WATCHED + "expect min(score) > 0", "id,score\nc,0.3\n")
+    (tmp_path / "e").mkdir()
+    project.run(1, prefect=False)
+    project.write("items.csv", "id,score\nd,-1\n")
+    service = start(project.spec, environment=prefect_server.environment)
+    service.says("the run was stopped; correct")
+    time.sleep(3)
+    assert service.log.count("running") == 1
+    project.write("items.csv", "id,score\nd,1\n")
+    service.says("run 2 wrote 2 events")
+    states = [run["state_type"] for run in flow_runs(prefect_server, "stops")]
+    assert (states[0], len(states)) == ("FAILED", 2)
+
+
 def test_a_day_in_service(tmp_path, prefect_server, start):
     """One story, so that the wait for the cron line's minute is not spent idle."""
     server, items = prefect_server, "id,score\na,0.9\nb,0.5\nc,0.3\nd,0.5\n"
