@@ -63,6 +63,7 @@ def test_a_deadline_in_months_is_due_by_the_zones_calendar(project):
         totals = threeway.run(project.spec, as_of=as_of, settings=settings).totals
         assert totals["reject"] == rejected
     project.assert_sound()
+    assert project.cli("report", "--out", project.folder / "r.html").exit_code == 0
 
 
 def test_retain_counts_calendar_years(project):

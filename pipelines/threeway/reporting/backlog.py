@@ -12,6 +12,7 @@ from threeway.reporting.style import INK, WHITE, Segment, shortened, stacked_lan
 from threeway_core import sql
 from threeway_core.model.causes import Cause
 
+_MONTH = timedelta(days=30)  # as the edge of an age group, which is named by its days
 _MOST_REASONS = 10
 _SHADES = (("#f9e0a4", INK), ("#e8a317", INK), ("#a86500", WHITE), ("#5c3500", WHITE))
 _UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
@@ -40,7 +41,8 @@ def measure(standing: CurrentDecisions) -> list[BacklogGroup]:
     deferred = f"""(SELECT decided_by, {reason} AS reason, waiting_for, deferred_since,
         {has_stored_cause("event", "reason", Cause.BOUNDARY)} AS is_boundary
         FROM {schema.current_decisions()} WHERE decision = 'defer')"""
-    deadlines = {line.after for line in standing.policy.resolve if line.after}
+    waits = (line.after for line in standing.policy.resolve if line.after)
+    deadlines = {wait if isinstance(wait, timedelta) else wait.count * _MONTH for wait in waits}
     oldest = None if deadlines else database.value(f"SELECT min(deferred_since) FROM {deferred}")
     edges = _age_edges(deadlines, as_of - (oldest or as_of))
     age = " + ".join(
