@@ -9,7 +9,7 @@ from pydantic import Field, SerializeAsAny
 
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
-from threeway_core.model.decision_tables import DecisionTable
+from threeway_core.model.decision_tables import TableDefinition
 from threeway_core.model.dialect import Dialect
 from threeway_core.model.expectations import Expectation
 from threeway_core.model.expressions import (
@@ -187,7 +187,7 @@ class Policy(Frozen):
     outcomes: tuple[Outcomes, ...] = ()
     inputs: tuple[Input, ...] = ()
     lets: dict[str, Expr] = Field(default_factory=dict)  # each after those that it uses
-    tables: dict[str, DecisionTable] = Field(default_factory=dict)  # of the lets written as one
+    tables: dict[str, TableDefinition] = Field(default_factory=dict)  # of the lets written as one
     losses: dict[str, LossTable] = Field(default_factory=dict)
     stages: tuple[Stage, ...] = Field(min_length=1)
     resolve: tuple[Resolution, ...] = ()

@@ -4,7 +4,7 @@ from threeway_core.model.expressions import Apply, Constant, Expr, Node
 from threeway_core.values import Frozen, ValueType
 
 
-class DecisionTable(Frozen):
+class TableDefinition(Frozen):
     """The inputs in a table's header, each with its type, and the condition of each row."""
 
     inputs: tuple[tuple[Expr, ValueType], ...]

@@ -19,7 +19,7 @@ from threeway_core.expression_sql.comparisons import (
     runs_of,
     tests_in,
 )
-from threeway_core.model.decision_tables import DecisionTable
+from threeway_core.model.decision_tables import TableDefinition
 from threeway_core.model.expressions import Apply, Column, Constant, Node, resolved
 from threeway_core.policy import Policy
 from threeway_core.sql.zones import local
@@ -126,7 +126,7 @@ class _Input:
 class _Coverage:
     """The searches in one table."""
 
-    def __init__(self, policy: Policy, table: DecisionTable) -> None:
+    def __init__(self, policy: Policy, table: TableDefinition) -> None:
         kinds = dict(table.inputs)
         owners: dict[Node, Node] = {
             Apply(function="is null", operands=(expr,)): expr for expr in kinds

@@ -2,7 +2,7 @@
 
 from lark import Token, Tree
 
-from threeway_core.model.decision_tables import DecisionTable
+from threeway_core.model.decision_tables import TableDefinition
 from threeway_core.model.expressions import Apply
 from threeway_core.values import fold
 from threeway_dsl.diagnostics import Findings, SourceError, Syntax, UndefinedNameError, span_of
@@ -23,7 +23,7 @@ def as_let(table: Syntax, findings: Findings) -> Syntax:
     return _at(table, "let", parts(table)[0], value)
 
 
-def read_table(lowering: Lowering, table: Syntax, name: str) -> DecisionTable | None:
+def read_table(lowering: Lowering, table: Syntax, name: str) -> TableDefinition | None:
     """The inputs and rows of a table, once types are settled; None if its `let` has an error."""
     case = lowering.names.lets.get(name)
     if not isinstance(case, Apply):
@@ -32,7 +32,7 @@ def read_table(lowering: Lowering, table: Syntax, name: str) -> DecisionTable | 
         lowering.names.places["row", name, number] = span_of(row)
     header, place = _header(table)
     inputs = [lowering.typed(cell) for cell in header[:place] + header[place + 1 :]]
-    return DecisionTable(
+    return TableDefinition(
         inputs=tuple((one.expr, one.type.settled) for one in inputs), rows=case.operands[1::2]
     )
 

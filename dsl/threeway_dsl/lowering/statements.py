@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar, get_args
 
 from threeway_core.compiler.verdicts import MAX_EVIDENCE
-from threeway_core.model.decision_tables import DecisionTable
+from threeway_core.model.decision_tables import TableDefinition
 from threeway_core.model.dialect import Dialect
 from threeway_core.policy import Input, Policy, Stage
 from threeway_dsl.diagnostics import (
@@ -117,7 +117,7 @@ class Statements:
             "challenger": paths[0] if paths else None,
         }
 
-    def _tables(self) -> dict[str, DecisionTable]:
+    def _tables(self) -> dict[str, TableDefinition]:
         self._named["table"] = {
             name: node
             for node in self._by_kind["table"]
