@@ -1,10 +1,11 @@
 """Times threeway beside its peers, as whole processes, and checks that the decisions agree.
 
-    python -m tests.benchmarks.runs [--peers PYTHON] [PART…]
+    python -m tests.benchmarks.runs [--peers PYTHON] [--released COMMAND] [PART…]
 
 The parts are peers, commands, shapes, latest, inbox, aging, cluster and huge. The default is all
 but huge.
 PYTHON is an interpreter that has dbt-duckdb and zen-engine. A peer that it lacks is skipped.
+COMMAND is the `threeway` of release 0.1.0, which `commands` and `aging` then time too.
 """
 
 import argparse
@@ -12,10 +13,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from itertools import count
+import time
+from contextlib import suppress
+from itertools import count, product
 from pathlib import Path
 
-from tests.benchmarks.measure import THREEWAY, once, report, timed
+import psutil
+
+from tests.benchmarks.measure import ENVIRONMENT, THREEWAY, once, report, timed
 from tests.benchmarks.peers import QUERY
 from tests.benchmarks.workload import Workload, day, in_duckdb
 
@@ -39,7 +44,7 @@ def peer(name, work, python=sys.executable, repeats=3):
     attach, theirs = (
         (f"ATTACH '{out}';", "peer.decisions") if out.suffix == ".duckdb" else ("", f"'{out}'")
     )
-    digest = "SELECT [count(*), sum(hash(id, decision))] FROM"
+    digest = "SELECT [count(*), sum(hash(id::VARCHAR, decision))] FROM"
     agree = in_duckdb(
         f"""{attach} ATTACH '{work.ledger}' AS ours (READ_ONLY);
         SELECT ({digest} {theirs}) = ({digest} ours.decisions)"""
@@ -67,36 +72,35 @@ def has(python, name):
     return subprocess.run([python, "-c", f"import {module}"], capture_output=True).returncode == 0
 
 
-def beside_peers(folder, python):
-    for rows in (1_000, 1_000_000, LARGE):
-        work = Workload(folder / str(rows), rows)
-        ours, timings = first_run(work, repeats=5), {}
+def beside_peers(folder, options):
+    for key, rows in product(("integer", "16 characters"), (1_000, 1_000_000, LARGE)):
+        work, python, case = Workload(folder / "work", rows, key), options.peers, f"{rows:,}, {key}"
+        ours, timings = first_run(work, repeats=7), {}
         for name in ("duckdb", "polars", "pandas", "dbt", "zen"):
-            if not has(python, name) or (name == "zen" and rows == LARGE):
-                print(f"{name} is skipped at {rows:,} rows")
+            if not has(python, name) or (name == "zen" and (rows == LARGE or key != "integer")):
                 continue
-            timings[name], agree = peer(name, work, python, repeats=1 if name == "zen" else 5)
+            timings[name], agree = peer(name, work, python, repeats=1 if name == "zen" else 3)
             assert agree, f"{name} decides differently"
-            report(f"{rows:,} rows, first run", ours, timings[name], name)
-        work.add_evidence()
-        report(
-            f"{rows:,} rows, next day",
-            from_saved(work, run_command(work, 2)),
-            timings["duckdb"],
-            "duckdb",
-        )
+            report(case, ours, timings[name], name)
+        if rows == LARGE:
+            work.add_evidence()
+            report(
+                "  next day", from_saved(work, run_command(work, 2)), timings["duckdb"], "duckdb"
+            )
+            shutil.rmtree(work.folder / "bureau")
+            work.change_items()
+            work.spec.write_text(work.spec.read_text().replace("\nevidence", " snapshot\nevidence"))
+            again = from_saved(work, run_command(work, 2))
+            report("  snapshot: 1% changed, 1% replaced", again, timings["duckdb"], "duckdb")
         shutil.rmtree(work.folder)
 
 
 def from_saved(work, command, repeats=3):
-    """Times a command that writes, each time on the ledger as it is now."""
-    saved = shutil.copy(work.ledger, work.folder / "saved")
-
-    def restore():
-        shutil.copy(saved, work.ledger)
-        subprocess.run(["sync", work.ledger], check=True)
-
-    return timed(command, work.folder, restore, repeats)
+    """Times a command that writes, each time on the ledger as it is now, and leaves it so."""
+    restore = work.save_ledger()
+    timing = timed(command, work.folder, restore, repeats)
+    restore()
+    return timing
 
 
 def in_python(call, folder, warm_up):
@@ -115,6 +119,7 @@ COMMANDS = {
     "status": ([], ""),
     "explain": (["A0000007919"], "'A0000007919'"),
     "verify": ([], ""),
+    "backup": (["copy"], "'copy'"),
     "replay": ([], ""),
     "diff": ([], ""),
     "queue": (["--limit", 100], "limit=100"),
@@ -129,7 +134,10 @@ COMMANDS = {
 }
 
 
-def every_command(folder, _):
+WRITERS = ("run", "review", "reopen", "erase")
+
+
+def every_command(folder, options):
     for rows in (1_000, LARGE):
         work = Workload(folder / str(rows), rows)
         (work.folder / "answers.csv").write_text("id,decision,reason\nA0000007919,accept,seen\n")
@@ -138,15 +146,28 @@ def every_command(folder, _):
         once(
             [THREEWAY, "review", work.spec, *COMMANDS["review"][0], "--as-of", day(1)], work.folder
         )
-        start = shutil.copy(work.ledger, work.folder / "start")
+        restore, timings = work.save_ledger(), {}
         for name, (words, arguments) in COMMANDS.items():
-            timing = from_saved(work, [THREEWAY, name, work.spec, *words])
-            shutil.copy(start, work.ledger)
+
+            def reset(name=name, work=work, restore=restore):
+                shutil.rmtree(work.folder / "copy", ignore_errors=True)
+                if name in WRITERS:
+                    restore()
+
+            command = [THREEWAY, name, work.spec, *words]
+            timings[name] = timing = timed(command, work.folder, reset)
+            reset()
             warm_up = f"threeway.{name}; threeway.check('loans.3wd')"
             seconds = in_python(f"{name}('loans.3wd', {arguments})", work.folder, warm_up)
-            shutil.copy(start, work.ledger)
+            reset()
             label = "run at a deadline" if name == "run" else name
             report(f"  {label} ({seconds:.2f} s in Python)", timing, run, "the run")
+        if options.released:
+            work.reset()
+            once([options.released, *run_command(work)[1:]])
+            queue = timed([options.released, "queue", work.spec, *COMMANDS["queue"][0]])
+            report("  queue", timings["queue"], queue, "0.1.0")
+            report("  the run that migrates its ledger", from_saved(work, run_command(work, 2)))
         shutil.rmtree(work.folder)
 
 
@@ -165,11 +186,6 @@ def shapes(folder, _):
         assert agree or "rules" in shape
         report(name, ours, bare, "duckdb without the rules" if "rules" in shape else "duckdb")
         shutil.rmtree(work.folder)
-    work = Workload(folder / "snapshot", LARGE)
-    first = first_run(work, repeats=1)
-    work.change_items()
-    second = from_saved(work, run_command(work, 2))
-    report("10M rows again, 1% changed and 1% new", second, first, "the first run")
 
 
 def latest(folder, _):
@@ -208,46 +224,72 @@ def inbox(folder, _):
 
 
 SMALL_RUNS = """
-import sys, duckdb, threeway
+import sys, duckdb, datetime, {0} as threeway
 for run in range(*map(int, sys.argv[1:])):
-    batch = f"SELECT * REPLACE (id || '-{run}' AS id) FROM 'items.parquet'"
-    duckdb.execute(f"COPY ({batch}) TO 'batch.parquet'")
-    threeway.run("loans.3wd", as_of="2026-03-02", sources={"applications": "batch.parquet"})
+    batch = f"SELECT * REPLACE (id || '-{{run}}' AS id) FROM 'items.parquet'"
+    duckdb.execute(f"COPY ({{batch}}) TO 'batch.parquet'")
+    day = datetime.datetime(2023, 1, 1) + datetime.timedelta(run)
+    threeway.run("loans.3wd", as_of=day, sources={{"applications": "batch.parquet"}})
 """
 
 
-def aging(folder, _):
+def aging(folder, options):
     work = Workload(folder / "aging", 100)
+    commands = {"run": ["--as-of", day(1)], "status": [], "explain": ["A0000007919-0"]}
     timings = []
-    for first, last in ((0, 1), (1, 1000)):
-        once([sys.executable, "-c", SMALL_RUNS, first, last], work.folder)
-        start = shutil.copy(work.ledger, work.folder / "start")
-        timings.append(from_saved(work, run_command(work), repeats=7))
-        shutil.copy(start, work.ledger)
-    report("100 new rows, after 1,000 such runs", timings[1], timings[0], "after one")
-    print(f"  the ledger has {work.ledger.stat().st_size / 2**20:.0f} MB")
-    for name in ("status", "verify", "replay"):
-        report(f"  {name}", once([THREEWAY, name, work.spec]))
+    for first, last in ((0, 2), (2, 1000)):
+        once([sys.executable, "-c", SMALL_RUNS.format("threeway"), first, last], work.folder)
+        timings.append(
+            {
+                name: from_saved(work, [THREEWAY, name, work.spec, *words], repeats=7)
+                for name, words in commands.items()
+            }
+        )
+    for name in commands:
+        report(f"{name}, after 1,000 days of 100 rows", timings[1][name], timings[0][name], "day 2")
+    files = [
+        path for top in work.ledger_files() for path in (top, *top.glob("*")) if path.is_file()
+    ]
+    print(f"  {len(files)} files, {sum(path.stat().st_size for path in files) / 2**20:.0f} MB")
+    report("  verify", timed([THREEWAY, "verify", work.spec]))
+    replay, released = timed([THREEWAY, "replay", work.spec]), None
+    if options.released:
+        work.reset()
+        python = Path(options.released).with_name("python")
+        once([python, "-c", SMALL_RUNS.format("pipelines"), 0, 1000], work.folder)
+        released = once([options.released, "replay", work.spec])
+    report("  replay", replay, released, "0.1.0")
+
+
+def cpu_share_of_first_process(command):
+    """Of the CPU time of a process and its descendants, which are sampled until they end."""
+    process = psutil.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=-3, stderr=-3)
+    seconds = {}
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for one in (process, *process.children(recursive=True)):
+                seconds[one.pid] = sum(one.cpu_times()[:2])
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return seconds[process.pid] / sum(seconds.values())
 
 
 def cluster(folder, _):
-    for name, shape in {"10M rows": (LARGE, 0), "1M rows, 2,000 rules": (1_000_000, 2_000)}.items():
-        work = Workload(folder / "cluster", shape[0], rules=shape[1])
-        report(
-            f"{name}, --cluster local",
-            first_run(work, "--cluster", "local"),
-            first_run(work),
-            "one process",
-        )
+    for rows in (LARGE, 4 * LARGE):
+        work = Workload(folder / "cluster", rows)
+        spread, alone = first_run(work, "--cluster", "local"), first_run(work)
+        report(f"{rows:,} rows, --cluster local", spread, alone, "one process")
+        work.reset()
+        share = cpu_share_of_first_process(run_command(work, 1, "--cluster", "local"))
+        print(f"  the first process has {share:.0%} of the CPU time")
         shutil.rmtree(work.folder)
 
 
 def huge(folder, _):
-    limit = ("--memory-limit", "4GB")
-    small = first_run(Workload(folder / "large", LARGE), *limit)
+    small = first_run(Workload(folder / "large", LARGE))
     report(
-        "100M rows in 4 GB",
-        first_run(Workload(folder / "huge", 10 * LARGE), *limit, repeats=1),
+        "100M rows",
+        first_run(Workload(folder / "huge", 10 * LARGE), repeats=1),
         small,
         "10M rows",
     )
@@ -260,8 +302,9 @@ PARTS = {"peers": beside_peers, "commands": every_command} | {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("--released", metavar="COMMAND")
     parser.add_argument("parts", nargs="*", default=list(PARTS)[:-1])
     options = parser.parse_args()
     for part in options.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Path(scratch), options.peers)
+            PARTS[part](Path(scratch), options)

@@ -1,9 +1,12 @@
 """The generated loans and the spec that the benchmarks of runs share."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from datetime import date, timedelta
+from pathlib import Path
 
 SPEC = """decision loans
 items applications = file("{items}") key {key}
@@ -43,6 +46,8 @@ resolve {{
 
 KEYS = {
     "text": {"id": "'A' || lpad((n * 7919 % 1000000007)::VARCHAR, 10, '0')"},
+    "integer": {"id": "(n * 7919 % 1000000007 + 1000)::BIGINT"},
+    "16 characters": {"id": "md5(n::VARCHAR)[:16]"},
     "composite": {"id": "'A' || (n // 4)", "part": "n % 4"},
 }
 COLUMNS = """(18 + hash(n, 'age') % 60)::INTEGER AS age,
@@ -74,6 +79,7 @@ class Workload:
         self.spec, self.items = folder / "loans.3wd", folder / f"items.{ending}"
         self.ledger = folder / "loans.ledger.duckdb"
         self._key = ", ".join(f"{value} AS {name}" for name, value in KEYS[key].items())
+        self._is_integer = key == "integer"
         extra = "".join(f", hash(n, {n}) % 1000 / 10 AS x{n}" for n in range(columns))
         extra += f", {UPDATED} AS updated" * latest
         folder.mkdir(parents=True)
@@ -110,11 +116,31 @@ class Workload:
 
     def change_items(self):
         """1% get another age, and 1% give way to new ones."""
-        age, key = "age + (hash(id) % 100 = 0)::INTEGER", "if(hash(id) % 100 = 1, id || 'x', id)"
+        other = "-id" if self._is_integer else "reverse(id) || 'x'"
+        age, key = "age + (hash(id) % 100 = 0)::INTEGER", f"if(hash(id) % 100 = 1, {other}, id)"
         changed = self.folder / "changed.parquet"
         self._write(changed, f"SELECT * REPLACE ({age} AS age, {key} AS id) FROM '{self.items}'")
         changed.replace(self.items)
 
+    def ledger_files(self):
+        return sorted(self.folder.glob(f"{self.ledger.name}*"))
+
+    def remove_ledger(self):
+        for path in self.ledger_files():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def save_ledger(self):
+        """Gives a function that puts the ledger back as it is now."""
+        saved = Path(tempfile.mkdtemp(dir=self.folder))
+        subprocess.run(["cp", "-a", *self.ledger_files(), saved], check=True)
+
+        def restore():
+            self.remove_ledger()
+            subprocess.run(["cp", "-a", *saved.iterdir(), self.folder], check=True)
+            os.sync()
+
+        return restore
+
     def reset(self):
-        self.ledger.unlink(missing_ok=True)
+        self.remove_ledger()
         shutil.rmtree(self.folder / "bureau", ignore_errors=True)
