@@ -48,6 +48,7 @@ class Contest:
     failed: int  # it is wrong for the item, as with a chance above 1, or could not be fitted
     differs: Estimate | None
     disagreements: list[Disagreement]
+    missing: dict[str, int]  # what it most often lacked, where it defers and the spec does not
     challenger_right: OutcomeShare | None  # where one accepted and the other rejected
     extra_loss: MeanLoss | None  # the challenger's less the spec's, where they differ
 
@@ -97,16 +98,22 @@ class ChallengerVerdicts:
             f"""FROM {schema.log()} WHERE {is_of(runs)} AND decision != '{WITHDRAWN}'
                 AND {cohorts.has_item}""",
         )
-        said = self._database.temp_table("SELECT 0::BIGINT AS event, '' AS said LIMIT 0")
+        said = self._database.temp_table(
+            "SELECT 0::BIGINT AS event, '' AS said, '' AS lack LIMIT 0"
+        )
         for plan, subjects in challenger_plans(past, runs, events):
             unseen = [(plan.has_cause(Cause.NOT_SEEN), f"'{_UNDETERMINED}'")]
-            query = plan.select({"said": sql.case(unseen, plan.outcome["decision"])}, ["event"])
+            columns = {
+                "said": sql.case(unseen, plan.outcome["decision"]),
+                "lack": sql.case([(plan.has_cause(Cause.MISSING), plan.staged["reason"])]),
+            }
+            query = plan.select(columns, keep=["event"])
             self._database.run(f"INSERT INTO {said} {over(subjects, query)}")
         is_final = "false" if past.policy(runs[0]).reconsider else "said IN ('accept', 'reject')"
         self._table = self._database.temp_table(
-            f"""SELECT item, arg_max(decision, event) AS ours,
+            f"""SELECT item, arg_max(decision, event) AS ours, arg_max_null(lack, event) AS lack,
                 coalesce(arg_min(said, event) FILTER ({is_final}), arg_max(said, event)) AS theirs
-            FROM (SELECT item, event, decision, coalesce(said, '{ERROR}') AS said
+            FROM (SELECT item, event, decision, lack, coalesce(said, '{ERROR}') AS said
                 FROM {events} LEFT JOIN {said} USING (event))
             GROUP BY item"""
         )
@@ -144,6 +151,10 @@ class ChallengerVerdicts:
             priced = f"""(SELECT {EVERYONE} AS cohort, good, NULL::DOUBLE AS chance, {cells}
                 FROM {differing} JOIN {values.rows} USING (item))"""
             extra_loss = measure_loss(database, priced).get(EVERYONE)
+        missing = database.rows(
+            f"""SELECT lack, count(*) FROM {differing} WHERE theirs = 'defer' AND lack IS NOT NULL
+            GROUP BY ALL ORDER BY 2 DESC, 1 LIMIT {_MOST_EXAMPLES}"""
+        )
         counts = dict(database.rows(f"SELECT theirs, count(*) FROM {self._table} GROUP BY ALL"))
         undetermined, failed = counts.pop(_UNDETERMINED, 0), counts.pop(ERROR, 0)
         first, last, compared = self._runs[0], self._runs[-1], sum(counts.values())
@@ -157,6 +168,7 @@ class ChallengerVerdicts:
             failed=failed,
             differs=proportion(sum(p.items for p in pairs), compared) if compared else None,
             disagreements=pairs,
+            missing=dict(missing),
             challenger_right=_challenger_right(pairs),
             extra_loss=extra_loss,
         )

@@ -88,7 +88,7 @@ class Cohorts:
         return automatic_events(self.database, self.has_item)
 
     def spread(self, *others: str) -> str:
-        """A relation of each item once for each `cohort` of it, with its row, if any, of `others`."""
+        """A relation of each item once for each `cohort` of it, with any row of it in `others`."""
         joined = self.items + "".join(f" LEFT JOIN {rows} USING (item)" for rows in others)
         return f"(SELECT * EXCLUDE cohorts, unnest(cohorts) AS cohort FROM {joined})"
 

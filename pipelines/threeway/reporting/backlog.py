@@ -100,14 +100,17 @@ def section(backlog: list[BacklogGroup]) -> Section:
     labels, bars, rows = [], [], []
     for group in backlog:
         reason = shortened(group.reason or "") if group.decided_by else "other reasons"
+        total = f"{sum(group.ages.values()):,}"
         awaited = group.waiting_for and f"waiting for {group.waiting_for}"
-        labels.append(" · ".join(filter(None, [group.decided_by, reason, awaited])))
+        labels.append(" · ".join(filter(None, [group.decided_by, reason, awaited, total])))
         bars.append(
             [Segment(n, looks[age][0], age, looks[age][1]) for age, n in group.ages.items()]
         )
         since = f"{group.oldest:%Y-%m-%d %H:%M}" if group.oldest else ""
-        counts = (f"{count:,}" for count in (*group.ages.values(), sum(group.ages.values())))
-        rows.append([group.decided_by or "", reason, group.waiting_for or "", since, *counts])
+        counts = (f"{count:,}" for count in group.ages.values())
+        rows.append(
+            [group.decided_by or "", reason, group.waiting_for or "", since, *counts, total]
+        )
     boundary = (
         "The reason “boundary” means that the item passed every stage, as none could decide it."
     )

@@ -24,12 +24,14 @@ def contest_lead(contest: Contest) -> str:
 
 
 def contest_warnings(contest: Contest) -> list[str]:
-    """Sentences on the items that were left out."""
+    """Sentences on the items that were left out, and on the values that it lacked."""
     causes = {
         "it reads a value that was not stored for them, or that it refuses": contest.undetermined,
         "it fails for them, as with a chance above 1, or could not be fitted": contest.failed,
     }
-    return [f"Left out: {counted(n, 'item')}, as {cause}." for cause, n in causes.items() if n]
+    return [f"Left out: {counted(n, 'item')}, as {cause}." for cause, n in causes.items() if n] + [
+        f"It alone defers {counted(n, 'item')} for “{why}”." for why, n in contest.missing.items()
+    ]
 
 
 def lapse_warnings(monitoring: Monitoring) -> list[str]:

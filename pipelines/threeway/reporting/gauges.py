@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from threeway.monitoring.calibration import CalibrationBand
 from threeway.monitoring.estimates import Estimate, Extremes, OutcomeShare
-from threeway.monitoring.figures import Cohort, GroupingFigures, Monitoring
+from threeway.monitoring.figures import RATES, Cohort, GroupingFigures, Monitoring
 from threeway.monitoring.performance import Performance
 from threeway.monitoring.realised_loss import MeanLoss
 from threeway.reporting.page import PageTable
@@ -144,11 +144,10 @@ def shares_table(heading: str, cohorts: Sequence[Cohort]) -> PageTable:
     return PageTable([heading, "Items", *map(str.capitalize, SHARES.values())], rows)
 
 
-def ratios_table(grouping: GroupingFigures) -> PageTable:
+def ratios_table(grouping: GroupingFigures, rates: Sequence[str] = RATES) -> PageTable:
     """Each group's rates, as ratios to those of the best-treated group."""
-    rates = grouping.groups[0].ratios
     rows = [
-        [shortened(one.name), *(estimate_text(ratio, decimal) for ratio in one.ratios.values())]
+        [shortened(one.name), *(estimate_text(one.ratios[rate], decimal) for rate in rates)]
         for one in grouping.groups
     ]
     return PageTable(["Group", *(SHARES[rate].capitalize() for rate in rates)], rows)
@@ -160,7 +159,7 @@ def grouping_lead(grouping: GroupingFigures) -> str:
         return (
             "No item has a value. Run the spec to store a new column; check it for a misspelt one."
         )
-    return f"Ratios are to the best-treated group, which is {shortened(grouping.best_treated)}."
+    return f"Ratios are to the best-treated group, “{shortened(grouping.best_treated)}”."
 
 
 def drift_lead(found: Monitoring) -> str:

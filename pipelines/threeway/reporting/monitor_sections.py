@@ -118,11 +118,12 @@ def _shares(heading: str, cohorts: Sequence[Cohort]) -> Figure:
 
 
 def _groups(found: Monitoring, grouping: GroupingFigures) -> Iterator[Figure]:
-    groups, table = grouping.groups, gauges.ratios_table(grouping)
+    groups = grouping.groups
     yield _shares("Group", groups)
     for rate in groups[0].ratios:
         if not any(group.ratios[rate] for group in groups):
             continue
+        table = gauges.ratios_table(grouping, [rate])
         marks = [
             IntervalMark(
                 f"{shortened(group.name)} · {estimate_text(group.ratios[rate], decimal)}",

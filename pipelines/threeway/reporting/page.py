@@ -33,7 +33,7 @@ class PageTable:
 
         def letters(column: int) -> int:
             cells = [row[column] for row in self.rows]
-            pieces = cells if column >= self.labels else [cell[:16] for cell in cells]
+            pieces = cells if column >= self.labels else " ".join(cells).split()
             return max(map(len, [*pieces, *self.header[column].split(), ""]))
 
         return sum(round(7.6 * letters(column)) + 16 for column in range(len(self.header)))

@@ -21,7 +21,7 @@ from threeway_core import sql
 
 _MOST_BINS = 50
 _LARGEST = 1e300  # beyond it, the width of a range would overflow
-_MEANINGS = {"accept": "accepted", "defer": "left undecided", "reject": "rejected"}
+_MEANINGS = {"accept": "accepted", "defer": "undecided", "reject": "rejected"}
 _SIGNS = {">=": "≥", "<=": "≤"}
 
 

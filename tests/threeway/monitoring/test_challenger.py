@@ -160,6 +160,13 @@ def test_items_that_it_cannot_decide_are_counted_apart(project):
     assert (contest.failed, contest.undetermined, contest.compared) == (1, 1, 1)
 
 
+def test_a_column_that_it_alone_lacks_is_named(project):
+    project.write("next.3wd", HEAD + SCREEN.replace("score", "scroe"))
+    project.define(NAMED + SCREEN, ITEMS).run()
+    assert "It alone defers 2 items for “missing: scroe”." in project.cli("monitor").output
+    assert "did you mean `score`?" in project.cli("check").output
+
+
 def test_it_writes_nothing_and_the_seal_does_not_depend_on_the_folder(tmp_path):
     first, second = Project(tmp_path / "first"), Project(tmp_path / "second")
     first.define(NAMED + SCREEN, ITEMS).write("past.csv", "kind,ok\nx,true\ny,false\n")
