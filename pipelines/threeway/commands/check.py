@@ -1,6 +1,8 @@
 """`check` finds a spec's errors and warnings without running it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from threeway.authoring.headers import Headers
 from threeway.engine.challenger import Challenger
@@ -47,13 +49,17 @@ def check(
     found = {path: _check(path, sources, settings) for path in decision_files([spec, *more])}
     results = {f"{path}: " * (len(found) > 1): result for path, result in found.items()}
     return CheckResult(
-        # A file that two specs include has its mistakes only once.
-        list({error: None for one in results.values() for error in one.errors}),
-        list({warning: None for one in results.values() for warning in one.warnings}),
+        _distinct(error for one in results.values() for error in one.errors),
+        _distinct(warning for one in results.values() for warning in one.warnings),
         {of + name: cuts for of, one in results.items() for name, cuts in one.losses.items()},
         [of + name for of, one in results.items() for name in one.not_checked],
         list(found),
     )
+
+
+def _distinct(found: Iterable[Finding]) -> list[Finding]:
+    """A file that two specs include, by whatever paths, has its mistakes only once."""
+    return list({(Path(f.path).resolve(), f.line, f.column, f.message): f for f in found}.values())
 
 
 def _check(path: str, sources: Overrides | None, settings: Settings | None) -> CheckResult:

@@ -179,9 +179,9 @@ class Intake:
                 f"after its key, write `snapshot` if they {effect}, or `incremental` if they stand"
             )
             hint += "; to correct some rows, use --patch in place of --source" * plan.is_given
-            line = spec.places["items" if plan.is_items else "evidence", self.feed.name].line
+            place = spec.places["items" if plan.is_items else "evidence", self.feed.name]
             raise DataError(
-                f"{spec.path}:{line}: `{self.feed.name}` has lost {count:,} of its {what},"
+                f"{place}: `{self.feed.name}` has lost {count:,} of its {what},"
                 f" such as `{', '.join(key)}`",
                 hint,
             )

@@ -111,6 +111,12 @@ def test_a_folder_is_its_specs_without_what_they_include(shared):
     assert threeway.fmt(".").changed == ["d.3wd"]
 
 
+def test_a_mistake_in_a_shared_file_is_told_once(shared):
+    shared.write("more/e.3wd", HEAD + 'include "../lib/adults.3wd"\n')
+    shared.write("lib/limits.3wd", "let youngest = sqr(2)")
+    assert len(threeway.check(".").errors) == 1
+
+
 def test_nothing_in_a_folder_passes_unseen(shared):
     shared.write("untested.3wd", HEAD + SCREEN)
     assert (threeway.test(".").untested, command("test .").exit_code) == (["untested.3wd"], 1)

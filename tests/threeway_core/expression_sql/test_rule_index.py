@@ -222,6 +222,13 @@ def test_only_a_long_stage_of_this_language_is_indexed(count, language, is_index
     assert ("masks" in plan.select(plan.outcome)) == is_indexed
 
 
+def test_an_unreadable_cell_holds_its_item_before_a_long_stage(project):
+    head = HEAD.replace('"items.csv"', '"items.csv", on_error: "hold"')
+    rules = many_rules(300).replace(" age", " coalesce(age, 0)")
+    project.define(rules, "id,code,age\na,c7,old\nb,c7,\n", head).run()
+    assert project.decisions("reason") == {"a": "invalid: age", "b": "R7"}
+
+
 def test_every_command_reads_a_long_stage(project):
     items = "id,code,age\na,c299,48\nb,c299,49\nc,,10\nd,c7,\ne,,60\n"
     project.define(many_rules(300) + "\nresolve { review() }", items).run(1)
