@@ -1,12 +1,14 @@
 """Works through one item's events, and what would settle it if it is deferred."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from threeway.audit.trace import StageTrace, StrategyTrace, TableTrace, Trace, trace
+from threeway.engine.holds import is_held
 from threeway.ledger import (
+    REVERT,
     Inputs,
     KeyPart,
     Ledger,
@@ -19,6 +21,7 @@ from threeway.ledger import (
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
+from threeway_core.values import WITHDRAWN
 
 DISTANCE = "distance to "  # starts the notes that say how far a score is from a threshold
 
@@ -41,6 +44,8 @@ class Event:
     by: str | None  # the person, for a review or a reopening
     spec_sha256: str
     settings: dict[str, str]
+    reverted: bool  # its run no longer counts
+    revert: dict[str, Any] | None  # if its run is a revert: that run's `to` and `reason`
     values: dict[str, Any]
     tables: list[TableTrace]
     stages: list[StageTrace]  # empty where a person decided
@@ -59,6 +64,7 @@ class Outlook:
     next_deadline: datetime | None
     deadlines: list[StrategyTrace]  # all that are still to come, each as it would go then
     in_review_queue: bool
+    held_for_review: bool = False  # so only a person can settle it
 
 
 @dataclass(frozen=True)
@@ -76,21 +82,37 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
     names, past = ledger.latest().key_names, PastRuns(ledger)
     if len(key) != len(names):
         raise ThreewayError(f"give one key: {', '.join(names)}")
-    [(parts, item)] = require_items(ledger, keys_from(key, names)).items()
+    with ledger.whole_history():
+        [(parts, item)] = require_items(ledger, keys_from(key, names)).items()
+        waits = f"SELECT event, deferred_earlier FROM {schema.later_events()} WHERE item = {item}"
+        resumed = dict(ledger.database.rows(waits))
+        rows = ledger.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event")
     events: list[Event] = []
-    waits = f"SELECT event, deferred_earlier FROM {schema.later_events()} WHERE item = {item}"
-    resumed = dict(ledger.database.rows(waits))
-    for row in ledger.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event"):
-        [record] = ledger.runs(f"run = {row['run']}")
-        deciding = ledger.last_run("run", before=record.run + 1) or record
-        since = events[-1].deferred_since if events else None
-        since = since or resumed.get(row["event"])
-        events.append(_event(row, record, _Tracer(past, deciding, item, since).trace()))
-    last, outlook = events[-1], None
-    if last.decision == "defer":
+    for row in rows:
+        with ledger.as_after(row["run"]):
+            [record] = ledger.runs(f"run = {row['run']}")
+            deciding = ledger.last_run("run", before=record.run + 1) or record
+            earlier = _standing(ledger, events)
+            since = (earlier.deferred_since if earlier else None) or resumed.get(row["event"])
+            traced = None if record.kind == REVERT else _Tracer(past, deciding, item, since).trace()
+        events.append(_event(row, record, traced, ledger.lineage.is_reverted(record.run)))
+    last, outlook = _standing(ledger, events), None
+    if last and last.decision == "defer":
         record = ledger.latest("run")
         outlook = _outlook(_Tracer(past, record, item, last.deferred_since), record.as_of)
-    return Explanation(dict(zip(names, parts, strict=True)), last.decision, events, outlook)
+        outlook = _while_held(outlook) if is_held(last.decided_by, last.waiting_for) else outlook
+    decision = last.decision if last else WITHDRAWN
+    return Explanation(dict(zip(names, parts, strict=True)), decision, events, outlook)
+
+
+def _standing(ledger: Ledger, events: Sequence[Event]) -> Event | None:
+    return next((e for e in reversed(events) if not ledger.lineage.passes_over(e.event)), None)
+
+
+def _while_held(outlook: Outlook) -> Outlook:
+    """Neither data nor a deadline settles an item that is held for a person."""
+    idle = replace(outlook, next_run_would=None, next_deadline=None, deadlines=[])
+    return replace(idle, in_review_queue=True, held_for_review=True)
 
 
 class _Tracer:
@@ -111,18 +133,20 @@ class _Tracer:
         return trace(self._database, self._plan, self._inputs.of(self._event, at or self._as_of))
 
 
-def _event(row: dict[str, Any], record: RunRecord, traced: Trace) -> Event:
-    is_computed = record.kind == "run"
+def _event(row: dict[str, Any], record: RunRecord, traced: Trace | None, reverted: bool) -> Event:
+    is_computed, about = record.kind == "run", record.details.get(REVERT)
     return Event(
         **{name: value for name, value in row.items() if name != "item"},
         kind=record.kind,
         by=record.actor,
         spec_sha256=record.spec_sha256,
         settings=record.settings,
-        values=traced.values,
-        tables=traced.tables,
-        stages=traced.stages if is_computed else [],
-        strategies=traced.strategies if is_computed else [],
+        reverted=reverted,
+        revert={name: about[name] for name in ("to", "reason")} if about else None,
+        values=traced.values if traced else {},
+        tables=traced.tables if traced else [],
+        stages=traced.stages if traced and is_computed else [],
+        strategies=traced.strategies if traced and is_computed else [],
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from threeway.engine.decision_queries import DecisionQueries, earlier_decisions
-from threeway.ledger import Ledger, PastRuns, RunRecord, item_keys, schema
+from threeway.ledger import REVERT, Ledger, PastRuns, RunRecord, item_keys, revert_events, schema
 from threeway_core.errors import ThreewayError
 
 _COMPARED = (
@@ -42,22 +42,27 @@ class Replay:
 def replay_runs(ledger: Ledger, run: int | None) -> Replay:
     """Replay one run, or every run where `run` is None."""
     replayed, mismatches, examples = 0, 0, list[Mismatch]()
-    records, past = ledger.runs("true" if run is None else f"run = {int(run)}"), PastRuns(ledger)
+    with ledger.whole_history():
+        records = ledger.runs("true" if run is None else f"run = {int(run)}")
     if not records:
         raise ThreewayError(f"there is no run {run}", f"the last is run {ledger.latest().run}")
+    past = PastRuns(ledger)
     for record in records:
-        stored = _comparable(f"FROM {schema.events_with_text()} WHERE run = {record.run}")
-        again = _comparable(_recomputed(past, record))
-        # Joining millions of events is slow, so first see whether there is anything to find.
-        sums = [_checksum(ledger, events) for events in (stored, again)]
-        replayed += sums[0][0]
-        if sums[0] != sums[1]:
-            count, found = _differences(ledger, record, stored, again)
-            mismatches, examples = mismatches + count, examples + found
+        with ledger.whole_history() if record.kind == REVERT else ledger.as_after(record.run):
+            stored = _comparable(f"FROM {schema.events_with_text()} WHERE run = {record.run}")
+            again = _comparable(_recomputed(past, record))
+            # Joining millions of events is slow, so first see whether there is anything to find.
+            sums = [_checksum(ledger, events) for events in (stored, again)]
+            replayed += sums[0][0]
+            if sums[0] != sums[1]:
+                count, found = _differences(ledger, record, stored, again)
+                mismatches, examples = mismatches + count, examples + found
     return Replay(len(records), replayed, mismatches, examples[:_MOST_EXAMPLES])
 
 
 def _recomputed(past: PastRuns, record: RunRecord) -> str:
+    if record.kind == REVERT:
+        return revert_events(past.ledger, record)
     if record.kind != "run":
         # A person's answer is an input. All that follows from it is what it replaced.
         answers = (

@@ -38,7 +38,15 @@ def _lines(explanation: "Explanation") -> Iterator[str]:
 def _event_lines(event: "Event") -> Iterator[str]:
     decider = event.decided_by if event.kind == "run" else f"{event.kind} ({event.by or 'unnamed'})"
     outcome = f"{event.decision} by {decider}{because(event.reason)}"
-    yield f"{cell_text(event.decided_at)} UTC, run {event.run}, event {event.event}: {outcome}"
+    run = f"run {event.run}{' (reverted)' * event.reverted}"
+    if event.revert:
+        to, reason = event.revert["to"], event.revert["reason"]
+        outcome = f"{event.decision} by {decider} to run {to}{because(reason)}"
+    yield f"{cell_text(event.decided_at)} UTC, {run}, event {event.event}: {outcome}"
+    if event.revert:
+        if event.decided_by != event.kind:
+            yield f"  as decided by {event.decided_by}{because(event.reason)}"
+        return
     settings = "".join(f" --set {name}={value}" for name, value in event.settings.items())
     yield f"  spec {event.spec_sha256[:12]}{settings}"
     for name, value in event.values.items():
@@ -48,6 +56,9 @@ def _event_lines(event: "Event") -> Iterator[str]:
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:
+    if outlook.held_for_review:
+        yield "Only a person: it is held for review."
+        return
     if outlook.next_run_would:
         yield f"The next run: on the values that it has now, it would {outlook.next_run_would}."
         return

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("keys", metavar="KEY...", nargs=-1, required=True)
 @click.option("--reason", required=True, help="Why.")
 @click.option("--by", metavar="NAME", help="Who asks.")
+@click.option("--for-review", is_flag=True, help="Hold them until a person answers.")
 @options.manual_run
 def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     """Make committed items open again."""
@@ -25,4 +26,5 @@ def command(spec: str, keys: tuple[str, ...], as_json: bool, **arguments: Any) -
 
 
 def _lines(result: "Reopened") -> Iterator[str]:
-    return committed_lines(f"reopened {counted(result.reopened, 'item')}", result)
+    purpose = " for review" * result.for_review
+    return committed_lines(f"reopened {counted(result.reopened, 'item')}{purpose}", result)

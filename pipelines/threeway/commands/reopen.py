@@ -16,6 +16,7 @@ class Reopened(Committed):
     """The run that `reopen` committed, and how many items it deferred."""
 
     reopened: int
+    for_review: bool
 
 
 def reopen(
@@ -23,16 +24,20 @@ def reopen(
     *keys: KeyPart,
     reason: str,
     by: str | None = None,
+    for_review: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Reopened:
-    """Defer committed or withdrawn items, so that the next run, or a person, decides them again."""
+    """Defer committed or withdrawn items, so that the next run, or a person, decides them again.
+
+    `for_review` holds them for a person: no run and no deadline decides them.
+    """
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
     with manual_run("reopen", spec, ledger, settings, as_of, by, resources, force) as transaction:
         wanted = keys_from(keys, transaction.record.key_names)
-        reopen_items(transaction, wanted, reason)
-        return Reopened(**vars(commit(transaction)), reopened=len(wanted))
+        reopen_items(transaction, wanted, reason, for_review)
+        return Reopened(**vars(commit(transaction)), reopened=len(wanted), for_review=for_review)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from threeway.engine.holds import IS_HELD
 from threeway.ledger import Inputs, PastRuns, RunRecord, absent_sources, schema
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
@@ -32,7 +33,7 @@ def earlier_decisions(run: int, where: str = "true") -> str:
 def is_open(policy: Policy) -> str:
     """The condition that a run may change a standing decision."""
     may_change = "true" if policy.reconsider else "decision = 'withdrawn'"
-    return f"(decision = 'defer' OR (decided_by != 'review' AND {may_change}))"
+    return f"((decision = 'defer' AND NOT {IS_HELD}) OR (decided_by != 'review' AND {may_change}))"
 
 
 def _stages_end_waits(policy: Policy) -> bool:

@@ -1,6 +1,7 @@
 """Records the items for which a run orders evidence. `output requests` lists them."""
 
 from threeway.engine.decision_queries import DecisionQueries
+from threeway.engine.holds import IS_HELD
 from threeway.ledger import RunTransaction, schema
 from threeway_core import sql
 from threeway_core.compiler.purchases import is_worth_ordering
@@ -39,7 +40,7 @@ def order_evidence(transaction: RunTransaction, queries: DecisionQueries) -> dic
 
 def _lacking_evidence(transaction: RunTransaction) -> str:
     """The deferred items that lack any. Until the seal, the current decisions omit this run's."""
-    waits = "decision = 'defer' AND waiting_for IS NOT NULL"
+    waits = f"decision = 'defer' AND waiting_for IS NOT NULL AND NOT {IS_HELD}"
     since = f"coalesce(deferred_earlier, {sql.literal(transaction.record.as_of)})"
     return f"""(SELECT item, deferred_since FROM {schema.current_decisions()} WHERE {waits}
         UNION ALL SELECT item, {since} FROM {schema.events_with_text()}

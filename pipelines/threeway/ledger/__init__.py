@@ -12,6 +12,8 @@ relations given here into its own SQL, and runs that on `Ledger.database`.
 - Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
 - Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
 - Erase: `erase_keys`, `erase_items` and `readmit_keys`.
+- Undo: `revert_to` writes a revert. What it passes over is then left out of every relation, but
+  for those read in `Ledger.as_after` or `Ledger.whole_history`. `Lineage` says which runs count.
 - Verify: `Chain` checks every row against the seals, and lists each `Breach`.
 - Copy: `back_up` and `relink_views`.
 - Spread: `Workers` write segments with `write_parquet`, once `Ledger.storage` has them.
@@ -30,10 +32,12 @@ if TYPE_CHECKING:
     from threeway.ledger.ingest import Batch, Ingestion
     from threeway.ledger.inputs import Inputs
     from threeway.ledger.keys import Key, KeyPart, keys_from, require_items, standing_events
+    from threeway.ledger.lineage import Lineage
     from threeway.ledger.matches import Matches
     from threeway.ledger.past_runs import PastRuns
-    from threeway.ledger.records import RunKind, RunRecord, sha256_of
+    from threeway.ledger.records import REVERT, RunKind, RunRecord, sha256_of
     from threeway.ledger.renames import refuse_lost_evidence
+    from threeway.ledger.reverting import Correction, Reversal, revert_events, revert_to
     from threeway.ledger.schema import (
         all_events,
         all_runs,
@@ -49,14 +53,17 @@ if TYPE_CHECKING:
         SINGLE,
         Absences,
         FileState,
+        RevertedFile,
         SourceState,
         absences,
         absent_sources,
         files_of_format_1,
+        files_taken,
         known_files,
         last_states,
         record_sources,
         record_state,
+        reverted_files,
         row_counts,
     )
     from threeway.ledger.storage import Workers, WrittenFile
@@ -66,6 +73,7 @@ if TYPE_CHECKING:
     from threeway.ledger.verification import RUNS_TABLE, Breach, BrokenChainError, Chain
 
 __all__ = [
+    "REVERT",
     "RUNS_TABLE",
     "SINGLE",
     "Absences",
@@ -73,14 +81,18 @@ __all__ = [
     "Breach",
     "BrokenChainError",
     "Chain",
+    "Correction",
     "FileState",
     "Ingestion",
     "Inputs",
     "Key",
     "KeyPart",
     "Ledger",
+    "Lineage",
     "Matches",
     "PastRuns",
+    "Reversal",
+    "RevertedFile",
     "RunKind",
     "RunRecord",
     "RunTransaction",
@@ -97,6 +109,7 @@ __all__ = [
     "erase_keys",
     "events_with_text",
     "files_of_format_1",
+    "files_taken",
     "has_item_keys",
     "has_stored_cause",
     "input_schema",
@@ -119,6 +132,9 @@ __all__ = [
     "relink_views",
     "reporting_failures",
     "require_items",
+    "revert_events",
+    "revert_to",
+    "reverted_files",
     "row_counts",
     "scratch_path",
     "sha256_of",
@@ -139,10 +155,12 @@ _EXPORTS = {
     "ingest": ["Batch", "Ingestion"],
     "inputs": ["Inputs"],
     "keys": ["Key", "KeyPart", "keys_from", "require_items", "standing_events"],
+    "lineage": ["Lineage"],
     "matches": ["Matches"],
     "past_runs": ["PastRuns"],
-    "records": ["RunKind", "RunRecord", "sha256_of"],
+    "records": ["REVERT", "RunKind", "RunRecord", "sha256_of"],
     "renames": ["refuse_lost_evidence"],
+    "reverting": ["Correction", "Reversal", "revert_events", "revert_to"],
     "schema": [
         "all_events",
         "all_runs",
@@ -157,15 +175,18 @@ _EXPORTS = {
     "source_states": [
         "Absences",
         "FileState",
+        "RevertedFile",
         "SINGLE",
         "SourceState",
         "absences",
         "absent_sources",
         "files_of_format_1",
+        "files_taken",
         "known_files",
         "last_states",
         "record_sources",
         "record_state",
+        "reverted_files",
         "row_counts",
     ],
     "storage": ["Workers", "WrittenFile"],

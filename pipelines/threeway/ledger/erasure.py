@@ -18,7 +18,7 @@ from threeway.ledger.facts import (
 from threeway.ledger.keys import Key, as_relation, find_items, no_item
 from threeway.ledger.past_runs import PastRuns
 from threeway.ledger.restating import delete_and_restate
-from threeway.ledger.source_states import last_states
+from threeway.ledger.source_states import SourceState, last_states
 from threeway.ledger.transaction import RunTransaction
 from threeway_core import sql
 
@@ -34,7 +34,8 @@ class _Evidence:
 def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: bool) -> int:
     """Erase the items with these keys, and count the rows of evidence kept for later ones."""
     ledger, database = transaction.ledger, transaction.ledger.database
-    items, given = find_items(ledger, keys), as_relation(keys)
+    with ledger.whole_history():
+        items, given = find_items(ledger, keys), as_relation(keys)
     numbers = f"SELECT unnest({sql.literal(list(items.values()))}::BIGINT[]) AS item"
     erased = database.temp_table(numbers)
     evidence = _private_evidence(transaction, erased, given, all_evidence)
@@ -52,9 +53,10 @@ def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: b
 def erase_items(transaction: RunTransaction, items: str) -> None:
     """Erase the items whose numbers are in the column `item` of a table."""
     ledger, count = transaction.ledger, len(transaction.record.key_names)
-    keys = ledger.database.temp_table(
-        f"SELECT * EXCLUDE item FROM {item_keys(ledger, count)} SEMI JOIN {items} USING (item)"
-    )
+    with ledger.whole_history():
+        keys = ledger.database.temp_table(
+            f"SELECT * EXCLUDE item FROM {item_keys(ledger, count)} SEMI JOIN {items} USING (item)"
+        )
     _erase(transaction, items, keys, _private_evidence(transaction, items, keys, False))
 
 
@@ -81,15 +83,28 @@ def _erase(
         f"(source = {sql.literal(source)} AND {is_erased})"
         for source, is_erased in by_source.items()
     )
-    delete_and_restate(transaction, conditions)
+    with ledger.whole_history():
+        delete_and_restate(transaction, conditions)
     mark_erased(ledger, transaction.number, keys, erased=True)
 
 
 def _private_evidence(
     transaction: RunTransaction, items: str, keys: str, all_evidence: bool
 ) -> dict[str, _Evidence]:
+    states = last_states(transaction.ledger)
+    with transaction.ledger.whole_history():
+        return _evidence_ever_seen(transaction, items, keys, all_evidence, states)
+
+
+def _evidence_ever_seen(
+    transaction: RunTransaction,
+    items: str,
+    keys: str,
+    all_evidence: bool,
+    states: dict[str, SourceState],
+) -> dict[str, _Evidence]:
     ledger, run = transaction.ledger, transaction.number
-    known, past, states = layouts(ledger), PastRuns(ledger), last_states(ledger)
+    known, past = layouts(ledger), PastRuns(ledger)
     policies = {id(policy): policy for policy in map(past.policy, ledger.runs("kind = 'run'"))}
     today = [transaction.spec.policy] if transaction.record.kind == "run" else []
     sources: dict[str, VersionedInput] = {}

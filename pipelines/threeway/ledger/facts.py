@@ -107,12 +107,21 @@ def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
         ]
 
 
+def stored_through(ledger: Ledger, run: int) -> int:
+    """A run, or a revert that follows it with no deciding run between: that stores rows too."""
+    reverts = (gap.runs.stop for gap in ledger.lineage.gaps if gap.runs.stop > run)
+    is_between = "kind = 'run' AND run > {} AND run < {}".format
+    return next((one for one in reverts if not ledger.runs(is_between(run, one), last=1)), run)
+
+
 def item_keys(ledger: Ledger, key_count: int) -> str:
     """A relation of each `item` and its key."""
     keys = ", ".join(schema.key_columns(key_count))
     tables = [layout.rows for layout in layouts(ledger) if layout.source == ITEMS]
     firsts = [f"SELECT entry AS item, {keys} FROM {table} WHERE NOT revised" for table in tables]
-    return f"({' UNION ALL '.join(firsts)})"
+    # An item that only reverted runs brought is new again in the run that brings it back.
+    keys = f"({' UNION ALL '.join(firsts)})"
+    return f"(SELECT DISTINCT * FROM {keys})" if ledger.gaps and not ledger.lineage.gaps else keys
 
 
 def unseen_flag(field: Field) -> str:

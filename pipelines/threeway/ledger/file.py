@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from threeway.ledger import catalog, companions, migrations, schema, segment_folder
-from threeway.ledger.records import RunKind, RunRecord
+from threeway.ledger.lineage import Gap, Lineage
+from threeway.ledger.records import REVERT, RunKind, RunRecord
 from threeway.ledger.segments import SegmentFile, listed_segments
 from threeway.ledger.storage import Storage
 from threeway.options import LedgerBusyError, Resources
@@ -21,13 +22,17 @@ from threeway_core.values import fold
 
 
 class Ledger:
-    """An open ledger, as `reading` or `writing` gives it."""
+    """An open ledger, as `reading` or `writing` gives it.
+
+    Its runs and relations leave out what was reverted, except in `as_after` and `whole_history`.
+    """
 
     def __init__(self, path: Path, database: Database) -> None:
         self.path = path
         self.database = database
         self.version = schema.FORMAT_VERSION
         self.storage = Storage(database, companions.segments_path(path))
+        self.gaps: list[Gap] = []  # of every revert
         self._private: Path | None = None  # the catalog that a writer works on
         self._inherited: set[str] = set()  # the segments of the catalog that it will replace
 
@@ -69,8 +74,45 @@ class Ledger:
         """Find the segments, beside the catalog or as located, and let queries read them."""
         with self.reporting_damage():
             self.storage.load(locate)
+            self.storage.lineage = Lineage()
+            self.gaps = [Gap.of(revert) for revert in self.runs(f"kind = '{REVERT}'")]
         segment_folder.require_whole(self.path, self.storage.files())
+        self.storage.lineage = self.lineage_of()
         self.storage.link(*self.large_tables())
+
+    @property
+    def lineage(self) -> Lineage:
+        """Which runs count in what it now shows."""
+        return self.storage.lineage
+
+    def lineage_of(self, run: int | None = None) -> Lineage:
+        """Which runs counted once a run was done; by default, the last."""
+        return Lineage.of(run or max((gap.runs.stop for gap in self.gaps), default=0), self.gaps)
+
+    def add_gap(self, gap: Gap) -> None:
+        """From now on, leave out what the revert that is being written passes over."""
+        self.gaps.append(gap)
+        self._show(self.lineage_of())
+
+    def as_after(self, run: int) -> AbstractContextManager[None]:
+        """Queries that are executed within it see what a run saw, though it was reverted since."""
+        return self._showing(self.lineage_of(run))
+
+    def whole_history(self) -> AbstractContextManager[None]:
+        """Queries that are executed within it see every run and every event."""
+        return self._showing(Lineage())
+
+    @contextmanager
+    def _showing(self, lineage: Lineage) -> Iterator[None]:
+        before = self.lineage
+        self._show(lineage)
+        yield
+        self._show(before)  # not after an error, which may have ended the transaction
+
+    def _show(self, lineage: Lineage) -> None:
+        if lineage != self.lineage:
+            self.storage.lineage = lineage
+            self.storage.link(*self.large_tables())
 
     def views_for_workers(self, folder: Path) -> str:
         """A script that lets another process read the stored inputs, with files in a folder."""
@@ -163,7 +205,8 @@ class Ledger:
     def runs(self, where: str = "true", last: int | None = None) -> list[RunRecord]:
         """The runs that meet a condition, oldest first; with `last`, only that many, the latest."""
         limit = f"LIMIT {last}" if last else ""
-        query = f"SELECT * FROM ledger_runs WHERE {where} ORDER BY run DESC {limit}"
+        runs = self.lineage.rows("ledger_runs")
+        query = f"SELECT * FROM {runs} WHERE {where} ORDER BY run DESC {limit}"
         with self.reporting_damage():
             return [RunRecord.from_row(row) for row in reversed(self.database.records(query))]
 
@@ -184,7 +227,8 @@ class Ledger:
         """The runs whose spec differs from that of the run before them, the latest first."""
         # By pattern, since format 1 has no column for the language.
         version = f"row(*COLUMNS('^(spec_sha256|language{'|settings' if with_settings else ''})$'))"
-        changes = f"""SELECT run FROM (SELECT run, {version} AS version FROM ledger_runs)
+        runs = self.lineage.rows("ledger_runs")
+        changes = f"""SELECT run FROM (SELECT run, {version} AS version FROM {runs})
             QUALIFY version IS DISTINCT FROM lag(version) OVER (ORDER BY run)"""
         return self.runs(f"run IN ({changes})")[::-1]
 

@@ -172,17 +172,39 @@ class Ingestion:
             count -= self.erased
         if not count:
             return
-        last = database.value(f"SELECT coalesce(max(entry), 0) FROM {self._earlier.all()}")
-        number, order = "row_number() OVER (ORDER BY entry)", "ORDER BY entry"
-        if count == len(batch.rows.entries) and is_large(count):  # which spares a sort
-            number, order, rows = "entry", "", f"({batch.rows.query})"
+        with self._ledger.whole_history():
+            last = database.value(f"SELECT coalesce(max(entry), 0) FROM {self._earlier.all()}")
+        number, order = f"{last} + row_number() OVER (ORDER BY entry)", "ORDER BY entry"
+        if former := self._former_entries(rows):
+            rows = f"(FROM {rows} LEFT JOIN {former} USING (entry))"
+            fresh = f"{last} + row_number() OVER (PARTITION BY former IS NULL ORDER BY entry)"
+            number, order = f"coalesce(former, {fresh}) AS number", "ORDER BY number"
+        elif count == len(batch.rows.entries) and is_large(count):  # which spares a sort
+            number, order, rows = f"{last} + entry", "", f"({batch.rows.query})"
         self._ledger.storage.append(
             layout.table,
-            f"""SELECT {self._run} AS run, false AS revised, true AS changed, {last} + {number},
+            f"""SELECT {self._run} AS run, false AS revised, true AS changed, {number},
             {self._new_values}, nullif(rank, {self._run})
             FROM {_with_ranks(rows, batch)} new {order}""",
             count,
         )
+
+    def _former_entries(self, rows: str) -> str | None:
+        """A table of the `former` entry of each new row whose key only reverted runs brought.
+
+        A key has one number for good, so its history, its orders and its erasure are all one.
+        """
+        ledger, lineage = self._ledger, self._ledger.lineage
+        if not lineage.gaps:
+            return None
+        key = ", ".join(field.sql for field in self._shape.key)
+        with ledger.whole_history():
+            table = self._database.temp_table(
+                f"""SELECT DISTINCT new.entry, old.entry AS former FROM {rows} new
+                JOIN (FROM {self._earlier.all()} WHERE NOT revised AND NOT {lineage.has_run}) old
+                USING ({key})"""
+            )
+        return table if self._database.rows(f"FROM {table} LIMIT 1") else None
 
     @property
     def _new_values(self) -> str:

@@ -5,7 +5,14 @@ from collections.abc import Collection
 from datetime import datetime
 
 from threeway.ledger import schema
-from threeway.ledger.facts import VersionedInput, input_schema, layouts, links_to, unseen_flag
+from threeway.ledger.facts import (
+    VersionedInput,
+    input_schema,
+    layouts,
+    links_to,
+    stored_through,
+    unseen_flag,
+)
 from threeway.ledger.file import Ledger
 from threeway.ledger.source_states import absences, read_alike_since
 from threeway.sources.casts.cells import unless_miscased
@@ -35,9 +42,10 @@ class Inputs:
     ) -> None:
         """`never_read` names evidence that no run has looked for, which is not the same as none."""
         self._policy, self._run, self._never_read = policy, run, never_read
-        known = layouts(ledger, run)
+        last = stored_through(ledger, run)
+        known = layouts(ledger, last)
         self._versions = {
-            f.name: VersionedInput(known, input_schema(policy, f), run) for f in policy.facts
+            f.name: VersionedInput(known, input_schema(policy, f), last) for f in policy.facts
         }
         self._aliases = {feed.name: f"source_{place}" for place, feed in enumerate(policy.facts)}
         self._items = self._versions[policy.items.name]

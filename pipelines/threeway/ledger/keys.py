@@ -55,12 +55,16 @@ def require_items(ledger: Ledger, keys: Sequence[Key]) -> dict[Key, int]:
     return found
 
 
-def standing_events(ledger: Ledger, keys: Sequence[Key]) -> tuple[str, dict[Key, tuple[str, str]]]:
-    """A relation of the items' standing events; and by key, the decision and who made it."""
+def standing_events(
+    ledger: Ledger, keys: Sequence[Key]
+) -> tuple[str, dict[Key, tuple[str, str, str | None]]]:
+    """A relation of the items' standing events; and by key, the decision, decider and wait."""
     items = {item: key for key, item in require_items(ledger, keys).items()}
     events = f"(FROM {schema.current_decisions()} WHERE item IN ({', '.join(map(str, items))}))"
-    rows = ledger.database.rows(f"SELECT item, decision, decided_by FROM {events} ORDER BY item")
-    return events, {items[item]: (decision, by) for item, decision, by in rows}
+    rows = ledger.database.rows(
+        f"SELECT item, decision, decided_by, waiting_for FROM {events} ORDER BY item"
+    )
+    return events, {items[item]: (decision, by, awaited) for item, decision, by, awaited in rows}
 
 
 def no_item(key: Key) -> ThreewayError:

@@ -5,11 +5,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from threeway.ledger.schema import NEW_RUN_COLUMNS
 
-RunKind = Literal["run", "review", "reopen", "withdraw", "erase", "readmit"]
+RunKind = Literal["run", "review", "reopen", "withdraw", "erase", "readmit", "revert"]
+REVERT: Final = "revert"  # the kind, and its topic in `details`
 Digests = dict[str, str]  # by table
 
 _JSON_COLUMNS = ("settings", "key_names", "models", "deliveries", "digests", "restated", "details")
@@ -49,6 +50,12 @@ class RunRecord:
     def totals(self) -> dict[str, int]:
         """How many items stood at each decision after the run."""
         return {"accept": self.accept, "reject": self.reject, "defer": self.defer}
+
+    @property
+    def clock(self) -> datetime:
+        """The ledger's time after the run: its own, or the one that a revert went back to."""
+        is_revert = self.kind == REVERT
+        return datetime.fromisoformat(self.details[REVERT]["clock"]) if is_revert else self.as_of
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "RunRecord":

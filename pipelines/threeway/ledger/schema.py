@@ -1,9 +1,13 @@
 """The ledger's format. Every row of every table belongs to a run, whose seal covers it."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from threeway_core import sql
 from threeway_core.policy import DECISION_COLUMNS
+
+if TYPE_CHECKING:
+    from threeway.ledger.lineage import Lineage
 
 FORMAT_VERSION = 2
 
@@ -69,8 +73,18 @@ LARGE_TABLES = (
 
 
 def whole(table: str) -> str:
-    """The view of all the rows of a large table, in the catalog and in segments."""
+    """The view of a large table's rows, in the catalog and in segments: see `Storage.link`."""
     return f"{table}_all"
+
+
+def counting(table: str, lineage: "Lineage") -> str:
+    """The condition that a row of a large table counts in a lineage.
+
+    A text, an erasure and whatever else was done for an item, such as an order, cannot be undone.
+    """
+    if table in (FIRST_EVENTS, LATER_EVENTS):
+        return lineage.has_event
+    return "true" if table in ("ledger_texts", "ledger_erased", *ITEM_TABLES) else lineage.has_run
 
 
 def create_tables(tables: Mapping[str, str], kind: str = "TABLE") -> str:
@@ -96,7 +110,7 @@ def key_columns(count: int) -> list[str]:
 
 
 def all_runs() -> str:
-    """A relation of every run, with the fields of `RunRecord` as its columns."""
+    """A relation of every run, reverted or not, with the fields of `RunRecord` as its columns."""
     return "ledger_runs"
 
 
@@ -132,11 +146,15 @@ def log(events: str = EVENTS) -> str:
 
 def current_decisions(run: int | None = None) -> str:
     """Each item's latest event, now or after `run`, with the columns of `log`."""
-    until = "true" if run is None else f"run <= {run}"
+    return latest_events("true" if run is None else f"run <= {run}")
+
+
+def latest_events(among: str) -> str:
+    """Each item's latest event among those that meet a condition, with the columns of `log`."""
     # Most items have one event, so the side that is hashed stays small.
     return log(
-        f"""(SELECT * FROM (FROM {EVENTS} WHERE {until}) earlier
-        ANTI JOIN (FROM {later_events()} WHERE {until}) later
+        f"""(SELECT * FROM (FROM {EVENTS} WHERE {among}) earlier
+        ANTI JOIN (FROM {later_events()} WHERE {among}) later
         ON earlier.item = later.item AND earlier.event < later.event)"""
     )
 
@@ -149,13 +167,17 @@ def public_keys(names: Sequence[str]) -> dict[str, str]:
     }
 
 
-def views(key_names: Sequence[str], keys: str, version: int = FORMAT_VERSION) -> dict[str, str]:
-    """The public views, given the relation of each `item` and its key."""
+def views(
+    key_names: Sequence[str], keys: str, lineage: "Lineage", version: int = FORMAT_VERSION
+) -> dict[str, str]:
+    """The public views over the whole history, given the relation of each `item` and its key."""
     columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
-    added = ", coalesce(withdrawn, 0) AS withdrawn" if version > 1 else ""
+    added = f", coalesce(withdrawn, 0) AS withdrawn, NOT {lineage.has_run} AS reverted"
+    standing = latest_events(lineage.has_event)
     return {
         "decision_log": f"SELECT {columns} FROM {log()} JOIN {keys} USING (item)",
-        "decisions": f"SELECT {columns} FROM {current_decisions()} JOIN {keys} USING (item)",
+        "decisions": f"SELECT {columns} FROM {standing} JOIN {keys} USING (item)",
         "runs": f"""SELECT run, kind, as_of, spec_sha256, seal, events, accept, reject, defer,
-            actor, settings, program_version, duckdb_version{added} FROM ledger_runs""",
+            actor, settings, program_version, duckdb_version{added * (version > 1)}
+            FROM ledger_runs""",
     }

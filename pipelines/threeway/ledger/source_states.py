@@ -35,16 +35,27 @@ class FileState:
     rank: float  # a file corrects those of a lower rank
 
 
+@dataclass(frozen=True)
+class RevertedFile:
+    """A file that a reverted run brought."""
+
+    source: str
+    path: str
+    sha256: str
+    run: int
+
+
 def last_states(ledger: Ledger) -> dict[str, SourceState]:
     """The state of each source, as the last run that had it left it."""
-    query = "FROM ledger_states QUALIFY run = max(run) OVER (PARTITION BY source)"
+    states = ledger.lineage.rows("ledger_states")
+    query = f"FROM {states} QUALIFY run = max(run) OVER (PARTITION BY source)"
     return {source: SourceState(*state) for _, source, *state in ledger.database.rows(query)}
 
 
 def known_files(ledger: Ledger, source: str) -> dict[str, FileState]:
     """How each of a source's files was last read, by path."""
     rows = ledger.database.rows(
-        f"""SELECT path, sha256, reading, rows, rank FROM ledger_files
+        f"""SELECT path, sha256, reading, rows, rank FROM {ledger.lineage.rows("ledger_files")}
         WHERE source = {sql.literal(source)} QUALIFY run = max(run) OVER (PARTITION BY path)"""
     )
     return {path: FileState(*state) for path, *state in rows if state[0]}
@@ -53,7 +64,7 @@ def known_files(ledger: Ledger, source: str) -> dict[str, FileState]:
 def files_of_format_1(ledger: Ledger, name: str) -> dict[str, FileState]:
     """A source's files by path, in format 1, which read them all at once: so as of its last run."""
     rows = ledger.database.rows(
-        f"""SELECT path, sha256, '', rows, run FROM ledger_sources
+        f"""SELECT path, sha256, '', rows, run FROM {ledger.lineage.rows("ledger_sources")}
         WHERE source = {sql.literal(name)} QUALIFY run = max(run) OVER ()"""
     )
     return {path: FileState(*state) for path, *state in rows}
@@ -93,9 +104,35 @@ def row_counts(ledger: Ledger, run: int, name: str) -> list[int]:
     return [count for (count,) in rows]
 
 
+def reverted_files(ledger: Ledger) -> list[RevertedFile]:
+    """The files that only reverted runs brought, and that no run has taken since their revert."""
+    found: dict[tuple[str, str], RevertedFile] = {}
+    counting, last = ledger.lineage.rows("ledger_sources"), ledger.latest("run").run
+    for gap in ledger.lineage.gaps:
+        first, revert = gap.runs.start, gap.runs.stop
+        # Once the ledger has gone on, a file with only a header is just another quiet day's.
+        for row in ledger.database.rows(
+            f"""SELECT source, arg_min(path, (run, path)), sha256, min(run) AS first
+            FROM (FROM ledger_sources WHERE run >= {first} AND run < {revert}) ANTI JOIN (
+                FROM {counting} WHERE run <= {last}
+                QUALIFY run > {revert} OR run = max(run) OVER (PARTITION BY source, path)
+            ) USING (source, sha256)
+            WHERE rows > 0 OR {sql.literal(last < revert)} GROUP BY source, sha256 ORDER BY ALL"""
+        ):
+            found.setdefault((row[0], row[2]), RevertedFile(*row))
+    return list(found.values())
+
+
+def files_taken(ledger: Ledger, run: int) -> dict[tuple[str, str], str]:
+    """The path of each file that a run took from, by its source and its SHA-256."""
+    query = f"SELECT source, sha256, path FROM ledger_sources WHERE run = {run} ORDER BY ALL"
+    return {(source, sha256): path for source, sha256, path in ledger.database.rows(query)}
+
+
 def read_alike_since(ledger: Ledger, name: str, run: int) -> int:
     """The run from which a source has been read with the columns and options that `run` used."""
-    readings = f"FROM ledger_sources WHERE source = {sql.literal(name)} AND run <= {run}"
+    sources = ledger.lineage.rows("ledger_sources")
+    readings = f"FROM {sources} WHERE source = {sql.literal(name)} AND run <= {run}"
     other = f"fingerprint != (SELECT arg_max(fingerprint, run) {readings})"
     return int(ledger.database.value(f"SELECT coalesce(max(run), 0) + 1 {readings} AND {other}"))
 
@@ -125,7 +162,8 @@ def absences(ledger: Ledger, run: int) -> dict[str, Absences]:
     found: dict[str, Absences] = defaultdict(Absences)
     for source, start, stop in ledger.database.rows(
         f"""WITH turns AS (
-            SELECT source, run, is_absent FROM ledger_states WHERE run <= {run}
+            SELECT source, run, is_absent FROM {ledger.lineage.rows("ledger_states")}
+            WHERE run <= {run}
             QUALIFY is_absent
                 IS DISTINCT FROM lag(is_absent) OVER (PARTITION BY source ORDER BY run))
         SELECT source, run, lead(run, 1, {run + 1}) OVER (PARTITION BY source ORDER BY run)

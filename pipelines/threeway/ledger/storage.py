@@ -8,6 +8,7 @@ from typing import Protocol
 
 from threeway.atomic import sync
 from threeway.ledger import schema, segments
+from threeway.ledger.lineage import Lineage
 from threeway.ledger.segments import Columns, SegmentFile, decoded, encoded, is_large, parquet_files
 from threeway.sources.connectors.checksums import sha256_of_file
 from threeway_core import sql
@@ -53,6 +54,7 @@ class Storage:
     def __init__(self, database: Database, folder: Path) -> None:
         self.folder = folder
         self.workers: Workers | None = None
+        self.lineage = Lineage()
         self.has_deleted = False  # so the catalog's file has bytes that must not be kept
         self._database = database
         self._segments: dict[int, _Located] = {}
@@ -92,11 +94,14 @@ class Storage:
         return f"{decoded(paths, self.columns(table))} UNION ALL SELECT * FROM {table}"
 
     def link(self, *tables: str) -> None:
-        """Point this connection's views of the tables at where their rows are now."""
+        """Point this connection's views of the tables at the rows that count in `lineage`."""
         for table in tables:
-            self._database.run(
-                f"CREATE OR REPLACE TEMP VIEW {schema.whole(table)} AS {self.view_query(table)}"
-            )
+            query = self._counting(table, self.view_query(table))
+            self._database.run(f"CREATE OR REPLACE TEMP VIEW {schema.whole(table)} AS {query}")
+
+    def _counting(self, table: str, query: str) -> str:
+        condition = schema.counting(table, self.lineage)
+        return query if condition == "true" else f"FROM ({query}) WHERE {condition}"
 
     def append(self, table: str, query: str, rows: int | None = None) -> int:
         """Add a query's rows to a table, and count them. Knowing about how many saves a copy."""
@@ -150,7 +155,7 @@ class Storage:
             columns, path = self.columns(table), folder / f"{table}.parquet"
             rows = encoded(f"FROM {table}", columns)
             self._database.run(f"COPY ({rows}) TO {sql.literal(str(path))} (FORMAT parquet)")
-            query = decoded([*self.files(table), path], columns)
+            query = self._counting(table, decoded([*self.files(table), path], columns))
             views.append(f"CREATE VIEW {schema.whole(table)} AS {query};")
         return "\n".join(views)
 

@@ -1,7 +1,7 @@
 """The views that other clients read: their rows, and whether they are what they should be."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 import duckdb
@@ -20,13 +20,16 @@ _SEGMENT_PATH = re.compile(r"'((?:[^']|'')*)[/\\](\d+-\w+-[0-9a-f]{16}\.parquet)
 
 def public_view(ledger: Ledger, name: Literal["decisions", "decision_log"]) -> "pa.Table":
     """The rows of a public view, in the order of their events, wherever the ledger now is."""
-    query = f"FROM ({_public_views(ledger)[name]}) ORDER BY event"
-    return ledger.database.connection.sql(query).to_arrow_table()
+    with ledger.whole_history():
+        query = f"FROM ({public_views(ledger, ledger.latest().key_names)[name]}) ORDER BY event"
+        return ledger.database.connection.sql(query).to_arrow_table()
 
 
-def _public_views(ledger: Ledger) -> dict[str, str]:
-    names = ledger.latest().key_names
-    return schema.views(names, item_keys(ledger, len(names)), ledger.version)
+def public_views(ledger: Ledger, key_names: Sequence[str]) -> dict[str, str]:
+    """The query of each public view. Other clients run them on the whole history."""
+    with ledger.whole_history():
+        keys = item_keys(ledger, len(key_names))
+    return schema.views(key_names, keys, ledger.lineage_of(), ledger.version)
 
 
 class StoredViews:
@@ -34,7 +37,7 @@ class StoredViews:
 
     def __init__(self, ledger: Ledger) -> None:
         self._database = database = ledger.database
-        public = _public_views(ledger)
+        public = public_views(ledger, ledger.latest().key_names)
         self._expected = {name: f"expected_{name}" for name in public}
         for name, query in public.items():
             database.run(f"CREATE OR REPLACE TEMP VIEW {self._expected[name]} AS {query}")

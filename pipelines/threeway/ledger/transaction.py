@@ -9,9 +9,9 @@ import duckdb
 
 from threeway.ledger import migrations, schema
 from threeway.ledger.digests import row_digests
-from threeway.ledger.facts import item_keys
 from threeway.ledger.file import Ledger
-from threeway.ledger.records import RunKind, RunRecord, seal_of, sha256_of
+from threeway.ledger.records import REVERT, RunKind, RunRecord, seal_of, sha256_of
+from threeway.ledger.stored_views import public_views
 from threeway.options import LONGEST_LEAD, clock
 from threeway.version import VERSION
 from threeway_core import sql
@@ -54,17 +54,18 @@ class RunTransaction:
         if previous:
             record.accept, record.reject, record.defer = previous.totals.values()
             record.withdrawn, record.last_event = previous.withdrawn, previous.last_event
-        if previous and record.as_of < previous.as_of:
+        if previous and record.as_of < previous.clock and kind != REVERT:
             raise ThreewayError(
                 f"this run's time, {record.as_of} UTC, is earlier than"
-                f" that of run {previous.run}, {previous.as_of} UTC",
-                "give a later --as-of; `threeway replay` recomputes the past",
+                f" that of run {previous.run}, {previous.clock} UTC",
+                "give a later --as-of; `threeway replay` recomputes the past,"
+                " and `threeway revert` puts a wrong clock back",
             )
         if record.as_of > clock(None) + LONGEST_LEAD:
             if not force:
                 raise ThreewayError(
                     f"--as-of {as_of} is more than a day ahead of the clock, and would fire every"
-                    " deadline until then for good",
+                    " deadline until then",
                     "correct the time, or add --force if it is meant",
                 )
             record.details["forced"] = True
@@ -160,7 +161,7 @@ class RunTransaction:
         ledger, record = self.ledger, self.record
         has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
         is_rekeyed = not self.previous or self.previous.key_names != record.key_names
-        if has_layout or is_rekeyed or self._migrates:
+        if has_layout or is_rekeyed or self._migrates or record.kind == REVERT:
             self.create_views()
         self._digest(sealed_tables(ledger))
         ledger.storage.pack(ledger.large_tables(), self.number)
@@ -172,9 +173,7 @@ class RunTransaction:
 
     def create_views(self) -> None:
         """Define the public views, under this run's names for the key."""
-        names = self.record.key_names
-        keys = item_keys(self.ledger, len(names))
-        for name, query in schema.views(names, keys).items():
+        for name, query in public_views(self.ledger, self.record.key_names).items():
             self.ledger.database.run(f"CREATE OR REPLACE VIEW {sql.identifier(name)} AS {query}")
 
     def _digest(self, tables: Sequence[str]) -> None:

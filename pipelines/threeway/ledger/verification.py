@@ -172,10 +172,12 @@ class Chain:
         """Most readers see only the views, so one that was redefined is as bad as a changed row."""
         try:
             self._ledger.open_segments(self._locate)
-            views = StoredViews(self._ledger)
+            with self._ledger.whole_history():
+                views = StoredViews(self._ledger)
+                changed = list(views.changed())
         except duckdb.Error as error:
             yield Breach(None, "catalog", f"a table was changed: {str(error).splitlines()[0]}")
             return
         self.linked_to = views.other_folder
-        for name in views.changed():
+        for name in changed:
             yield Breach(None, name, "the view was changed or removed")

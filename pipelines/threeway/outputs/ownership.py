@@ -188,7 +188,8 @@ def _columns_written(
 ) -> Iterator[list[str]]:
     """Under each version of the spec that had this output, the latest first."""
     past = PastRuns(ledger)
-    records = (record for record in ledger.spec_changes(with_settings=False) if record.run < before)
+    with ledger.whole_history():  # a reverted run wrote its outputs all the same
+        records = [one for one in ledger.spec_changes(with_settings=False) if one.run < before]
     for policy in map(past.policy, records):
         for output in policy.outputs:
             if Destination.of(destination.folder, output, 0).series == destination.series:

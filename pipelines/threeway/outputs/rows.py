@@ -1,8 +1,10 @@
 """The query for an output's rows."""
 
 from collections.abc import Iterable
+from functools import partial
 
-from threeway.ledger import Inputs, RunTransaction, item_keys, schema
+from threeway.ledger import REVERT, Inputs, RunTransaction, item_keys, schema
+from threeway.outputs.corrections import correction_rows
 from threeway.outputs.past_values import PastValues, decision_scope, is_of_decision, is_wanted
 from threeway_core import sql
 from threeway_core.model.expressions import Attribute
@@ -14,7 +16,6 @@ from threeway_core.values import fold
 
 def output_rows(transaction: RunTransaction, output: Output) -> str:
     """A query for an output's rows, in the order of the items, once the run is sealed."""
-    ledger, policy = transaction.ledger, transaction.spec.policy
     events = schema.current_decisions()
     if output.changes:
         is_change = f"run = {transaction.number} AND decision IS DISTINCT FROM previous"
@@ -23,6 +24,15 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
         ordered = f"""SELECT item FROM {schema.requests()}
             WHERE run = {transaction.number} AND evidence = {sql.literal(fold(output.requests))}"""
         events = f"(FROM {events} WHERE item IN ({ordered}))"
+    select = partial(_rows, transaction, output)
+    is_correcting = output.changes and transaction.record.kind == REVERT
+    rows = correction_rows(transaction, events, select) if is_correcting else select(events)
+    return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
+
+
+def _rows(transaction: RunTransaction, output: Output, events: str) -> str:
+    """The output's columns for some events, with `:item` and `:wanted`."""
+    ledger, policy = transaction.ledger, transaction.spec.policy
     subjects = f"FROM {events} JOIN {item_keys(ledger, len(policy.items.key))} USING (item)"
     null_causes = NO_NULL_CAUSES
     if any(not is_of_decision(leaf) for leaf in policy.reader.leaves(output)):
@@ -37,7 +47,7 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
     rows = over(subjects, scope.query.select(sql.select_list(columns)))
     if not output.is_once:
         rows = PastValues(transaction, null_causes).restore(rows, shown, output.when)
-    return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
+    return rows
 
 
 def column_names(policy: Policy, output: Output) -> list[str]:

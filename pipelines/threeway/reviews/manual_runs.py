@@ -1,4 +1,4 @@
-"""A run that a person makes: a review, a reopening, a withdrawal, an erasure or a readmission."""
+"""A run that a person makes: a review, a reopening, a withdrawal, an erasure and the like."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -37,16 +37,25 @@ def manual_run(
     by: str | None,
     resources: Resources,
     force: bool = False,
+    after: int | None = None,
+    dry_run: bool = False,
 ) -> Iterator[RunTransaction]:
-    """Open a run under today's spec. The last run's settings apply, unless `settings` differ."""
+    """Open a run under today's spec. The last run's settings apply, unless `settings` differ.
+
+    `after` names the run that it goes on from, if that is not the last.
+    """
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
     with writing(path, loaded.policy, resources, create=False) as opened:
-        loaded = _with_earlier_settings(loaded, opened.latest("run").settings)
+        after = after or opened.latest().run
+        with opened.as_after(after):
+            last = opened.last_run("run", before=after + 1)
+        loaded = _with_earlier_settings(loaded, last.settings if last else {})
         transaction = RunTransaction(opened, loaded, kind, as_of, force)
         transaction.record.actor = by
         refuse_clashes(loaded, path, {}, transaction.number)
-        outputs.claim(transaction)
+        if not dry_run:
+            outputs.claim(transaction)
         yield transaction
 
 
@@ -63,17 +72,18 @@ def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:
     return spec
 
 
-def add_answers(transaction: RunTransaction, answers: str) -> None:
+def add_answers(transaction: RunTransaction, answers: str, waiting_for: str | None = None) -> None:
     """Add an event to the run for each row of the query `answers`.
 
     A row has its item's current event, then the `answer` and the `answer_reason`.
     """
     transaction.add_later_events(
         f"""SELECT item, list_position({sql.literal(DECISIONS)}, answer) AS verdict,
-            answer_reason AS detail, score, decision AS previous, NULL AS deferred_earlier
+            answer_reason AS detail, score, decision AS previous,
+            CASE WHEN answer = 'defer' THEN deferred_since END AS deferred_earlier
         FROM ({answers})"""
     )
-    transaction.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, None))
+    transaction.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, waiting_for))
 
 
 def commit(transaction: RunTransaction) -> Committed:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from threeway.atomic import replacing
+from threeway.engine.holds import IS_HELD
 from threeway.ledger import Inputs, Ledger, PastRuns, schema
 from threeway.outputs.clashes import refuse_clashing_file
 from threeway.outputs.exports import export, read_headings
@@ -74,7 +75,7 @@ def _is_in_share(share: str, key_count: int) -> str:
 
 def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     record, past = ledger.latest("run"), PastRuns(ledger)
-    policy, as_of = past.policy(record), ledger.latest().as_of
+    policy, as_of = past.policy(record), ledger.latest().clock
     inputs = Inputs(ledger, policy, record.run)
     plan = Plan(policy, past.models(record), inputs.null_causes)
     reviews = [
@@ -84,10 +85,13 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     ]
     at_stake = stakes(plan)
     default = at_stake.avoidable if at_stake else "epoch(as_of - deferred_since) / 86400"
-    priority = sql.case(
+    priorities = [
         (applies, plan.scope.term(r.priority.expr, like=NUMBER).sql if r.priority else default)
         for applies, r in reviews
-    )
+    ]
+    # An item that is held for a person is ranked as the first `review` line would rank it.
+    priorities.append((IS_HELD, priorities[0][1] if priorities else default))
+    priority = sql.case(priorities)
     columns = schema.public_keys(key_names) | {
         "decision": "NULL::VARCHAR",
         "reason": "NULL::VARCHAR",
@@ -99,7 +103,7 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     }
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
     columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
-    columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in reviews)}
+    columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in priorities)}
     deferred = f"(FROM {schema.current_decisions()} WHERE decision = 'defer')"
     return only(over(inputs.of(deferred, as_of), plan.select(columns)), ":queued")
 
