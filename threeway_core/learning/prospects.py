@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from threeway_core.values import ACTIONS
 
@@ -109,7 +109,26 @@ def _calibrated(cases: PassedCases) -> Array:
         odds = logit(chance.clip(1e-4, 1 - 1e-4))
         bends = np.quantile(odds, [0.1, 0.5, 0.9])
         features += [odds, *(np.maximum(odds - bend, 0) for bend in bends)]
-    table = np.column_stack(features)
-    regression = LogisticRegression(solver="newton-cholesky").fit(table, cases.good, cases.weight)
-    chances: Array = regression.predict_proba(table)[:, 1]
+    return _regressed(np.column_stack(features), cases.good, cases.weight)
+
+
+def _regressed(table: Array, good: Array, weight: Array) -> Array:
+    """The chances by a logistic regression. scikit-learn's takes longer to load than to fit."""
+    table = np.column_stack([np.ones(len(good)), table])
+    penalty = np.diag(np.arange(table.shape[1]) > 0).astype(float)
+
+    def loss(slopes: Array) -> tuple[float, Array]:
+        odds = table @ slopes
+        deviance = weight @ np.logaddexp(0, np.where(good, -odds, odds))
+        gradient = table.T @ (weight * (expit(odds) - good)) + penalty @ slopes
+        return deviance + slopes @ penalty @ slopes / 2, gradient
+
+    def curvature(slopes: Array) -> Array:
+        chances = expit(table @ slopes)
+        hessian: Array = table.T * (weight * chances * (1 - chances)) @ table + penalty
+        return hessian
+
+    start = np.zeros(table.shape[1])
+    best = minimize(loss, start, jac=True, hess=curvature, method="trust-exact").x
+    chances: Array = expit(table @ best)
     return chances

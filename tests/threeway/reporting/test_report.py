@@ -399,9 +399,11 @@ def test_the_credit_example_agrees_with_the_ledgers_own_view(project):
         JOIN '{project.folder}/applications.csv' USING (id) GROUP BY ALL"""
     )
     results = found["outcomes"][0]["results"]
-    assert {(r["decided_by"], r["decision"], r["bad"]): r["loss"] for r in results} == (
-        pytest.approx({row[:3]: row[3] for row in expected})
-    )
+    assert {(r["decided_by"], r["decision"]) for r in results} == {row[:2] for row in expected}
+    for *decider, bad, loss in expected:
+        lines = [r for r in results if [r["decided_by"], r["decision"]] == decider]
+        assert sum(r["bad"] for r in lines) == bad
+        assert sum(r["loss"] for r in lines) == pytest.approx(loss)
     json.dumps(found, allow_nan=False)
     assert (project.folder / "r.html").stat().st_size < 2_000_000
     assert project.contents() == before
