@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from threeway.commands.init import init as init
     from threeway.commands.mine import mine as mine
     from threeway.commands.monitor import monitor as monitor
+    from threeway.commands.model import model as model
     from threeway.commands.queue import queue as queue
     from threeway.commands.readmit import readmit as readmit
     from threeway.commands.relink import relink as relink
@@ -68,6 +69,7 @@ COMMANDS = (
     "fmt",
     "init",
     "backtest",
+    "model",
 )
 
 _ROUGH_SETS = (

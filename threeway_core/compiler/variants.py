@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 from threeway_core.evaluators.base import Evaluator
-from threeway_core.model.expressions import Node
+from threeway_core.evaluators.boosted import Boosted
+from threeway_core.evaluators.imported import Imported
+from threeway_core.model.expressions import Constant, Node
 from threeway_core.policy import Policy, Resolution, ScoredStage, Stage
 from threeway_core.strategies.review import Review
 from threeway_core.thresholds.base import Thresholds
@@ -47,7 +49,9 @@ def scoring_only(stage: Stage) -> Stage:
 def without_reasons(stage: Stage) -> Stage:
     """The stage without the `because` of a commitment, whose columns a history may lack."""
     if isinstance(stage, ScoredStage):
-        return stage.model_copy(update={"accept_because": None, "reject_because": None})
+        # With none, trees would compile their own reasons, which is most of their SQL.
+        blank = Constant(value=None) if isinstance(stage.evaluate, Boosted | Imported) else None
+        return stage.model_copy(update={"accept_because": None, "reject_because": blank})
     rules = [
         rule if rule.action == "defer" else rule.model_copy(update={"because": None})
         for rule in stage.rules

@@ -68,8 +68,10 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
         yield f"The last run had --set {name}={value}; this one has the spec's own value."
     yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
     for model in summary.models:
-        used = f"{counted(model.cases, 'case')} of {model.history}"
-        yield f"Model {model.name}: {used} used, {model.left_out:,} left out."
+        used = (
+            f"{counted(model.cases, 'case')} of {model.history} used, {model.left_out:,} left out"
+        )
+        yield f"Model {model.name}: {f'from {model.file}' if model.file else used}."
     if (challenger := summary.challenger) and challenger.problem:
         yield f"The challenger {challenger.path} {challenger.problem}, so this run has none:"
         yield from (f"  {line}" for line in str(challenger.error).splitlines())

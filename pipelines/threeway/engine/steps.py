@@ -335,7 +335,8 @@ class Run(ExitStack):
             withdrawn=record.withdrawn,
             sources=self._sources,
             models=[
-                ModelSummary(n, m.history, m.cases, m.left_out) for n, m in self._fitted.items()
+                ModelSummary(n, m.history, m.cases, m.left_out, m.file)
+                for n, m in self._fitted.items()
             ],
             stages=stage_summaries(self._policy, self._fitted, self._tally),
             waiting=self._waiting,

@@ -41,6 +41,7 @@ class ModelSummary:
     history: str
     cases: int
     left_out: int
+    file: str | None = None  # that it was read from instead
 
 
 @dataclass(frozen=True)

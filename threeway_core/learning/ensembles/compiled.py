@@ -15,6 +15,7 @@ from threeway_core.model.kinds import Model
 from threeway_core.sql.pipeline import Query
 
 _ZERO = 1.0000000180025095e-35  # LightGBM's bound on what counts as zero
+_LONGEST_CHAIN = 32
 _DIGITS = 9  # of points, which only explain
 
 
@@ -31,29 +32,29 @@ def compile_trees(query: Query, model: Model, values: Sequence[str], sign: int =
     """Add the trees to a query. `sign` is -1 where they predict the bad class."""
     inputs = query.step("inputs", dict(_inputs(model, values)))
     trees: list[TreeNode] = model["trees"]
-    leaves = [[node for node in nodes_of([tree]) if "children" not in node] for tree in trees]
-    mask = 2 ** (max(map(len, leaves))).bit_length() - 1
-    largest = sum(max(abs(leaf["value"]) for leaf in own) for own in leaves)
-    unit = 2.0 ** (62 - math.ceil(math.log2(largest + 1)))
+    leaves = [[n["value"] for n in nodes_of([tree]) if "children" not in n] for tree in trees]
+    mask = 2 ** max(map(len, leaves)).bit_length() - 1
+    # Each tree counts from below its lowest leaf, so that every literal is a positive BIGINT.
+    floors = [min(own) - 1 for own in leaves]
+    unit = 2.0 ** (62 - math.ceil(math.log2(sum(map(max, leaves)) - sum(floors))))
     columns = {}
-    for number, (tree, own) in enumerate(zip(trees, leaves, strict=True), 1):
-        codes = (round(leaf["value"] * unit) & ~mask | n for n, leaf in enumerate(own, 1))
-        columns[f"tree {number}"] = _walk(tree, inputs, (f"'{code}'::BIGINT" for code in codes))
+    for number, (tree, own, floor) in enumerate(zip(trees, leaves, floors, strict=True), 1):
+        codes = (round((leaf - floor) * unit) & ~mask | n for n, leaf in enumerate(own, 1))
+        columns[f"tree {number}"] = _walk(tree, inputs, map(str, codes))
     reached = query.step("trees", columns)
+    lowest = sql.literal(sign * math.fsum([model["base"], *floors]))
+    total = f"{lowest} + {_sum(reached)} / {sql.literal(sign * unit)}"
     is_known = sql.all_of(
         f"({value} IS NULL OR {code} IS NOT NULL)"
         for value, code, levels in zip(values, inputs, model["levels"], strict=True)
         if levels
-    )
-    total = (
-        f"{sql.literal(sign * float(model['base']))} + {_sum(reached)} / {sql.literal(sign * unit)}"
     )
     [odds] = query.step("log-odds", {"log-odds": sql.case([(is_known, total)])})
     terms: list[list[str]] = [[] for _ in values]
     for tree, column in zip(trees, reached, strict=True):
         for attribute, added in _added_by_attribute(tree).items():
             table = sql.literal(str([round(sign * one, _DIGITS) for one in added]))
-            terms[attribute].append(f"({table}::DOUBLE[])[{column} & {mask}]")
+            terms[attribute].append(f"CAST({table} AS DOUBLE[])[{column} & {mask}]")
     average = sign * (model["base"] + math.fsum(tree["value"] for tree in trees))
     return TreeSums(odds, average, [_sum(own) if own else "0e0" for own in terms])
 
@@ -99,6 +100,8 @@ def _added_by_attribute(tree: TreeNode) -> dict[int, list[float]]:
 
 
 def _sum(terms: Sequence[str]) -> str:
-    """Added by halves, as a long chain would be nested too deep."""
-    half = len(terms) // 2
-    return f"({_sum(terms[:half])} + {_sum(terms[half:])})" if half else terms[0]
+    """Added in groups, as one long chain would be nested too deep."""
+    if len(terms) > _LONGEST_CHAIN:
+        starts = range(0, len(terms), _LONGEST_CHAIN)
+        return _sum([_sum(terms[start : start + _LONGEST_CHAIN]) for start in starts])
+    return f"({' + '.join(terms)})"

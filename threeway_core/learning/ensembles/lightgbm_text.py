@@ -42,7 +42,8 @@ class LightGbmTrees:
             split["empty_left"] = False
         else:
             split["at_most"] = min(threshold, sys.float_info.max)  # `inf` parts off the missing
-            split["empty_left"] = bool(kind & _DEFAULT_LEFT)
+            # With no way of its own, a missing value is taken for 0.
+            split["empty_left"] = bool(kind & _DEFAULT_LEFT) if kind >> 2 else threshold >= 0
         sides = (int(arrays[side][index]) for side in ("left_child", "right_child"))
         return joined(split, *(self._node(arrays, child, depth + 1) for child in sides))
 
