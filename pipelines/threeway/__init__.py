@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from threeway.commands.fmt import fmt as fmt
     from threeway.commands.init import init as init
     from threeway.commands.mine import mine as mine
-    from threeway.commands.monitor import monitor as monitor
     from threeway.commands.model import model as model
+    from threeway.commands.monitor import monitor as monitor
     from threeway.commands.queue import queue as queue
     from threeway.commands.readmit import readmit as readmit
     from threeway.commands.relink import relink as relink
     from threeway.commands.reopen import reopen as reopen
     from threeway.commands.replay import replay as replay
     from threeway.commands.report import report as report
+    from threeway.commands.revert import revert as revert
     from threeway.commands.review import review as review
     from threeway.commands.run import compile_flow as compile_flow
     from threeway.commands.run import run as run
@@ -59,6 +60,7 @@ COMMANDS = (
     "review",
     "reopen",
     "withdraw",
+    "revert",
     "erase",
     "readmit",
     "mine",

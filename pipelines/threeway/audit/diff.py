@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from threeway.engine.committed import standing_commitments
 from threeway.engine.decision_queries import earlier_decisions, with_waits_resumed
+from threeway.engine.holds import IS_HELD
 from threeway.engine.provenance import Provenance
 from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, input_schema, schema
 from threeway.sources.connectors.listing import NoFileError
@@ -27,7 +28,7 @@ from threeway_dsl import Spec
 
 _MOST_EXAMPLES = 5
 _EVERY_RUN = 2**31 - 1
-_IS_UNANSWERED = "decision = 'defer' OR decided_by != 'review'"
+_IS_UNANSWERED = f"(decision = 'defer' AND NOT {IS_HELD}) OR decided_by != 'review'"
 
 
 @dataclass(frozen=True)

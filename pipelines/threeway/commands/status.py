@@ -52,12 +52,12 @@ def status(
         raise FirstRunStoppedError(path, attempt)
     with reading(path, decision, resources) as opened:
         last = opened.latest()
-        ages = deferred_by_age(opened, last.as_of)
+        ages = deferred_by_age(opened, last.clock)
         groups = waiting(opened.database, most=100)
         return Status(
             opened.decision,
             last.run,
-            last.as_of,
+            last.clock,
             last.seal,
             last.totals,
             last.withdrawn,

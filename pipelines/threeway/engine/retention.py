@@ -1,7 +1,7 @@
 """Erases the items that `retain` no longer keeps."""
 
 from threeway.engine.summary import RetentionSummary
-from threeway.ledger import Inputs, RunTransaction, erase_items, schema
+from threeway.ledger import REVERT, Inputs, RunTransaction, erase_items, item_keys, schema
 from threeway.options import clock
 from threeway.outputs.past_values import decision_scope
 from threeway_core import sql
@@ -15,6 +15,8 @@ def apply_retention(transaction: RunTransaction) -> RetentionSummary:
     """Erase, within a deciding run, each settled item whose time is up."""
     database = transaction.ledger.database
     fates = database.temp_table(_fates(transaction))
+    if transaction.ledger.gaps:
+        _add_items_of_reverted_runs(transaction, fates)
     counts = dict(database.rows(f"SELECT fate, count(*) FROM {fates} GROUP BY fate"))
     if erased := counts.get("erased", 0):
         erase_items(transaction, f"(FROM {fates} WHERE fate = 'erased')")
@@ -23,14 +25,23 @@ def apply_retention(transaction: RunTransaction) -> RetentionSummary:
     return RetentionSummary(erased, *kept)
 
 
-def _fates(transaction: RunTransaction) -> str:
+def _add_items_of_reverted_runs(transaction: RunTransaction, fates: str) -> None:
+    """An item that left with a revert is kept for as long as any other that was withdrawn then."""
+    ledger = transaction.ledger
+    known = ledger.database.temp_table(f"SELECT item FROM {item_keys(ledger, 1)}")
+    with ledger.whole_history():
+        others = _fates(transaction, f"item NOT IN (FROM {known})")
+        ledger.database.run(f"INSERT INTO {fates} SELECT DISTINCT * FROM ({others})")
+
+
+def _fates(transaction: RunTransaction, among: str = "true") -> str:
     policy, as_of = transaction.spec.policy, transaction.record.as_of
     retention = policy.retention
     assert retention
     # A clock that was set ahead must not destroy anything early.
     now = sql.literal(min(as_of, clock(None)))
     ends = zones.moved("as_of", "+", sql.literal(retention.period), policy.dialect.timezone)
-    expired = f"""(FROM {schema.current_decisions()} WHERE decision != 'defer'
+    expired = f"""(FROM {schema.current_decisions()} WHERE decision != 'defer' AND {among}
         AND run IN (SELECT run FROM {schema.all_runs()} WHERE {ends} <= {now}))"""
     fates = [(_is_reconsidered(policy), "'reconsidered'")]
     if not retention.unless:
@@ -46,5 +57,5 @@ def _fates(transaction: RunTransaction) -> str:
 
 def _is_reconsidered(policy: Policy) -> str:
     """A person's answer is final, and an item that left its snapshot is no longer looked at."""
-    final = sql.literal(["review", policy.items.name])
+    final = sql.literal(["review", REVERT, policy.items.name])
     return f"decided_by NOT IN {final}" if policy.reconsider else "false"

@@ -135,7 +135,8 @@ class Run(ExitStack):
         dropped = last.settings.items() if last else ()
         given = set(map(fold, record.settings))
         self._dropped_settings = {name: was for name, was in dropped if fold(name) not in given}
-        erasures = ledger.runs("kind IN ('erase', 'readmit')", last=1)
+        with ledger.whole_history():  # no revert undoes these
+            erasures = ledger.runs("kind IN ('erase', 'readmit')", last=1)
         if request.force:
             record.details["forced"] = True
         return IntakeContext(

@@ -33,7 +33,6 @@ def waiting(database: Database, most: int) -> list[Waiting]:
 
 def age_at(as_of: datetime) -> str:
     """SQL for which of `AGES` a deferred item has reached, in days."""
-    return sql.case(
-        (f"{sql.literal(as_of)} - deferred_since >= {sql.literal(timedelta(days))}", str(days))
-        for days in reversed(AGES.values())
-    )
+    waited = f"{sql.literal(as_of)} - deferred_since"
+    ages = ((f"{waited} >= {sql.literal(timedelta(n))}", str(n)) for n in reversed(AGES.values()))
+    return sql.case(ages, "0")  # a reopening may be later than the clock that a revert put back

@@ -141,7 +141,7 @@ def measure_monitoring(
     return Monitoring(
         decision=policy.name,
         run=last.run,
-        as_of=last.as_of,
+        as_of=last.clock,
         overall=figures(EVERYONE, "all") if sizes else None,
         periods=[
             PeriodFigures(**vars(figures(n, p.name)), first_run=p.first_run, last_run=p.last_run)

@@ -52,7 +52,7 @@ class GroupValues:
         self.table = ledger.database.temp_table(
             f"""SELECT item, {sql.select_list(choices)}
             FROM {items} LEFT JOIN ({over(inputs.decided_on(events), query)}) was USING (item)
-            LEFT JOIN ({over(inputs.of(events, last.as_of), query)}) now USING (item)"""
+            LEFT JOIN ({over(inputs.of(events, last.clock), query)}) now USING (item)"""
         )
 
     def groups(self, grouping: Attribute) -> tuple[list[GroupLabel], str]:

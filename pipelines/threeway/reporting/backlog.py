@@ -35,7 +35,7 @@ class BacklogGroup:
 
 def measure(standing: CurrentDecisions) -> list[BacklogGroup]:
     """The largest groups first. A reason may be an expression, so there can be any number."""
-    database, as_of = standing.database, standing.last.as_of
+    database, as_of = standing.database, standing.last.clock
     # Why a person reopened an item is free text, which a page that gets forwarded should not hold.
     reason = "CASE WHEN decided_by = 'review' THEN 'reopened' ELSE reason END"
     deferred = f"""(SELECT decided_by, {reason} AS reason, waiting_for, deferred_since,

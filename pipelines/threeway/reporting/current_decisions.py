@@ -33,7 +33,7 @@ class CurrentDecisions:
         self.detours = self.database.temp_table(
             f"""SELECT item, now.decided_by, NULL::VARCHAR AS line, now.decision,
                 {held_by("was")} AS held_by
-            FROM {reviewed} now JOIN {before_review} was USING (item)"""
+            FROM {reviewed} now LEFT JOIN {before_review} was USING (item)"""
         )
         self._add_strategies()
 

@@ -40,7 +40,7 @@ class Period:
 
 
 def measure(ledger: Ledger) -> list[Period]:
-    """The totals of each run, or of stretches of runs where there are many."""
+    """The totals of each run that counts, or of stretches of runs where there are many."""
     period = f"(run - 1) // {math.ceil(ledger.latest().run / _MOST_PERIODS)} AS period"
     new = {
         (place, decision): count
@@ -50,8 +50,9 @@ def measure(ledger: Ledger) -> list[Period]:
         )
     }
     rows = ledger.database.rows(
-        f"""SELECT {period}, min(run), max(run), max(as_of), arg_max([{", ".join(ACTIONS)}], run)
-        FROM {schema.all_runs()} GROUP BY ALL ORDER BY period"""
+        f"""SELECT {period}, min(run), max(run), arg_max(as_of, run),
+            arg_max([{", ".join(ACTIONS)}], run)
+        FROM {ledger.lineage.rows(schema.all_runs())} GROUP BY ALL ORDER BY period"""
     )
     return [
         Period(

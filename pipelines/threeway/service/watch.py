@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from threeway.engine.holds import IS_HELD
 from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, reading, schema
 from threeway.options import Resources
 from threeway.sources.connectors.file_readiness import stamp
@@ -140,9 +141,8 @@ def _next_deadline(ledger: Ledger, last: RunRecord) -> datetime | None:
         return None
     inputs = Inputs(ledger, policy, last.run)
     plan = Plan(policy, past.models(last), inputs.null_causes)
-    deferred = (
-        f"(SELECT item, deferred_since FROM {schema.current_decisions()} WHERE decision = 'defer')"
-    )
+    deferred = f"""(SELECT item, deferred_since FROM {schema.current_decisions()}
+        WHERE decision = 'defer' AND NOT {IS_HELD})"""
     deadlines = over(inputs.of(deferred, last.as_of), plan.select({"due": plan.next_deadline()}))
     due: datetime | None = ledger.database.value(f"SELECT min(due) FROM ({deadlines})")
     return due
