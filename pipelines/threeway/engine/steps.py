@@ -264,7 +264,7 @@ class Run(ExitStack):
             FROM {schema.events_with_text()} JOIN {item_keys(self._ledger, len(keys))} USING (item)
             WHERE decision = '{ERROR}' ORDER BY item LIMIT 1"""
         )
-        where = f"{self._spec.path}:{self._spec.places['stage', stage].line}"
+        where = self._spec.places["stage", stage]
         return DataError(f"{where}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
 
     def retain(self) -> None:
