@@ -88,7 +88,7 @@ def test_the_manual_has_every_command_function_and_kind():
     lacking += [
         f"{name}({option})"
         for name, kind in kinds.items()
-        for option in kind.model_fields.keys() - set(kind.positional)
+        for option in set(kind.options()) - set(kind.positional)
         if not re.search(rf"\b{option}[:`]", manual)
     ]
     assert lacking == []

@@ -10,6 +10,7 @@ from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.terms import Term
 from threeway_core.learning.training_set import Learner, TrainingSet
+from threeway_core.model.expressions import Column
 from threeway_core.policy import Policy
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
@@ -44,7 +45,8 @@ def past_cases(policy: Policy, kind: Learner, sample: Sample) -> TrainingSet:
     good = "good"
     if isinstance(kind, Evaluator) and kind.learns_empty_cells:
         # An item is held until its evidence comes, so a case without it teaches nothing.
-        sources = {column.source for column in policy.reader.columns(kind)}
+        needed = [leaf for one in kind.attributes for leaf in policy.reader.needs(one.expr)]
+        sources = {leaf.source for leaf in needed if isinstance(leaf, Column)}
         lacked = [never_came(one.name) for one in policy.evidence if one.name in sources]
         good = sql.case([(f"NOT {sql.any_of(map(sql.identifier, lacked))}", good)])
     query, values = training_query(policy.scope(), kind, good)

@@ -22,7 +22,10 @@ def fit_card(
     fineness = min(_FINE_BINS, max(_FEWEST_FINE_BINS, _FINE_BINS_IN_ALL // len(takes_empty)))
     numbers = zip(cases.numbers.T, takes_empty, directions, strict=False)
     categories = zip(cases.codes, cases.levels, takes_empty[len(directions) :], strict=True)
-    attributes = [number_bins(values, max(fineness, most_bins), *rest) for values, *rest in numbers]
+    attributes = [
+        number_bins(values, max(fineness, most_bins), has_empty, direction)
+        for values, has_empty, direction in numbers
+    ]
     attributes += [level_bins(*category) for category in categories]
     weights = cases.relative_weights()
     with threadpool_limits(1):  # threads would change the order of sums

@@ -11,7 +11,7 @@ _MOST_LEVELS = 100_000
 
 
 @dataclass(frozen=True)
-class Feature:
+class ImportedFeature:
     """An input of an imported model."""
 
     name: str
@@ -39,7 +39,7 @@ class ImportedTrees:
     """Trees whose values, with `base`, add up to the log-odds of the class that they predict."""
 
     library: str
-    features: list[Feature]
+    features: list[ImportedFeature]
     trees: list[TreeNode]
     base: float = 0
 

@@ -5,7 +5,7 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from threeway_core.learning.ensembles.features import Feature, ImportedTrees
+from threeway_core.learning.ensembles.features import ImportedFeature, ImportedTrees
 from threeway_core.learning.ensembles.nodes import Grown, TreeNode, joined, require_shallow, scale
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a split's `decision_type`
@@ -74,13 +74,13 @@ def read_lightgbm(text: str) -> ImportedTrees:
     for index, (name, info) in enumerate(zip(names, infos, strict=True)):
         missing = found.missing_types.get(index)
         if info.startswith(("[", "none")):
-            features.append(Feature(name, bool(missing), None, missing == _ZERO_IS_MISSING))
+            features.append(ImportedFeature(name, bool(missing), None, missing == _ZERO_IS_MISSING))
             continue
         binned = set(map(int, info.split(":"))) - {-1}
         levels = frame_levels.get(index, range(max(binned, default=0) + 1))
         # Levels too rare for a bin count as missing too, and the file cannot tell which it saw.
         saw_empty = missing == _NAN_IS_MISSING and len(binned) == len(levels)
-        features.append(Feature(name, saw_empty, levels))
+        features.append(ImportedFeature(name, saw_empty, levels))
     return ImportedTrees("LightGBM", features, found.trees)
 
 

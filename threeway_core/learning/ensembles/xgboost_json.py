@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from threeway_core.learning.ensembles.features import Feature, ImportedTrees
+from threeway_core.learning.ensembles.features import ImportedFeature, ImportedTrees
 from threeway_core.learning.ensembles.nodes import (
     Grown,
     TreeNode,
@@ -71,8 +71,11 @@ def _last_below(threshold: float) -> float:
     return middle if single(middle) < upper else math.nextafter(middle, -math.inf)
 
 
-def _features(names: list[str], encodings: list[Any], trees: list[TreeNode]) -> list[Feature]:
-    directions, codes = defaultdict(set), defaultdict(set)
+def _features(
+    names: list[str], encodings: list[Any], trees: list[TreeNode]
+) -> list[ImportedFeature]:
+    directions: dict[int, set[bool]] = defaultdict(set)
+    codes: dict[int, set[int]] = defaultdict(set)
     for split in splits_of(trees):
         directions[split["on"]].add(split["empty_left"])
         codes[split["on"]].update(split.get("among", ()))
@@ -81,7 +84,7 @@ def _features(names: list[str], encodings: list[Any], trees: list[TreeNode]) -> 
         named = _levels(name, encodings[index]) if encodings else []
         levels = (named or range(max(codes[index]) + 1)) if codes[index] else None
         # Having seen no missing value, XGBoost sends them the same way at every split.
-        features.append(Feature(name, len(directions[index]) == 2, levels))
+        features.append(ImportedFeature(name, len(directions[index]) == 2, levels))
     return features
 
 
