@@ -1,7 +1,7 @@
 """What the ledger remembers of each source between runs: how it was found, and its files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 
 from threeway.ledger.file import Ledger
@@ -95,6 +95,23 @@ def record_sources(
     ledger.append("ledger_sources", rows)
 
 
+def record_query_inputs(ledger: Ledger, run: int, name: str, files: Sequence[SourceFile]) -> None:
+    """Record those files under a query that are new or have changed. Their rows are not counted."""
+    if not files:
+        return
+    source = f"{name} input"
+    known = ledger.database.rows(
+        f"""SELECT path, arg_max(sha256, run) FROM {ledger.lineage.rows("ledger_sources")}
+        WHERE source = {sql.literal(source)} GROUP BY path"""
+    )
+    fresh = {(one.label, one.sha256): one.size for one in files}
+    rows = [
+        (run, source, path, fresh[path, sha256], None if fresh[path, sha256] else 0, sha256, "")
+        for path, sha256 in sorted(fresh.keys() - set(known))
+    ]
+    ledger.append("ledger_sources", rows)
+
+
 def row_counts(ledger: Ledger, run: int, name: str) -> list[int]:
     """The rows of each file that a run took from a source, in the order of their paths."""
     rows = ledger.database.rows(
@@ -117,7 +134,8 @@ def reverted_files(ledger: Ledger) -> list[RevertedFile]:
                 FROM {counting} WHERE run <= {last}
                 QUALIFY run > {revert} OR run = max(run) OVER (PARTITION BY source, path)
             ) USING (source, sha256)
-            WHERE rows > 0 OR {sql.literal(last < revert)} GROUP BY source, sha256 ORDER BY ALL"""
+            WHERE rows IS DISTINCT FROM 0 OR {sql.literal(last < revert)}
+            GROUP BY source, sha256 ORDER BY ALL"""
         ):
             found.setdefault((row[0], row[2]), RevertedFile(*row))
     return list(found.values())
