@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import threeway
-from tests.benchmarks.measure import THREEWAY, report, timed
+from tests.benchmarks.measure import report, timed
 from tests.benchmarks.workload import Workload, day, in_duckdb
 from tests.threeway.guards.days import deal, define_for
 
@@ -24,10 +24,8 @@ expect drift(income) < 0.25
 expect backlog < 1e9 else warn
 """
 # No option turns the guards off, so the peer is the same command with that step emptied.
-UNCHECKED = """from threeway.engine.steps import Run
-from threeway.cli import main
-Run.check = lambda run: None
-main()"""
+CHECKED = "from threeway.engine.steps import Run; from threeway.cli import main; main()"
+UNCHECKED = CHECKED.replace("main()", "Run.check = lambda run: None; main()")
 
 
 def cost(folder, rows="10000000"):
@@ -46,13 +44,13 @@ def cost(folder, rows="10000000"):
 
     def time(program, text, number):
         work.spec.write_text(text)
-        command = [*program, "run", work.spec, "--as-of", day(number)]
+        command = [sys.executable, "-c", program, "run", work.spec, "--as-of", day(number)]
         return timed(command, before=lambda: copy_ledger(kept, work.folder), repeats=5)
 
     for number, case in enumerate(("first run", "second run")):
-        peer = time([sys.executable, "-c", UNCHECKED], plain + EXPECTATIONS, number)
-        report(f"{case}, default guards", time([THREEWAY], plain, number), peer, "unchecked")
-        ours = time([THREEWAY], plain + EXPECTATIONS, number)
+        peer = time(UNCHECKED, plain + EXPECTATIONS, number)
+        report(f"{case}, default guards", time(CHECKED, plain, number), peer, "unchecked")
+        ours = time(CHECKED, plain + EXPECTATIONS, number)
         report(f"{case}, and five expectations", ours, peer, "unchecked")
         if number == 0:
             copy_ledger(work.folder, kept)

@@ -21,7 +21,8 @@ def transaction_at_any_time(
 ) -> RunTransaction:
     """A run whose clock may be before the last one's, or far ahead, as it will not be committed."""
     last = ledger.last_run()
-    transaction = RunTransaction(ledger, spec, "run", last and last.as_of.replace(tzinfo=UTC), True)
+    allowed = last.as_of.replace(tzinfo=UTC) if last else None
+    transaction = RunTransaction(ledger, spec, "run", allowed, force=True)
     transaction.record.as_of = clock(as_of, spec.policy.dialect.timezone)
     transaction.record.details.pop("forced", None)
     return transaction

@@ -102,6 +102,16 @@ class SourceArrivals:
         return f"""(FROM {self.stored.all()} WHERE run BETWEEN {min(runs)} AND {max(runs)}
             AND run IN {runs} AND ({is_judged}) AND {where})"""
 
+    def files(self) -> list[str]:
+        """The rows of this run's arrival, as a relation for each file that has enough of them."""
+        ranks = self._ledger.database.rows(
+            f"""SELECT rank FROM {self.rows(self.now)}
+            GROUP BY rank HAVING count(*) >= {ENOUGH_ROWS} ORDER BY rank"""
+        )
+        return [
+            self.rows(self.now, f"rank IS NOT DISTINCT FROM {sql.literal(r)}") for (r,) in ranks
+        ]
+
     def stretches(self, arrivals: Arrivals) -> str:
         """A few evenly spaced stretches of `rows`. Unlike a sample, they leave the rest unread."""
         total = row_total(arrivals)

@@ -4,6 +4,7 @@ import getpass
 from collections.abc import Iterator
 from dataclasses import replace
 
+from threeway.guards.attempts import stopped_since
 from threeway.guards.columns import column_guards
 from threeway.guards.context import FORCED_BY, CheckContext
 from threeway.guards.results import RunCheck
@@ -36,13 +37,16 @@ def _default_guards(context: CheckContext) -> Iterator[RunCheck]:
     measures = [measure for one in policy.expectations for measure in one.measures]
     counted = {measure.source for measure in measures if measure.function == "rows"}
     measured = policy.reader.columns([measure.operand for measure in measures])
+    last = context.ledger.latest("run")
+    attempt = stopped_since(context.ledger.path, last.seal)
+    stopped_by = [check["rule"] for check in attempt.checks] if attempt else []
     for name, news in context.news.items():
         if news.was_read:
             source = context.sources[name]
             own = {fold(column.name) for column in measured if column.source == name}
             read = (field for field in source.stored.shape.values if not field.is_watched)
             fields = [field for field in read if fold(field.name) not in own]
-            yield from column_guards(context.database, source, fields)
+            yield from column_guards(context.database, source, fields, stopped_by)
         is_guarded = news.removed >= FEWEST_LOST and name not in counted
         if is_guarded and (tripped := snapshot_guard(context, context.sources[name])):
             yield tripped

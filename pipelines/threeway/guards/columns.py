@@ -1,7 +1,7 @@
 """The default guards of columns: a number in another unit, and a column that has come empty."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from threeway.guards.arrivals import ENOUGH_ROWS, SourceArrivals, row_total
@@ -27,33 +27,47 @@ class _Profile:
 
 
 def column_guards(
-    database: Database, source: SourceArrivals, fields: Sequence[Field]
-) -> Iterator[RunCheck]:
-    """The guards of these fields that the run's rows of a source trip."""
+    database: Database, source: SourceArrivals, fields: Sequence[Field], stopped_by: Collection[str]
+) -> list[RunCheck]:
+    """The guards of these fields that the run's rows of a source trip.
+
+    `stopped_by` has the rules that stopped the last attempt. Each file must meet those by itself,
+    or a bad one would pass once enough good ones had come after it.
+    """
     if not fields or row_total(source.now) < ENOUGH_ROWS:
-        return
-    ordinary, forced = source.baselines
+        return []
+    ordinary, _ = source.baselines
     if row_total(ordinary) < ENOUGH_ROWS:
-        return
+        return []
     # A glance clears an ordinary day. Only what it does not clear is measured on every row.
-    glances = (
-        _profiles(database, source, source.stretches(a), fields) for a in (ordinary, source.now)
-    )
+    sides = (ordinary, source.now)
+    glances = (_profiles(database, source, source.stretches(side), fields) for side in sides)
     doubtful = [
         field
         for field, before, now in zip(fields, *glances, strict=True)
         if min(before.rows, now.rows) < ENOUGH_ROWS or any(g(field, before, now) for g in _GUARDS)
     ]
-    if not doubtful:
+    found = list(_tripped(database, source, doubtful, [source.rows(source.now)]))
+    if suspects := [f for f in fields if any(f"`{f.label}`" in rule for rule in stopped_by)]:
+        in_files = _tripped(database, source, suspects, source.files())
+        found += [check for check in in_files if check.rule in stopped_by]
+    return list({check.rule: check for check in found}.values())
+
+
+def _tripped(
+    database: Database, source: SourceArrivals, fields: Sequence[Field], parts: Sequence[str]
+) -> Iterator[RunCheck]:
+    """The guards that each of `parts`, a relation of the run's rows, trips."""
+    if not fields:
         return
-    sides = (source.now, ordinary, *forced)
-    profiles = [_profiles(database, source, source.rows(side), doubtful) for side in sides]
-    for field, now, before, *excuses in zip(doubtful, *profiles, strict=True):
-        for guard in _GUARDS if min(before.rows, now.rows) >= ENOUGH_ROWS else ():
-            if (tripped := guard(field, before, now)) and not any(
-                _is_like(excuse, now) for excuse in excuses
-            ):
-                yield tripped
+    ordinary, forced = source.baselines
+    earlier = [_profiles(database, source, source.rows(a), fields) for a in (ordinary, *forced)]
+    for rows in parts:
+        profiles = _profiles(database, source, rows, fields)
+        for field, now, before, *excuses in zip(fields, profiles, *earlier, strict=True):
+            is_excused = any(_is_like(excuse, now) for excuse in excuses)
+            if min(before.rows, now.rows) >= ENOUGH_ROWS and not is_excused:
+                yield from filter(None, (guard(field, before, now) for guard in _GUARDS))
 
 
 def _profiles(

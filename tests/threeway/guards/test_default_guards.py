@@ -98,6 +98,14 @@ def test_a_few_changed_rows_of_a_large_table_are_not_held_against_it(project):
     assert statuses(project, 3, paid_off + loans(3, unit=100), "items.csv") == ["failed"]
 
 
+def test_good_files_do_not_carry_a_stopped_one_through(project):
+    project.define(STAGES, head=HEAD)
+    checks_of(project, 1, loans(1))
+    assert statuses(project, 2, loans(2, unit=100)) == ["failed"]
+    assert [statuses(project, n, loans(n, 500)) for n in (3, 4)] == [["failed"]] * 2
+    assert statuses(project, 4, loans(2), "in/02.csv") == []
+
+
 def test_erased_items_leave_the_baseline(project):
     project.define(STAGES, head=HEAD)
     checks_of(project, 1, loans(1, 100))
