@@ -23,6 +23,7 @@ COLUMNS = {
     "checking": "status_of_existing_checking_account",
     "months": "duration_in_month",
     "amount": "credit_amount",
+    "age": "age_in_years",
     "savings": "savings_account_and_bonds",
     "record": "credit_history",
     "outcome": "creditability",
@@ -51,8 +52,8 @@ def main(source):
         ]
     past, applications = cases[:700], cases[700:]
     answered = sorted(random.Random(1).sample(applications, 240), key=lambda case: case["id"])
-    write("past.csv", ["id", *COLUMNS], past)
-    write("applications.csv", ["id", "checking", "months", "amount"], applications)
+    write("past.csv", ["id", *(name for name in COLUMNS if name != "age")], past)
+    write("applications.csv", ["id", "checking", "months", "amount", "age"], applications)
     write("day2/bureau.csv", ["id", "savings", "record"], answered)
     write("outcomes.csv", ["id", "outcome"], applications)
 

@@ -112,18 +112,24 @@ def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
         return summary
     key = f"{slug(summary.decision)}-summary"
     create_markdown_artifact(_markdown(summary), key, f"Run {summary.run}")
+    if (challenger := summary.challenger) and challenger.problem:
+        payload = {"run": summary.run, "path": challenger.path, "problem": challenger.problem}
+        emit_event("threeway.challenger.failed", _resource(summary.decision), payload=payload)
     return summary
 
 
 def _emit_warnings(decision: str, checks: list[RunCheck]) -> None:
     """An event for each expectation that warned, on which an automation can act."""
-    resource = {
+    for check in checks:
+        if check.status == "warned":
+            emit_event("threeway.expectation.warned", _resource(decision), payload=check.public())
+
+
+def _resource(decision: str) -> dict[str, str]:
+    return {
         "prefect.resource.id": f"threeway.decision.{slug(decision)}",
         "prefect.resource.name": decision,
     }
-    for check in checks:
-        if check.status == "warned":
-            emit_event("threeway.expectation.warned", resource, payload=check.public())
 
 
 def _dask_client() -> type:

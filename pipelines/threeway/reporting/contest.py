@@ -63,6 +63,8 @@ def contest_gauges(contest: Contest) -> list[Gauge]:
             "Where one accepted and the other rejected, how often the challenger was right."
             f" So far it was for {right.count:,}, and the spec for {right.known - right.count:,}."
         )
+        if right.known < right.items and right.bounds.least <= 0.5 <= right.bounds.most:
+            meaning += f" The {right.items - right.known:,} unknown could settle it either way."
         reading = share_reading("the challenger", right)
         found.append(Gauge("Which was right", meaning, percent, [reading]))
     if contest.extra_loss:

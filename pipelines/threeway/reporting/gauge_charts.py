@@ -21,7 +21,11 @@ from threeway.reporting.style import (
 )
 
 BLUE, ORANGE = "#2f5f9e", "#d9730d"
-FOUND, BOUNDS, EXPECTED = "found, with its 95% interval", "bounds for all the items", "expected"
+FOUND, BOUNDS, EXPECTED = (
+    "found, with its 95% interval",
+    "bounds for all the items",
+    "expected for the known",
+)
 INTERVAL_LEGEND = {FOUND: BLUE, BOUNDS: GREY, EXPECTED: ORANGE}
 
 
@@ -64,12 +68,15 @@ def gauge_marks(gauge: Gauge) -> list[IntervalMark]:
     for one in gauge.readings:
         is_partial, texts = one.known < one.items, []
         if one.among_known:
-            among = f" among {one.known:,} known" if is_partial else ""
+            among = f" among {one.known:,}{' known' * is_partial}"
             if one.expected_among_known is not None:
                 among += f", expected {gauge.write(one.expected_among_known)}"
             texts.append(gauge.write(one.among_known.value) + among)
         if is_partial and one.bounds:
-            texts.append(f"{bounds_text(one.bounds, gauge.write)} among all {one.items:,}")
+            expected = "" if one.expected is None else f", expected {gauge.write(one.expected)}"
+            texts.append(
+                f"{bounds_text(one.bounds, gauge.write)} among all {one.items:,}{expected}"
+            )
         marks.append(
             IntervalMark(
                 f"{shortened(one.name)} · {'; '.join(texts) or 'too few to tell'}",
@@ -86,7 +93,10 @@ def interval_lanes(
     marks: Sequence[IntervalMark], title: str, written_as: str, line: float | None = None
 ) -> Chart:
     """One mark in each lane. `line` is a value to compare them all with."""
-    rows = [mark.row() | {"lane": lane} for lane, mark in enumerate(marks)]
+    rows = [
+        mark.row() | {"lane": lane} | ({} if mark.estimate else {"expected": None})
+        for lane, mark in enumerate(marks)
+    ]
     axis = {"format": written_as, "tickCount": 4, "grid": False}
 
     def at(field: str, end: str | None = None) -> Chart:
@@ -94,6 +104,7 @@ def interval_lanes(
         return place | ({"x2": {"field": end}} if end else {})
 
     layers = [
+        layer("rule", {"x": {"value": 0}, "x2": {"value": "width"}, "y": LANE}, color=GREY),
         *_having(rows, "least", layer("bar", at("least", "most"), color=GREY, size=18)),
         *_having(
             rows, "low", layer("rule", at("low", "high") | {"color": OWN_COLOUR}, strokeWidth=3)
@@ -105,7 +116,7 @@ def interval_lanes(
     ]
     if line is not None:
         fixed = {"transform": [{"calculate": str(line), "as": "line"}]}
-        layers.insert(0, _tick(at("line"), INK, strokeWidth=1) | fixed)
+        layers.insert(1, _tick(at("line"), INK, strokeWidth=1) | fixed)
     return lanes([mark.label for mark in marks], rows, *layers, WHOLE_LANE)
 
 

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 from threeway.monitoring.calibration import CalibrationBand
 from threeway.monitoring.estimates import Estimate, Extremes, OutcomeShare
-from threeway.monitoring.figures import RATES, Cohort, GroupingFigures, Monitoring
+from threeway.monitoring.figures import (
+    FEWEST_IN_REFERENCE,
+    RATES,
+    Cohort,
+    GroupingFigures,
+    Monitoring,
+)
 from threeway.monitoring.performance import Performance
 from threeway.monitoring.realised_loss import MeanLoss
 from threeway.reporting.page import PageTable
@@ -159,7 +165,10 @@ def grouping_lead(grouping: GroupingFigures) -> str:
         return (
             "No item has a value. Run the spec to store a new column; check it for a misspelt one."
         )
-    return f"Ratios are to the best-treated group, “{shortened(grouping.best_treated)}”."
+    has_small = any(group.items < FEWEST_IN_REFERENCE for group in grouping.groups)
+    has_large = any(group.items >= FEWEST_IN_REFERENCE for group in grouping.groups)
+    among = f" of {FEWEST_IN_REFERENCE} items or more" * (has_small and has_large)
+    return f"Ratios are to the best-treated group{among}, “{shortened(grouping.best_treated)}”."
 
 
 def drift_lead(found: Monitoring) -> str:

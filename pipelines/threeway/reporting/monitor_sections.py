@@ -197,8 +197,18 @@ def _group_drift(groups: Sequence[Cohort]) -> Figure:
 
 
 def _gauge(gauge: Gauge, heading: str, suffix: str = "") -> Figure:
+    if all(
+        not one.known and one.bounds == Extremes(0, 1) and one.expected is None
+        for one in gauge.readings
+    ):
+        nothing = " None of their outcomes is known, so it may be anything from 0% to 100%."
+        return Figure(gauge.title + suffix, gauge.meaning + nothing)
     marks, table = gauge_marks(gauge), gauge.table(heading)
-    shown = {FOUND: True, BOUNDS: gauge.has_unknown, EXPECTED: any(m.expected for m in marks)}
+    shown = {
+        FOUND: True,
+        BOUNDS: gauge.has_unknown,
+        EXPECTED: any(m.expected and m.estimate for m in marks),
+    }
     legend = {meaning: colour for meaning, colour in INTERVAL_LEGEND.items() if shown[meaning]}
     is_drawn = any(mark.estimate or mark.bounds for mark in marks)
     chart = interval_lanes(marks, "", _AXES[gauge.write]) if is_drawn else None
@@ -212,7 +222,7 @@ def _curve(stage: str, fit: Calibration) -> Figure:
         f"Calibration curve of stage {stage}",
         f"Items by their chance of {side}. Where the chances are right, the dots lie on the line.",
         calibration_curve(gauge_marks(gauge), side),
-        {m: c for m, c in INTERVAL_LEGEND.items() if m != BOUNDS or gauge.has_unknown},
+        {FOUND: BLUE} | ({BOUNDS: GREY} if gauge.has_unknown else {}),
         gauge.table(f"Chance of {side}"),
     )
 
@@ -241,9 +251,9 @@ def _contest(one: Contest, cohorts: Monitoring | None) -> Iterator[Figure]:
         {outcome: colour for outcome, (colour, _) in kinds.items()},
         contest.disagreements_table(one),
     )
+    yield from (_gauge(gauge, "Of") for gauge in contest.contest_gauges(one))
     if cohorts:
         yield _differing(cohorts)
-    yield from (_gauge(gauge, "Of") for gauge in contest.contest_gauges(one))
 
 
 def _differing(found: Monitoring) -> Figure:

@@ -1,8 +1,9 @@
 """The report's numbers, and the page that shows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from threeway.guards.attempts import StoppedAttempt
 from threeway.monitoring.figures import Monitoring
 from threeway.reporting import backlog, flow, losses, monitor_sections, results, scores, trend
 from threeway.reporting.outcomes import Realised
@@ -31,6 +32,7 @@ class Report:
     runs: list[trend.Period]
     outcomes: list[Realised]
     monitoring: Monitoring
+    stopped: StoppedAttempt | None  # the last attempt, if no run has decided since
 
 
 def page_of(report: Report) -> Page:
@@ -54,6 +56,8 @@ def page_of(report: Report) -> Page:
             trend.section(report.runs),
             *monitor_sections.sections(report.monitoring),
         ]
+    if report.stopped:
+        sections[0] = replace(sections[0], warnings=[" ".join(report.stopped.lines())])
     when = f"as of {report.as_of:%Y-%m-%d %H:%M} UTC"
     subtitle = f"{items:,} {'item' if items == 1 else 'items'}"
     subtitle += f" and {report.withdrawn:,} withdrawn" if report.withdrawn else ""

@@ -140,6 +140,8 @@ def figure(scores: Scores) -> Figure:
     caption = f"Items scored: {scores.scored:,}."
     if any(_differs(threshold) for threshold in scores.thresholds):
         caption += " A threshold that differs by item is drawn at its median, over its range."
+    if not scores.thresholds:
+        caption += " It has no thresholds on the score alone."
     if scores.beyond:
         caption += f" Off the scale, and counted in the end bars: {scores.beyond:,}."
     legend = {meaning: COLOURS[action] for action, meaning in _MEANINGS.items()}

@@ -9,7 +9,7 @@ from typing import Self
 from threeway.engine.steps import RunRequest
 from threeway.guards.results import RunStoppedError
 from threeway.options import LedgerBusyError, Resources
-from threeway.printing import counted
+from threeway.printing import counted, printable
 from threeway.service.news import tell
 from threeway.sources.connectors.file_readiness import UnfinishedFileError
 from threeway.specs import load_spec
@@ -63,6 +63,9 @@ def _carry_out(served: ServedSpec, flow_run: str) -> int:
     totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""
     events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
     tell(f"{served.decision}: {events}; seal {summary.seal}")
+    if (challenger := summary.challenger) and challenger.problem:
+        cause = printable(str(challenger.error))
+        tell(f"{served.decision}: the challenger {challenger.problem}: {cause}")
     return 0
 
 

@@ -93,6 +93,21 @@ def test_a_stopped_run_fails_its_flow_and_a_warning_is_an_event(project, prefect
     assert b"731.25" not in prefect_server.stored_bytes()
 
 
+def test_a_challenger_that_fails_is_an_event_without_its_cell(project, prefect_server):
+    head = HEAD.replace("decision d", "decision challenged")
+    learned = 'history past = file("past.csv") good when ok\n'
+    learned += SCREEN.replace("score", "rough(past, on: [kind], min_support: 1)")
+    project.write("next.3wd", head + learned)
+    project.write("past.csv", f"kind,ok\nx,{SECRET}\n")
+    project.define(SCREEN + 'challenger "next.3wd"', "id,score\na,0.5\n", head)
+    status, output, _ = finish(project.start("run", env=prefect_server.environment))
+    assert status == 0 and SECRET in output
+    wanted = {"event": {"name": ["threeway.challenger.failed"]}}
+    [event] = eventually(lambda: prefect_server.find("events", filter=wanted)["events"])
+    assert event["payload"] == {"run": 1, "path": "next.3wd", "problem": "could not be fitted"}
+    assert SECRET.encode() not in prefect_server.stored_bytes()
+
+
 def test_a_failure_tells_the_user_the_cell_and_the_server_only_the_step(project, prefect_server):
     define(project, "failing").write("items.csv", f"id,name,score\na,Al,{SECRET}\n")
     status, _, errors = finish(project.start("run", env=prefect_server.environment))

@@ -1,11 +1,13 @@
 """A challenger says what it would have said as the spec, and never costs a run."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import threeway
 from tests.support import HEAD, SCREEN, Project, day
+from tests.threeway.reporting.ledgers import report_of
 from tests.threeway.reporting.loans import loan_book
 
 NAMED = 'challenger "next.3wd"\n'
@@ -158,6 +160,19 @@ def test_items_that_it_cannot_decide_are_counted_apart(project):
     project.define(NAMED + SCREEN, "id,score,kind,other\na,1,x,7\nb,1,Y,1\nc,1,y,1\n").run()
     [contest] = threeway.monitor(project.spec).challengers
     assert (contest.failed, contest.undetermined, contest.compared) == (1, 1, 1)
+
+
+def test_a_reverted_run_leaves_every_figure_as_it_was(project):
+    loan_book(project, weeks=2, count=60)
+    before = threeway.monitor(project.spec)
+    project.write("next.3wd", always("accept"))
+    project.write("in/9.csv", "id,region,age,amount,risk\nnew,west,20,1,0.1\n")
+    project.run(on=25)
+    assert len(threeway.monitor(project.spec).challengers) == 2
+    threeway.revert(project.spec, to=2, reason="a bad export", by="desk")
+    after = threeway.monitor(project.spec)
+    assert replace(after, run=2, as_of=before.as_of) == before
+    assert [period.last_run for period in report_of(project).runs][:2] == [1, 2]
 
 
 def test_a_column_that_it_alone_lacks_is_named(project):

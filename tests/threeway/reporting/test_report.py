@@ -206,6 +206,13 @@ def test_backlog_ages_are_on_the_specs_own_scale(project, resolve, ages):
     assert (group.oldest, sum(group.ages.values())) == (waiting.oldest, waiting.count)
 
 
+def test_the_page_says_that_the_last_attempt_was_stopped(project):
+    project.define(SCREEN + "expect backlog = 0\n", TWO).run(on=1)
+    project.write("items.csv", "id,score\nc,0.5\n")
+    assert project.cli("run", "--as-of", day(2)).exit_code == 1
+    assert report_of(project).stopped and "2026-03-02 00:00 UTC, was stopped" in page_of(project)
+
+
 def test_many_runs_are_drawn_as_fewer_periods(project, monkeypatch):
     monkeypatch.setattr(trend, "_MOST_PERIODS", 2)
     for number in range(1, 6):
