@@ -9,6 +9,7 @@ from pydantic import Field, SerializeAsAny
 
 from threeway_core.evaluators.base import Evaluator
 from threeway_core.expression_sql.compiler import ExpressionCompiler
+from threeway_core.model.acceptance_terms import AcceptanceTerm, TermValue
 from threeway_core.model.decision_tables import TableDefinition
 from threeway_core.model.dialect import Dialect
 from threeway_core.model.expectations import Expectation
@@ -171,7 +172,9 @@ class SpecTest(Frozen):
     """A `test` block: a table of example items, with the decisions that they should get."""
 
     name: str
-    header: tuple[Column | Arrived | Literal["as_of", "waited", "expect", "expect_reason"], ...]
+    header: tuple[
+        Column | Arrived | TermValue | Literal["as_of", "waited", "expect", "expect_reason"], ...
+    ]
     rows: tuple[tuple[Value, ...], ...]
 
 
@@ -191,6 +194,7 @@ class Policy(Frozen):
     losses: dict[str, LossTable] = Field(default_factory=dict)
     stages: tuple[Stage, ...] = Field(min_length=1)
     resolve: tuple[Resolution, ...] = ()
+    terms: tuple[AcceptanceTerm, ...] = ()
     reconsider: bool = False
     retention: Retention | None = None
     expectations: tuple[Expectation, ...] = ()
@@ -223,7 +227,7 @@ class Policy(Frozen):
     def deciding_columns(self) -> list[Column]:
         """The columns of the items and the evidence that a decision can depend on."""
         amounts = (*self.losses.values(), *self.prices.values())
-        return self.reader.columns((self.stages, self.resolve, amounts))
+        return self.reader.columns((self.stages, self.resolve, amounts, self.terms))
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -236,7 +240,7 @@ class Policy(Frozen):
     @cached_property
     def spellings(self) -> dict[Column, tuple[str, ...]]:
         """What each text column is compared with, unless `column NAME: text` asks for exactness."""
-        parts = (self.stages, self.resolve, self.outputs, self.histories, self.outcomes)
+        parts = (self.stages, self.resolve, self.terms, self.outputs, self.histories, self.outcomes)
         amounts = (*self.losses.values(), *self.prices.values())
         texts = compared_texts(
             (parts, self.retention, self._weights, amounts, self.expectations), self.lets
@@ -248,7 +252,7 @@ class Policy(Frozen):
     def mentions(self) -> dict[Column, frozenset[str]]:
         """The texts, in lower case, that each column is compared with in any way."""
         parts = (self.stages, self.resolve, self.histories, self.outcomes, *self.losses.values())
-        return mentioned_texts((parts, self._weights), self.lets)
+        return mentioned_texts((parts, self._weights, self.terms), self.lets)
 
     @property
     def _weights(self) -> list[Attribute | None]:
@@ -260,8 +264,12 @@ class Policy(Frozen):
         return ExpressionCompiler(self.lets, self.types, null_causes, self.dialect)
 
     def replace(self, **changes: Any) -> "Policy":
-        """A changed copy. Unlike `model_copy`, it leaves the cached properties behind."""
+        """A changed copy. Unlike `model_copy`, it leaves the cached properties behind.
+
+        With other stages it has no terms, which may read the score of any of these.
+        """
         fields = {name: getattr(self, name) for name in Policy.model_fields}
+        fields |= {"terms": ()} if "stages" in changes else {}
         return Policy.model_construct(**fields | changes)
 
     def watching(self, inputs: Sequence[Input]) -> "Policy":
@@ -298,5 +306,5 @@ class Policy(Frozen):
     def _rules(self) -> tuple[object, ...]:
         links = [(evidence.name, evidence.key, evidence.on) for evidence in self.evidence]
         types = [self.types[column] for column in self.deciding_columns]
-        meaning = self.dialect, self.reconsider
+        meaning = self.dialect, self.reconsider, self.terms
         return links, types, self.lets, self.losses, self.prices, self.stages, self.resolve, meaning

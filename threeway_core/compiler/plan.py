@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from threeway_core import sql
+from threeway_core.compiler.acceptance_terms import compile_terms
 from threeway_core.compiler.exits import Exit, Exits
 from threeway_core.compiler.reasons import REASON, ReasonBinding, own_codes, tested_reason
 from threeway_core.compiler.stages import StageSql, compile_stage
@@ -28,6 +29,7 @@ class ResolutionSql:
     decision: str  # null where it does not apply or abstains
     reasons: dict[str, str]  # by decision
     notes: dict[str, str]
+    lacks_terms: str = "false"  # it would accept, but a term is unknown
 
 
 def resolution_slot(line: int) -> str:
@@ -38,8 +40,8 @@ def resolution_slot(line: int) -> str:
 class Plan:
     """The SQL that decides each row of `subjects`.
 
-    `outcome` gives a decision's columns. `stages` and `resolutions` give each step on the way,
-    and callers may compile more of what they want to know through `scope`.
+    `outcome` gives a decision's columns, with `terms` if the policy has any. `stages` and
+    `resolutions` give each step on the way, and callers may compile more through `scope`.
     """
 
     def __init__(
@@ -62,13 +64,17 @@ class Plan:
         self._passed_all = is_open
         self.chances = {stage.name: stage.chance for stage in self.stages if stage.chance}
         self.exits = Exits()
+        self.terms = compile_terms(self.scope, policy) if policy.terms else None
         self._staged_exit, self.staged = self._leave("stages", self._exit_from_stages())
         # Where the item stands for the next line of `resolve`.
         self._open_exit = self._staged_exit
         self._reason = self._bind_reason(self.staged["reason"])
         self.resolutions = [self._resolution(n, line) for n, line in enumerate(policy.resolve, 1)]
+        self._blocked_exit = self._exit_of_blocked_acceptance()
         self.exit, texts = self._leave("final", self._exit_from_resolve())
         self.outcome = texts | self._score_and_lacks()
+        if self.terms:
+            self.outcome["terms"] = sql.case([(f"{texts['decision']} = 'accept'", self.terms.json)])
 
     def select(self, columns: Mapping[str, str], keep: Iterable[str] = ()) -> str:
         """The query for `columns`, after the columns of `subjects` to `keep`."""
@@ -85,8 +91,20 @@ class Plan:
         return f"least({', '.join(coming)})" if coming else "NULL::TIMESTAMP"
 
     def has_cause(self, *causes: Cause) -> str:
-        """The condition that the stages deferred the item for one of `causes`. It is never null."""
-        return self.exits.has_cause(self._staged_exit, *causes)
+        """The condition that the stages or the terms defer the item for one of `causes`.
+
+        It is never null.
+        """
+        staged = self.exits.has_cause(self._staged_exit, *causes)
+        if not self._blocked_exit:
+            return staged
+        return f"({staged} OR coalesce({self.exits.has_cause(self._blocked_exit, *causes)}, false))"
+
+    def would_accept(self) -> str:
+        """The condition that a stage or `resolve` accepts the item, or would if it had terms."""
+        decisions = [s.decision for s in self.stages] + [line.decision for line in self.resolutions]
+        blocked = [line.lacks_terms for line in self.resolutions]
+        return sql.any_of([*(f"{decision} = 'accept'" for decision in decisions), *blocked])
 
     def _bind_reason(self, shown: str) -> ReasonBinding:
         """Gives `reason` its values for the lines of `resolve` that are compiled from now on."""
@@ -113,6 +131,10 @@ class Plan:
         stops = [f"{stage.exit} + {self.exits.add(*stage.exits) - 1}" for stage in self.stages]
         boundary = Exit("defer", last, Cause.BOUNDARY.text(), Cause.BOUNDARY)
         stops.append(self._unless_levels_unknown(str(self.exits.add(boundary))))
+        if self.terms:
+            accepting = (s for s in self.stages if any(e.decision == "accept" for e in s.exits))
+            holds = [(f"{s.decision} = 'accept'", self._held_for_terms(s.name)) for s in accepting]
+            stops.insert(0, sql.case(holds))
         if self.scope.null_causes.invalid:
             reason = Cause.INVALID.text(subjects.INVALID)
             held = self.exits.add(Exit("defer", first, reason, Cause.INVALID))
@@ -121,6 +143,23 @@ class Plan:
             left = self.exits.add(Exit(WITHDRAWN, self.policy.items.name, "'left its source'"))
             stops.insert(0, sql.case([(subjects.GONE, str(left))]))
         return f"coalesce({', '.join(stops)})"
+
+    def _held_for_terms(self, stage: str) -> str:
+        """The exit of an item that cannot be accepted, as a term is unknown; null for others."""
+        assert self.terms
+        return sql.case(
+            (hold.condition, str(self.exits.add(Exit("defer", stage, hold.reason, hold.cause))))
+            for hold in self.terms.holds
+        )
+
+    def _exit_of_blocked_acceptance(self) -> str | None:
+        """That exit, where the first line of `resolve` with an answer could not accept the item."""
+        if all(line.lacks_terms == "false" for line in self.resolutions):
+            return None
+        held, branches = self._held_for_terms(self.stages[-1].name), []
+        for line in self.resolutions:
+            branches += [(line.lacks_terms, held), (f"{line.decision} IS NOT NULL", "NULL")]
+        return self.scope.query.step("blocked", {"blocked": sql.case(branches)})[0]
 
     def _unless_levels_unknown(self, boundary: str) -> str:
         """The exit of an item that has passed every stage."""
@@ -160,6 +199,13 @@ class Plan:
         reason = scope.text(self._bound(line.because))
         is_due = sql.all_of([applies, self.exits.defers(self._staged_exit)])
         [decision] = scope.query.step("answer", {"decision": sql.case([(is_due, answer.decision)])})
+        notes, lacks_terms = answer.notes, "false"
+        if self.terms and line.strategy.settles:
+            unknown = self.terms.unknown
+            lacks_terms = f"coalesce({decision} = 'accept' AND {unknown} IS NOT NULL, false)"
+            notes = notes | {"cannot accept without": sql.case([(lacks_terms, unknown)])}
+            possible = sql.case([(f"NOT {lacks_terms}", decision)])
+            [decision] = scope.query.step("with terms", {"decision": possible})
         reasons = {"accept": scope.text(None) if weighs_item else reason, "reject": reason}
         if answer.unknown_levels:
             self._leave_boundary(is_due, answer.unknown_levels)
@@ -169,7 +215,8 @@ class Plan:
             applies,
             decision,
             reasons if line.strategy.settles else {},
-            answer.notes,
+            notes,
+            lacks_terms,
         )
 
     def _exit_from_resolve(self) -> str:
@@ -178,6 +225,9 @@ class Plan:
             for line in self.resolutions
             for action, reason in line.reasons.items()
         ]
+        if blocked := self._blocked_exit:  # an item that is held already keeps its reason
+            passed = self.exits.has_cause(self._open_exit, Cause.BOUNDARY, Cause.UNKNOWN_LEVEL)
+            settled.append((f"{blocked} IS NOT NULL AND {passed}", blocked))
         return sql.case(settled, self._open_exit)
 
     def _score_and_lacks(self) -> dict[str, str]:

@@ -42,6 +42,9 @@ def is_wanted(plan: Plan, evidence: str) -> str:
         for stage, compiled in pairs
         if evidence in evidence_in(plan.policy, _deciding_parts(plan.policy, stage))
     ]
+    for need in plan.terms.needs if plan.terms else ():
+        if evidence in evidence_in(plan.policy, need.expr):
+            uses.append(sql.all_of([plan.would_accept(), need.lacking]))
     return f"({sql.any_of(uses)} IS TRUE)"
 
 

@@ -79,6 +79,12 @@ class ExpressionCompiler:
         value = self._build.shown(self.term(expr))
         return f"({value})::DATE" if is_date else value
 
+    def as_shown(self, value: str, kind: ValueType) -> Term:
+        """The term for SQL that reads only `subjects`, and gives a value as `shown` does."""
+        if kind.is_time:
+            return self._build.from_local(Term(f"({value})::TIMESTAMP", TIMESTAMP, computed=False))
+        return Term(value, kind, computed=False)
+
     def used_lets(self) -> dict[str, str]:
         """The SQL that shows each `let` that has been compiled."""
         lets = ((let, term) for let, term in self._known.items() if isinstance(let, Let))

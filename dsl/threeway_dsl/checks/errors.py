@@ -143,7 +143,9 @@ def strays(policy: Policy, places: Places) -> Iterator[Diagnostic]:
                 label = policy.label(column)
                 absent = [policy.label(c) for c in columns if c not in test.header]
                 absent += [word for word in TEST_WORDS if word not in test.header]
-                dotted = (name for name in absent if fold(name).endswith(f".{fold(label)}"))
+                absent += [f"expect_{t.name}" for t in policy.terms if t.leaf not in test.header]
+                endings = f".{fold(label)}", f"expect_{fold(label)}"
+                dotted = (name for name in absent if fold(name).endswith(endings))
                 hint = suggestion(next(dotted, label), absent)
                 message = f"the spec does not read `{label}`, so this column changes nothing"
                 yield Diagnostic(places["heading", test.name, column], message, hint)

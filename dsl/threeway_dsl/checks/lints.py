@@ -7,7 +7,7 @@ from datetime import timedelta
 from threeway_core.compiler.variants import table_used, thresholds_of
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.constants import constant_values
-from threeway_core.model.expressions import Apply, Arrived, Constant, Context, Node
+from threeway_core.model.expressions import Apply, Arrived, Constant, Context, Node, Score
 from threeway_core.model.losses import cuts_of
 from threeway_core.model.spellings import compared_texts
 from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
@@ -37,6 +37,7 @@ def warnings_in(spec: Spec) -> list[Diagnostic]:
         *map(_unreachable, unreachable),
         *table_warnings(policy),
         *_lines_never_tried(policy),
+        *_scores_that_terms_lack(policy),
         *_unused_names(spec),
         *_texts_that_never_match(policy),
         *_endless_deferrals(policy, has_boundary),
@@ -97,7 +98,7 @@ def _lines_never_tried(policy: Policy) -> Iterator[_Warning]:
         if is_late or settled_after.get(None) == timedelta(0):
             message = "this line is unreachable: one before it has settled every item by then"
             yield ("resolution", number), message, "the lines are tried in order: move it up"
-        elif _is_outright(line) and not line.when:
+        elif _is_outright(line, policy) and not line.when:
             settled_after[line.since] = wait
 
 
@@ -109,8 +110,26 @@ def _is_no_shorter(wait: timedelta | Months, other: timedelta | Months) -> bool:
     return least >= (timedelta(31 * other.count) if isinstance(other, Months) else other)
 
 
-def _is_outright(line: Resolution) -> bool:
-    return isinstance(line.strategy, Accept | Reject)
+def _is_outright(line: Resolution, policy: Policy) -> bool:
+    """Whether it settles every item. `accept` does not, where a term may be unknown."""
+    may_lack_terms = any(policy.reader.needs(t.expr) for t in policy.terms if not t.is_optional)
+    return isinstance(line.strategy, Reject if may_lack_terms else Accept | Reject)
+
+
+def _scores_that_terms_lack(policy: Policy) -> Iterator[_Warning]:
+    names = [stage.name for stage in policy.stages]
+    accepting = (
+        stage.name
+        for stage in policy.stages
+        if isinstance(stage, ScoredStage) or any(rule.action == "accept" for rule in stage.rules)
+    )
+    first = next(accepting, names[-1])
+    for term in policy.terms:
+        for leaf in () if term.is_optional else policy.reader.needs(term.expr):
+            if isinstance(leaf, Score) and names.index(first) < names.index(leaf.stage):
+                score = policy.label(leaf)
+                message = f"an item that `{first}` accepts has no `{score}`, so it would be held"
+                yield ("term", term.name), message, f"give it a value, as in `coalesce({score}, …)`"
 
 
 def _unused_names(spec: Spec) -> Iterator[_Warning]:
@@ -119,6 +138,7 @@ def _unused_names(spec: Spec) -> Iterator[_Warning]:
     parts = (
         policy.stages,
         policy.resolve,
+        policy.terms,
         policy.outputs,
         policy.groupings,
         policy.retention,
@@ -173,7 +193,9 @@ def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]
     rules = [rule for s in policy.stages if isinstance(s, RuleStage) for rule in s.rules]
     defers = has_boundary or any(rule.action == "defer" for rule in rules)
     counts_days = Context(name="waited") in policy.reader.leaves(policy.stages)
-    has_end = any(_is_outright(line) or not line.strategy.settles for line in policy.resolve)
+    has_end = any(
+        _is_outright(line, policy) or not line.strategy.settles for line in policy.resolve
+    )
     if has_end or counts_days:
         return
     endings = '`review()`, or a deadline such as `after 30 days: reject because "EXPIRED"`'

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 
-from threeway_core.compiler.purchases import first_readers, priced_ahead
+from threeway_core.compiler.purchases import evidence_in, first_readers, priced_ahead
 from threeway_core.compiler.variants import thresholds_of
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.policy import Policy
@@ -17,8 +17,9 @@ def price_errors(policy: Policy, places: Mapping[Hashable, Span]) -> Iterator[Di
             if not isinstance(value, float) or value < 0:
                 message = f"the price of `{name}` is {'unknown' if value is None else 'below 0'}"
                 yield Diagnostic(places["costs", name], message, "write what one row of it costs")
+    used = [*first_readers(policy), *evidence_in(policy, policy.terms)]
     for number, output in enumerate(policy.outputs, 1):
-        if output.requests and output.requests not in first_readers(policy):
+        if output.requests and output.requests not in used:
             message = f"no stage decides by `{output.requests}`, so it would never be ordered"
             yield Diagnostic(places["output", number], message, "read it in a stage")
     for position, stage in enumerate(policy.stages):

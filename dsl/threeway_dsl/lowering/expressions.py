@@ -65,6 +65,7 @@ class Lowering:
     names: Declarations
     inference: Inference
     context: Mapping[str, ValueType] = field(default_factory=lambda: CLOCK)
+    terms: Mapping[str, Typed] = field(default_factory=dict)  # that can be read, by folded name
     history: str | None = None  # the history whose columns bare names are, inside `good when`
     patterns: list[tuple[Value, Span]] = field(default_factory=list)  # to check in one query
 
@@ -159,6 +160,8 @@ class Lowering:
 
     def _reference(self, first: Token, second: Token | None, at: Span) -> Typed:
         if second is None:
+            if term := self.terms.get(fold(unquoted(first))):
+                return replace(term, at=at)
             if found := self.names.find(first, "let"):
                 return self._let(found[1], at)
             if (word := first.casefold()) in self.context:  # backticks always mean a column

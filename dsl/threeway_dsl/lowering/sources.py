@@ -7,6 +7,7 @@ from lark import Token
 
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.constants import is_time_format
+from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.model.expressions import Apply, Column, Constant, Context, Node, Score
 from threeway_core.model.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
 from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcomes, Output
@@ -154,6 +155,8 @@ def require_only_columns(lowering: Lowering, part: object, at: Syntax) -> None:
 def read_output(lowering: Lowering, node: Syntax) -> Output:
     """The destination, filter and extra columns of an `output` statement."""
     sort, call, when, extra = parts(node)
+    if sort and not isinstance(sort, Token):  # it lists deferred items, which have no terms
+        lowering = replace(lowering, terms={})
     output = Output(
         destination=read_kind(lowering, call, DESTINATIONS, "output"),
         changes=isinstance(sort, Token),
@@ -162,6 +165,10 @@ def read_output(lowering: Lowering, node: Syntax) -> Output:
     )
     if sort and not output.changes:
         output = _as_requests(lowering, output, sort, when)
+    for one, written in zip(output.extra, parts(extra) if extra else (), strict=True):
+        if isinstance(one.expr, TermValue):
+            hint = f"for the item's own column, write `{lowering.names.items}.{one.label}`"
+            raise SourceError(written, f"every output has the term `{one.label}` already", hint)
     target = output.destination
     if options := target.model_fields_set - {"path", "name"}:
         raise SourceError(call, f"an output has no option `{min(options)}`")

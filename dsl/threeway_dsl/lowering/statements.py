@@ -18,6 +18,7 @@ from threeway_dsl.diagnostics import (
     UndefinedNameError,
     span_of,
 )
+from threeway_dsl.lowering.acceptance_terms import TermsBlock
 from threeway_dsl.lowering.decision_tables import as_let, read_table
 from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
@@ -81,6 +82,8 @@ class Statements:
         name = self._each("decision", lambda _, node: read_decision(node))
         losses = self._each_named("losses", partial(read_losses, findings=self._findings))
         stages = [stage for stage in self._stages() if stage]
+        key = facts[0].key if facts else ()
+        block = TermsBlock(self._lowering, self._by_kind["terms"], key, self._findings)
         fields: dict[str, object] = {
             "prices": dict(filter(None, self._each_named("evidence", read_price))),
             "histories": self._each_named("history", read_history),
@@ -91,11 +94,13 @@ class Statements:
             "reconsider": bool(self._by_kind["reconsider"]),
             "expectations": self._each("expect", read_expectation),
             "retention": next(iter(self._each("retain", read_retention)), None),
-            "outputs": self._each("output", read_output),
+            "outputs": self._each("output", lambda _, node: read_output(block.lowering, node)),
             "schedules": self._each("schedule", read_schedule),
         }
         self._lowering.finish(self._findings)
         fields["tables"] = self._tables()
+        self.names.terms = block.settled()
+        fields["terms"] = list(self.names.terms.values())
         fields["tests"] = self._each("test", partial(read_test, findings=self._findings))
         self._lowering.finish(self._findings)
         fields |= {"inputs": self._inputs()} | self._monitoring()
@@ -134,6 +139,7 @@ class Statements:
             "evidence",
             "stage",
             "resolve",
+            "terms",
             "timezone",
             "retain",
             "challenger",

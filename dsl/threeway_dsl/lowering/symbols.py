@@ -6,6 +6,7 @@ from typing import Literal
 from lark import Token
 
 from threeway_core.errors import suggestion
+from threeway_core.model.acceptance_terms import AcceptanceTerm
 from threeway_core.model.dialect import Dialect
 from threeway_core.model.expressions import Column, DependencyAnalyzer, Node
 from threeway_core.values import ValueType, fold
@@ -40,6 +41,7 @@ class Declarations:
         self.dialect = Dialect()
         self.items = ""
         self.lets: dict[str, Node] = {}
+        self.terms: dict[str, AcceptanceTerm] = {}  # by folded name, once their types are settled
         self.reader = DependencyAnalyzer({})
         self.let_types: dict[str, TypeVariable] = {}
         self.score_types: dict[str, TypeVariable] = {}

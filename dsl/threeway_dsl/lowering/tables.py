@@ -4,6 +4,7 @@ from typing import Any
 
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.operations import CONSTANT_TYPES
+from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.model.expressions import Arrived, Column, Constant, Node, Value
 from threeway_core.model.losses import LossTable
 from threeway_core.policy import SpecTest
@@ -16,6 +17,7 @@ from threeway_core.values import (
     TEXT,
     TIMESTAMP,
     ValueType,
+    fold,
 )
 from threeway_dsl.diagnostics import Findings, SourceError, Syntax, UndefinedNameError, span_of
 from threeway_dsl.formatting.unparse import unparse_value
@@ -100,6 +102,10 @@ def _word(cell: Syntax) -> str | None:
 def _heading(lowering: Lowering, cell: Syntax) -> Any:
     if _word(cell) in TEST_WORDS:
         return _word(cell)
+    if _word(cell):
+        before, _, name = fold(unquoted(parts(cell)[0])).partition("expect_")
+        if not before and name in lowering.names.terms:
+            return lowering.names.terms[name].leaf
     heading = lowering.expr(cell)
     if not isinstance(heading, Column | Arrived):
         hint = "it is a column of the items or the evidence, `arrived(…)`, `waited` or `as_of`"
@@ -107,7 +113,7 @@ def _heading(lowering: Lowering, cell: Syntax) -> Any:
     return heading
 
 
-def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> Value:
+def _cell(lowering: Lowering, heading: Node | str, cell: Syntax) -> Value:
     if heading == "expect":
         expected = _word(cell) or lowering.constant(cell)
         if expected not in DECISIONS:
@@ -119,6 +125,8 @@ def _cell(lowering: Lowering, heading: Column | Arrived | str, cell: Syntax) -> 
         wanted = TEST_WORDS[heading]
     elif isinstance(heading, Column):
         wanted = lowering.names.type_of(heading)
+    elif isinstance(heading, TermValue):
+        wanted = lowering.names.terms[fold(heading.name)].type
     if wanted.sql == "VARCHAR" and cell.data in ("number", "keyword", "negative"):
         return _as_written(lowering, cell, wanted)
     try:

@@ -10,10 +10,10 @@ from threeway_dsl.parsing.parser import MAX_BYTES, is_too_large, parse_tree
 
 _MOST_TRIES = 30
 _BRACKETS = re.compile(r'''"""[\s\S]*?"""|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|#.*|[][(){}\n]''')
-_OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|test)\b")
+_OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|terms|test)\b")
 _STATEMENT = re.compile(
-    r"(?i)\s*(resolve|reconsider|(decision|items|evidence|history|outcomes|column|let|losses|stage"
-    r"|retain|expect|monitor|challenger"
+    r"(?i)\s*(resolve|reconsider|terms\s*\{|(decision|items|evidence|history|outcomes|column|let"
+    r"|losses|stage|retain|expect|monitor|challenger"
     r"|include|table|timezone|output|schedule|test)\s+[^\s|])"
 )
 

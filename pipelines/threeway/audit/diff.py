@@ -1,12 +1,23 @@
 """Decides the ledger's items under another spec, and counts what would change."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from threeway.engine.committed import standing_commitments
 from threeway.engine.decision_queries import earlier_decisions, with_waits_resumed
 from threeway.engine.holds import IS_HELD
 from threeway.engine.provenance import Provenance
-from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, input_schema, schema
+from threeway.ledger import (
+    Inputs,
+    Ledger,
+    PastRuns,
+    RunRecord,
+    input_schema,
+    schema,
+    terms_differ,
+    terms_in,
+    terms_of,
+)
 from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
@@ -23,7 +34,7 @@ from threeway_core.model.causes import Cause
 from threeway_core.model.sources import within
 from threeway_core.policy import Policy
 from threeway_core.sql.pipeline import over
-from threeway_core.values import fold
+from threeway_core.values import TEXT, fold
 from threeway_dsl import Spec
 
 _MOST_EXAMPLES = 5
@@ -48,6 +59,7 @@ class Diff:
 
     changes: list[Change]
     unchanged: int
+    other_terms: int  # of the unchanged: acceptances for which this spec computes other terms
     undetermined: int  # they need a column that the ledger has not stored for them
     answered: int  # by a person, whose answer stands under any spec
     expected_loss: float | None
@@ -100,9 +112,11 @@ def compare_decisions(
     fitter.fit_committed(ledger.database, [asked], answered, inputs.null_causes)
     plan = Plan(policy, fitter.models, inputs.null_causes)
     items = sum(ledger.latest().totals.values()) + ledger.latest().withdrawn
-    rows = ledger.database.rows(_grouped(plan, asked))
-    newcomers = f"SELECT *, 'new' AS previous FROM ({inputs.of_new_items(last.as_of)})"
-    added = ledger.database.rows(_grouped(plan, newcomers)) if trial else []
+    sealed = terms_of(ledger.latest())
+    rows = ledger.database.rows(_grouped(plan, asked, sealed))
+    newcomers = f"""SELECT *, 'new' AS previous, NULL::VARCHAR AS previous_terms
+        FROM ({inputs.of_new_items(last.as_of)})"""
+    added = ledger.database.rows(_grouped(plan, newcomers, sealed)) if trial else []
     for _, to, _, examples, *_ in rows + added:
         if to == ERROR:
             hint = "a chance is outside 0 to 1, or two regions overlap"
@@ -114,6 +128,7 @@ def compare_decisions(
     return Diff(
         changes=[Change(*row[:5]) for row in changed + added if row[1]],
         unchanged=sum(count for was, to, count, *_ in rows if was == to),
+        other_terms=sum(row[6] for row in rows if row[0] == row[1] == "accept"),
         undetermined=undetermined,
         answered=items - sum(count for _, _, count, *_ in rows),
         expected_loss=sum(losses) if losses else None,
@@ -142,7 +157,7 @@ def _fitter(spec: Spec, past: PastRuns, last: RunRecord, sources: Overrides | No
 
 
 def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord, has_news: str) -> str:
-    subjects = inputs.of(earlier_decisions(_EVERY_RUN, _IS_UNANSWERED), last.as_of)
+    subjects = inputs.of(earlier_decisions(_EVERY_RUN, _IS_UNANSWERED, with_terms=True), last.as_of)
     return with_waits_resumed(
         f"SELECT * REPLACE ({has_news} AS has_news) FROM ({subjects})", policy, _EVERY_RUN
     )
@@ -150,7 +165,7 @@ def _as_reconsidered(inputs: Inputs, policy: Policy, last: RunRecord, has_news: 
 
 def _as_decided(inputs: Inputs, policy: Policy, last: RunRecord, trial: int | None) -> str:
     def events(at_last_run: str) -> str:
-        return f"""(SELECT now.item, now.decision AS previous,
+        return f"""(SELECT now.item, now.decision AS previous, now.terms AS previous_terms,
             CASE WHEN {at_last_run} THEN {trial or last.run} ELSE now.run END AS run,
             CASE WHEN now.decision = 'defer'
                 THEN greatest({sql.literal(last.as_of)}, now.decided_at)
@@ -176,10 +191,14 @@ def _as_decided(inputs: Inputs, policy: Policy, last: RunRecord, trial: int | No
     return inputs.decided_on(events(f"{is_current} OR {lacking}"))
 
 
-def _grouped(plan: Plan, items: str) -> str:
+def _grouped(plan: Plan, items: str, sealed: Iterable[str]) -> str:
     decision, at_stake = plan.outcome["decision"], stakes(plan)
     is_known = f"NOT {plan.has_cause(Cause.NOT_SEEN)}"
+    # As text, since the spec may give a term another type than the ledger has.
+    names = dict.fromkeys(map(fold, [*sealed, *terms_in(plan.policy)]), TEXT)
+    terms = plan.outcome.get("terms", "NULL::VARCHAR")
     columns = {
+        "has_other_terms": terms_differ(names, terms, "previous_terms"),
         "next": sql.case([(is_known, decision)]),
         "key": f"concat_ws(', ', {', '.join(schema.key_columns(len(plan.policy.items.key)))})",
         "loss": f"({at_stake.of(decision)}) - ({at_stake.of('previous')})"
@@ -187,6 +206,6 @@ def _grouped(plan: Plan, items: str) -> str:
         else "NULL::DOUBLE",
     }
     return f"""SELECT previous, next, count(*), arg_min(key, item, {_MOST_EXAMPLES}),
-            fsum(loss), count(*) - count(loss)
+            fsum(loss), count(*) - count(loss), count(*) FILTER (has_other_terms)
         FROM ({over(items, plan.select(columns, keep=["item", "previous"]))})
         GROUP BY previous, next ORDER BY previous, next"""

@@ -1,8 +1,10 @@
 """Works through one item's events, and what would settle it if it is deferred."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import compress
 from typing import Any
 
 from threeway.audit.trace import StageTrace, StrategyTrace, TableTrace, Trace, trace
@@ -14,14 +16,17 @@ from threeway.ledger import (
     Ledger,
     PastRuns,
     RunRecord,
+    is_set_by_hand,
     keys_from,
     require_items,
     schema,
+    term_columns,
+    terms_of,
 )
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
-from threeway_core.values import WITHDRAWN
+from threeway_core.values import WITHDRAWN, fold
 
 DISTANCE = "distance to "  # starts the notes that say how far a score is from a threshold
 
@@ -40,6 +45,8 @@ class Event:
     waiting_for: str | None
     previous: str | None
     deferred_since: datetime | None
+    terms: dict[str, Any]  # of an acceptance, as they were sealed
+    terms_by_hand: list[str]  # those that a person set
     kind: str  # of the run
     by: str | None  # the person, for a review or a reopening
     spec_sha256: str
@@ -95,6 +102,7 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
             earlier = _standing(ledger, events)
             since = (earlier.deferred_since if earlier else None) or resumed.get(row["event"])
             traced = None if record.kind == REVERT else _Tracer(past, deciding, item, since).trace()
+        row |= _terms(ledger, row["terms"], record)
         events.append(_event(row, record, traced, ledger.lineage.is_reverted(record.run)))
     last, outlook = _standing(ledger, events), None
     if last and last.decision == "defer":
@@ -113,6 +121,16 @@ def _while_held(outlook: Outlook) -> Outlook:
     """Neither data nor a deadline settles an item that is held for a person."""
     idle = replace(outlook, next_run_would=None, next_deadline=None, deadlines=[])
     return replace(idle, in_review_queue=True, held_for_review=True)
+
+
+def _terms(ledger: Ledger, stored: str | None, record: RunRecord) -> dict[str, Any]:
+    if stored is None:
+        return {"terms": {}, "terms_by_hand": []}
+    keys, text = json.loads(stored), sql.literal(stored)
+    types = {name: kind for name, kind in terms_of(record).items() if fold(name) in keys}
+    [values] = ledger.database.records(f"SELECT {sql.select_list(term_columns(types, text))}")
+    [flags] = ledger.database.rows(f"SELECT {', '.join(is_set_by_hand(n, text) for n in types)}")
+    return {"terms": values, "terms_by_hand": list(compress(types, flags))}
 
 
 class _Tracer:

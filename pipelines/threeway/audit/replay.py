@@ -4,7 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from threeway.engine.decision_queries import DecisionQueries, earlier_decisions
-from threeway.ledger import REVERT, Ledger, PastRuns, RunRecord, item_keys, revert_events, schema
+from threeway.engine.review_terms import ReviewTerms
+from threeway.ledger import (
+    REVERT,
+    Ledger,
+    PastRuns,
+    RunRecord,
+    item_keys,
+    revert_events,
+    schema,
+    term_columns,
+    terms_of,
+)
+from threeway_core import sql
 from threeway_core.errors import ThreewayError
 
 _COMPARED = (
@@ -49,8 +61,10 @@ def replay_runs(ledger: Ledger, run: int | None) -> Replay:
     past = PastRuns(ledger)
     for record in records:
         with ledger.whole_history() if record.kind == REVERT else ledger.as_after(record.run):
-            stored = _comparable(f"FROM {schema.events_with_text()} WHERE run = {record.run}")
-            again = _comparable(_recomputed(past, record))
+            stored = _comparable(
+                f"FROM {schema.events_with_text()} WHERE run = {record.run}", record
+            )
+            again = _comparable(_recomputed(past, record), record)
             # Joining millions of events is slow, so first see whether there is anything to find.
             sums = [_checksum(ledger, events) for events in (stored, again)]
             replayed += sums[0][0]
@@ -64,19 +78,25 @@ def _recomputed(past: PastRuns, record: RunRecord) -> str:
     if record.kind == REVERT:
         return revert_events(past.ledger, record)
     if record.kind != "run":
-        # A person's answer is an input. All that follows from it is what it replaced.
+        # A person's answer is an input. What follows from it is what it replaced, and its terms.
         answers = (
             f"SELECT * EXCLUDE previous FROM {schema.events_with_text()} WHERE run = {record.run}"
         )
-        return f"FROM ({answers}) JOIN {earlier_decisions(record.run)} USING (item)"
+        events = f"FROM ({answers}) JOIN {earlier_decisions(record.run)} USING (item)"
+        has_terms = record.kind == "review" and terms_of(record)
+        return ReviewTerms(past, record).recomputed(events) if has_terms else events
     queries = DecisionQueries(past, past.policy(record), record, past.models(record))
-    if queries.last is None:
-        return queries.new_items()
-    return f"({queries.new_items()}) UNION ALL BY NAME ({queries.older_items()})"
+    events = queries.new_items()
+    if queries.last:
+        events = f"({events}) UNION ALL BY NAME ({queries.older_items()})"
+    has_dropped_terms = terms_of(record) and not queries.plan.terms
+    return f"SELECT *, NULL::VARCHAR AS terms FROM ({events})" if has_dropped_terms else events
 
 
-def _comparable(events: str) -> str:
-    fields = ", ".join(f"{name}: {name}" for name in _COMPARED)
+def _comparable(events: str, record: RunRecord) -> str:
+    terms = {f"terms.{name}": value for name, value in term_columns(terms_of(record)).items()}
+    compared = {name: name for name in _COMPARED} | terms
+    fields = ", ".join(f"{sql.identifier(name)}: {value}" for name, value in compared.items())
     return f"(SELECT item, {{{fields}}} AS event FROM ({events}))"
 
 

@@ -1,6 +1,6 @@
 """Follows one item through a plan, keeping every step on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -85,6 +85,8 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
         plan.staged["decision"],
     ]
     wanted.append(plan.outcome["decision"])
+    wanted.append(plan.staged["reason"])
+    wanted += [plan.terms.unknown] if plan.terms else []
     for stage in plan.stages:
         wanted += [stage.reached, stage.guard, stage.decision, stage.reason, *stage.notes.values()]
         wanted += [stage.score.sql] if stage.score else []
@@ -109,6 +111,11 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
         for stage in plan.stages
         if found[stage.reached]
     ]
+    if plan.terms and stages and stages[-1].outcome == "accepted" and found[plan.terms.unknown]:
+        notes = stages[-1].notes | {"cannot accept without": found[plan.terms.unknown]}
+        stages[-1] = replace(
+            stages[-1], outcome="held", reason=found[plan.staged["reason"]], notes=notes
+        )
     strategies: list[StrategyTrace] = []
     for written, line in zip(policy.resolve, plan.resolutions, strict=True):
         if found[plan.staged["decision"]] == "defer" and not any(s.decision for s in strategies):

@@ -1,9 +1,9 @@
 """Puts the rows of a spec's tests through its plan."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from threeway.audit.trace import Trace, trace
@@ -16,6 +16,7 @@ from threeway_core.model.causes import Cause
 from threeway_core.model.expressions import Arrived, Value
 from threeway_core.model.kinds import Model
 from threeway_core.policy import Policy, RuleStage
+from threeway_core.rounding import slack
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.sql.zones import local
@@ -36,12 +37,14 @@ class SpecTestRow:
     decision: str
     decided_by: str
     reason: str | None
+    wrong_terms: dict[str, Any]  # what came out, for each that is not as expected
 
     @property
     def has_passed(self) -> bool:
-        """Whether the decision is as expected, and the reason too if one is expected."""
+        """Whether the decision is as expected, and the reason and the terms too if any are."""
         reason = self.cells.get("expect_reason", self.reason)
-        return (self.cells["expect"], reason) == (self.decision, self.reason)
+        is_decided_so = (self.cells["expect"], reason) == (self.decision, self.reason)
+        return is_decided_so and not self.wrong_terms
 
 
 class SpecTestRun:
@@ -62,10 +65,16 @@ class SpecTestRun:
         targets = _targets(self._plan)
         hits = [sql.case([(is_hit, str(place))]) for place, is_hit in enumerate(targets.values())]
         columns = {name: self._plan.outcome[name] for name in ("decision", "decided_by", "reason")}
-        decide = self._plan.select(columns | {"hits": f"[{', '.join(hits)}]"}, keep=["trial"])
+        columns["hits"] = f"[{', '.join(hits)}]"
+        for name, value in self._plan.terms.values.items() if self._plan.terms else ():
+            columns[f"term {name}"] = sql.case([(f"{columns['decision']} = 'accept'", value)])
+        decide = self._plan.select(columns, keep=["trial"])
         results = sorted(database.rows(over(f"FROM {self._table}", decide)))
         self.all = [
-            SpecTestRow(*row, *result[1:4]) for row, result in zip(rows, results, strict=True)
+            SpecTestRow(
+                *row, result[1], result[2], result[3], _wrong_terms(policy, row[2], result[5:])
+            )
+            for row, result in zip(rows, results, strict=True)
         ]
         reached = {place for result in results for place in result[4]}
         self.unreached = [target for place, target in enumerate(targets) if place not in reached]
@@ -75,6 +84,23 @@ class SpecTestRun:
         if self.all[place].decision == ERROR:
             return None  # its reason says all that there is to say
         return trace(self._database, self._plan, f"FROM {self._table} WHERE trial = {place:d}")
+
+
+def _wrong_terms(policy: Policy, cells: dict[Any, Value], found: Sequence[Any]) -> dict[str, Any]:
+    return {
+        term.name: value
+        for term, value in zip(policy.terms, found, strict=True)
+        if term.leaf in cells and not _is_as_expected(value, cells[term.leaf], policy)
+    }
+
+
+def _is_as_expected(value: object, cell: Value, policy: Policy) -> bool:
+    if isinstance(value, float) and isinstance(cell, float):
+        return abs(value - cell) <= slack(cell)
+    if isinstance(value, date) and isinstance(cell, str):
+        time = local(utc(cell, policy.dialect.timezone), policy.dialect.timezone)
+        return value == (time.replace(tzinfo=None) if isinstance(value, datetime) else time.date())
+    return value == cell
 
 
 def _subjects(policy: Policy, rows: list[dict[Any, Value]], as_of: datetime) -> str:

@@ -38,6 +38,8 @@ def _lines(result: "Diff") -> Iterator[str]:
     ]
     yield from table(("change", "items", "expected loss", "for example"), rows)
     yield f"{counted(result.changed, 'item')} would change, and {result.unchanged:,} would not."
+    if result.other_terms:
+        yield f"Accepted either way, but on other terms: {result.other_terms:,}."
     if result.new_items:
         yield f"--source would bring {counted(result.new_items, 'new item')}."
     if result.expected_loss is not None:

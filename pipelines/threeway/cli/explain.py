@@ -7,7 +7,7 @@ import click
 
 import threeway
 from threeway.cli import options
-from threeway.cli.traces import because, trace_lines
+from threeway.cli.traces import because, exact_text, trace_lines
 from threeway.printing import cell_text, show
 
 if TYPE_CHECKING:
@@ -50,9 +50,11 @@ def _event_lines(event: "Event") -> Iterator[str]:
     settings = "".join(f" --set {name}={value}" for name, value in event.settings.items())
     yield f"  spec {event.spec_sha256[:12]}{settings}"
     for name, value in event.values.items():
-        exact = repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)
-        yield f"  {name} = {'null' if value is None else exact}"
+        yield f"  {name} = {exact_text(value)}"
     yield from (f"  {line}" for line in trace_lines(event))
+    for name, value in event.terms.items():
+        by_hand = ", set by hand" if name in event.terms_by_hand else ""
+        yield f"  term {name} = {exact_text(value)}{by_hand}"
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:

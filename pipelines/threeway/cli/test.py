@@ -9,7 +9,7 @@ import click
 
 import threeway
 from threeway.cli import options
-from threeway.cli.traces import because, trace_lines
+from threeway.cli.traces import because, exact_text, trace_lines
 from threeway.printing import cell_text, counted, show
 
 if TYPE_CHECKING:
@@ -61,9 +61,12 @@ def _failure_lines(failure: "Failure") -> Iterator[str]:
     yield f'{failure.path}:{failure.line}: failed{under}: "{failure.test}"'
     yield f"  row       {', '.join(f'{name} = {cell}' for name, cell in failure.row.items())}"
     is_only_reason = failure.expected == failure.decision and not failure.expected_reason
+    is_only_reason &= not failure.terms
+    expected = "".join(f", {name} = {cell}" for name, cell in failure.expected_terms.items())
+    got = "".join(f", {name} = {exact_text(value)}" for name, value in failure.terms.items())
     reason = " with no reason" if is_only_reason else because(failure.expected_reason)
-    yield f"  expected  {failure.expected}{reason}"
-    yield f"  got       {failure.decision} by {failure.decided_by}{because(failure.reason)}"
+    yield f"  expected  {failure.expected}{reason}{expected}"
+    yield f"  got       {failure.decision} by {failure.decided_by}{because(failure.reason)}{got}"
     for index, line in enumerate(_why_lines(failure.why, failure.row) if failure.why else ()):
         yield f"  {'' if index else 'why':<10}{line}"
 

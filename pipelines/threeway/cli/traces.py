@@ -38,3 +38,10 @@ def _notes(notes: dict[str, Any]) -> Iterator[str]:
     for label, value in notes.items():
         if not label.startswith("distance to"):
             yield f"    {label}{'' if label[-1] in '<=>' else ':'} {cell_text(value)}"
+
+
+def exact_text(value: object) -> str:
+    """A value with all its digits, or `null`."""
+    if value is None:
+        return "null"
+    return repr(value).removesuffix(".0") if isinstance(value, float) else cell_text(value)

@@ -35,6 +35,6 @@ def review(
     if not by.strip():
         raise ThreewayError("say who is answering, with --by NAME")
     with manual_run("review", spec, ledger, settings, as_of, by, resources, force) as transaction:
-        found = read_answers(transaction.ledger, transaction.record.key_names, answers, encoding)
+        found = read_answers(transaction.ledger, transaction.spec.policy, answers, encoding)
         recorded, overridden = record_answers(transaction, found, override)
         return Reviewed(**vars(commit(transaction)), recorded=recorded, overridden=overridden)

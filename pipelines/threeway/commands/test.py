@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from threeway.audit.trace import Trace
 from threeway.authoring.spec_tests import SpecTestRow, SpecTestRun, Target
@@ -11,6 +12,7 @@ from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, decision_files, load_spec
 from threeway.training.fitting import fit_models
+from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.sql.database import Database
 from threeway_dsl import Spec, SpecError
 from threeway_dsl.checks.lints import stray_test_columns
@@ -21,7 +23,7 @@ _MOST_TRACES = 20
 
 @dataclass(frozen=True)
 class Failure:
-    """A row of a test that did not get the decision or the reason that it expects."""
+    """A row of a test that did not get the decision, the reason or the terms that it expects."""
 
     spec: str
     test: str
@@ -33,6 +35,8 @@ class Failure:
     decision: str
     decided_by: str
     reason: str | None
+    expected_terms: dict[str, str]  # those that came out otherwise, as a spec writes them
+    terms: dict[str, Any]  # what came out for those
     why: Trace | None  # for the first few
 
 
@@ -138,6 +142,7 @@ def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
             value
         )
         for name, value in cells.items()
+        if not isinstance(name, TermValue)
     }
     place = spec.places["test", case.test, case.number]
     return Failure(
@@ -151,6 +156,8 @@ def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
         case.decision,
         case.decided_by,
         case.reason,
+        {name: unparse_value(cells[TermValue(name=name)]) for name in case.wrong_terms},
+        case.wrong_terms,
         why,
     )
 

@@ -5,7 +5,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from threeway.engine.holds import IS_HELD
-from threeway.ledger import Inputs, PastRuns, RunRecord, absent_sources, schema
+from threeway.ledger import (
+    Inputs,
+    PastRuns,
+    RunRecord,
+    absent_sources,
+    schema,
+    terms_differ,
+    terms_of,
+)
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.verdicts import Verdicts
@@ -23,10 +31,11 @@ _AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
 Apply = Callable[[str, str], str]
 
 
-def earlier_decisions(run: int, where: str = "true") -> str:
+def earlier_decisions(run: int, where: str = "true", with_terms: bool = False) -> str:
     """What stood before a run, under names that leave the plan its own."""
+    terms = ", terms AS previous_terms" * with_terms
     return f"""(SELECT item, decision AS previous, decided_by AS previous_by,
-        reason AS previous_reason, deferred_since
+        reason AS previous_reason, deferred_since{terms}
         FROM {schema.current_decisions(run - 1)} WHERE {where})"""
 
 
@@ -76,6 +85,7 @@ class DecisionQueries:
         self._clock_reopens = policy.reconsider and _AS_OF in reads
         self.last = last = past.ledger.last_run("run", before=record.run)
         self._models = models
+        self._reconsidered_terms = terms_of(record) if policy.reconsider else {}
         self._is_edited = last is not None and _rules_differ(past, last, record, policy)
         self.rules_changed = self._is_edited or (
             last is not None
@@ -104,6 +114,9 @@ class DecisionQueries:
         is_news = f"""touched OR {outcome["decision"]} != previous
             OR {outcome["decided_by"]} != previous_by
             OR {outcome["reason"]} IS DISTINCT FROM previous_reason"""
+        if types := self._reconsidered_terms:
+            terms = outcome.get("terms", "NULL::VARCHAR")
+            is_news += f" OR {terms_differ(types, terms, 'previous_terms')}"
         is_news = f"({is_news}) AND NOT {self._is_undetermined()}"
         if self.inputs.null_causes.gone:  # an item that a rule withdrew keeps its reason
             is_news += f" AND NOT (previous = 'withdrawn' AND {GONE})"
@@ -129,7 +142,8 @@ class DecisionQueries:
 
     def _subjects(self, among: str) -> str:
         policy, record = self._policy, self._record
-        standing = earlier_decisions(record.run, sql.all_of([is_open(policy), among]))
+        where = sql.all_of([is_open(policy), among])
+        standing = earlier_decisions(record.run, where, bool(self._reconsidered_terms))
         subjects = f"FROM ({self.inputs.of(standing, record.as_of)})"
         if not self.rules_changed:
             is_stale = "previous != 'withdrawn'" if self._clock_reopens else "previous = 'defer'"
@@ -156,7 +170,8 @@ class DecisionQueries:
         is_upgraded = self.last and self.last.program_version != self._record.program_version
         if self._is_edited or self._clock_reopens or is_upgraded:
             return "true"
-        reads = policy.reader.leaves((policy.stages, policy.resolve, tuple(policy.losses.values())))
+        parts = policy.stages, policy.resolve, policy.terms, tuple(policy.losses.values())
+        reads = policy.reader.leaves(parts)
         if self.rules_changed and (policy.reconsider or self._tells_absent_from_empty(reads)):
             return "true"
         deferred = ["decided_by = 'review'"]  # reopened

@@ -228,14 +228,14 @@ class Run(ExitStack):
     def decide(self) -> None:
         """Append the run's events, computed here or on a cluster."""
         transaction, database = self._transaction, self._ledger.database
-        apply = self._apply
+        apply, with_terms = self._apply, bool(self._policy.terms)
         queries = DecisionQueries(self._past, self._policy, transaction.record, self._fitter.models)
         transaction.record.sql_sha256 = transaction.keep(queries.sql)
         self._inputs, self._touched_but_left, self._undetermined = queries.inputs, 0, 0
         if transaction.previous:
             database.run(f"CREATE TEMP TABLE touched AS FROM {queries.inputs.touched_items()}")
             among = queries.may_change("touched")
-            transaction.add_later_events(queries.older_items(among, apply))
+            transaction.add_later_events(queries.older_items(among, apply), with_terms)
             if undetermined := queries.undetermined_items(among):
                 self._undetermined = database.value(f"SELECT count(*) FROM ({undetermined})")
             run = transaction.number
@@ -250,7 +250,8 @@ class Run(ExitStack):
         if first:
             items = range(first, last + 1)
             apply = over if self._ledger.storage.is_spread(items) else apply
-            transaction.add_first_events(partial(queries.new_items_in_order, apply=apply), items)
+            decide = partial(queries.new_items_in_order, apply=apply)
+            transaction.add_first_events(decide, items, with_terms)
         meaning = queries.verdicts.meaning
         self._tally = transaction.tally(lambda one: self._verdicts.setdefault(one, meaning(one)))
         if any(decision == ERROR for _, decision, _, _ in self._tally):

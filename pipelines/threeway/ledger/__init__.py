@@ -8,7 +8,7 @@ relations given here into its own SQL, and runs that on `Ledger.database`.
   leaving `writing` without a commit undoes it.
 - Store inputs: `Ingestion` stores a source's rows, and `record_state` how the source was found.
 - Read decisions: `current_decisions`, `log` and the other functions of `schema` give relations.
-  `public_view` gives a public view as an Arrow table.
+  `public_view` gives a public view as an Arrow table. `term_columns` reads an event's `terms`.
 - Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
 - Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
 - Erase: `erase_keys`, `erase_items` and `readmit_keys`.
@@ -68,6 +68,13 @@ if TYPE_CHECKING:
     )
     from threeway.ledger.storage import Workers, WrittenFile
     from threeway.ledger.stored_reasons import has_stored_cause, with_tested_reason
+    from threeway.ledger.stored_terms import (
+        is_set_by_hand,
+        term_columns,
+        terms_differ,
+        terms_in,
+        terms_of,
+    )
     from threeway.ledger.stored_views import public_view
     from threeway.ledger.transaction import RunTransaction
     from threeway.ledger.verification import RUNS_TABLE, Breach, BrokenChainError, Chain
@@ -114,6 +121,7 @@ __all__ = [
     "has_stored_cause",
     "input_schema",
     "is_large",
+    "is_set_by_hand",
     "item_keys",
     "key_columns",
     "keys_from",
@@ -139,6 +147,10 @@ __all__ = [
     "scratch_path",
     "sha256_of",
     "standing_events",
+    "term_columns",
+    "terms_differ",
+    "terms_in",
+    "terms_of",
     "with_tested_reason",
     "write_parquet",
     "writing",
@@ -191,6 +203,7 @@ _EXPORTS = {
     ],
     "storage": ["Workers", "WrittenFile"],
     "stored_reasons": ["has_stored_cause", "with_tested_reason"],
+    "stored_terms": ["is_set_by_hand", "term_columns", "terms_differ", "terms_in", "terms_of"],
     "stored_views": ["public_view"],
     "transaction": ["RunTransaction"],
     "verification": ["Breach", "BrokenChainError", "Chain", "RUNS_TABLE"],

@@ -12,6 +12,7 @@ from threeway.ledger.facts import ITEMS, VersionedInput, input_schema, item_keys
 from threeway.ledger.file import Ledger
 from threeway.ledger.lineage import Gap
 from threeway.ledger.records import REVERT, RunRecord
+from threeway.ledger.stored_terms import terms_differ, terms_of
 from threeway.ledger.transaction import RunTransaction
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -24,7 +25,7 @@ _TEXTS = "decision, decided_by, waiting_for"
 
 @dataclass(frozen=True)
 class Correction:
-    """The items that a revert moves from one decision to another."""
+    """The items that a revert moves from one decision to another, or to other terms."""
 
     from_: str
     to: str
@@ -56,9 +57,9 @@ def revert_to(transaction: RunTransaction, to: int, reason: str, keep_answers: b
     with ledger.whole_history():
         events = database.temp_table(revert_events(ledger, record))
         stored = _with_verdicts(transaction, events)
-        transaction.add_later_events(f"FROM {stored} WHERE NOT is_answer")
+        transaction.add_later_events(f"FROM {stored} WHERE NOT is_answer", with_terms=True)
         about["passed_events"] = [target.last_event + 1, record.last_event + 1]
-        transaction.add_later_events(f"FROM {stored} WHERE is_answer")
+        transaction.add_later_events(f"FROM {stored} WHERE is_answer", with_terms=True)
         [counts] = database.rows(
             f"""SELECT count(*) FILTER (NOT stays), count(*) FILTER (is_answer),
                 (SELECT count(DISTINCT item) FROM {schema.all_events()} WHERE {_is_of(dropped)})
@@ -128,7 +129,7 @@ def revert_events(ledger: Ledger, revert: RunRecord) -> str:
                 {sql.literal(about["reason"])} AS reason
             FROM stood ANTI JOIN target USING (item) ANTI JOIN kept USING (item))
         SELECT item, now.decision, now.decided_by, now.reason, now.score, now.waiting_for,
-            now.deferred_since AS deferred_earlier,
+            now.deferred_since AS deferred_earlier, now.terms, stood.terms AS previous_terms,
             coalesce(stood.decision, '{WITHDRAWN}') AS previous,
             coalesce(is_kept, false) AS is_answer, stood.item IS NOT NULL AS had_stood,
             target.item IS NOT NULL AS was_known, is_answer OR was_known AS stays
@@ -151,11 +152,13 @@ def _is_of(runs: Iterable[int]) -> str:
 
 def _corrections(transaction: RunTransaction, events: str) -> list[Correction]:
     ledger, keys = transaction.ledger, schema.key_columns(len(transaction.record.key_names))
+    has_other_terms = terms_differ(terms_of(transaction.record), "terms", "previous_terms")
     rows = ledger.database.rows(
         f"""SELECT previous, decision, count(*),
             arg_min(concat_ws(', ', {", ".join(keys)}), item, {_MOST_EXAMPLES})
         FROM {events} JOIN {item_keys(ledger, len(keys))} USING (item)
-        WHERE decision != previous GROUP BY previous, decision ORDER BY previous, decision"""
+        WHERE decision != previous OR {has_other_terms}
+        GROUP BY previous, decision ORDER BY previous, decision"""
     )
     return [Correction(*row) for row in rows]
 
@@ -167,11 +170,14 @@ def _with_verdicts(transaction: RunTransaction, events: str) -> str:
         f"""SELECT row_number() OVER (ORDER BY {_TEXTS}) AS verdict, *
         FROM (SELECT DISTINCT {_TEXTS} FROM {events})"""
     )
-    ledger.database.run(
-        f"INSERT INTO ledger_verdicts BY NAME SELECT {transaction.number} AS run, * FROM {verdicts}"
-    )
-    return f"""(SELECT *, reason AS detail FROM {events}
+    numbered = f"""(SELECT *, reason AS detail FROM {events}
         JOIN (SELECT verdict, [{_TEXTS}] AS texts FROM {verdicts}) ON texts = [{_TEXTS}])"""
+    ledger.database.run(
+        f"""INSERT INTO ledger_verdicts BY NAME
+        SELECT DISTINCT {transaction.number} AS run, {schema.STORED_VERDICT}, {_TEXTS}
+        FROM {numbered} ORDER BY ALL"""
+    )
+    return numbered
 
 
 def _keep_items(transaction: RunTransaction, items: str) -> None:

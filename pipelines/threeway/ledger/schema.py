@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from threeway.ledger.stored_terms import TermTypes, term_columns
 from threeway_core import sql
 from threeway_core.policy import DECISION_COLUMNS
 
@@ -13,6 +14,15 @@ FORMAT_VERSION = 2
 
 FIRST_EVENTS, LATER_EVENTS = "ledger_first_events", "ledger_later_events"
 _EVENT = "run INTEGER, event BIGINT, item BIGINT, verdict BIGINT, detail VARCHAR, score DOUBLE"
+
+# An event with terms has its `verdict` negated, and their JSON as the first line of its `detail`.
+# So they are written in the same pass as the event, and a spec without terms pays for no column.
+STORED_VERDICT = "CASE WHEN terms IS NULL THEN verdict ELSE -verdict END AS verdict"
+STORED_WITH_TERMS = f"""{STORED_VERDICT},
+    CASE WHEN terms IS NULL THEN detail ELSE concat_ws(chr(10), terms, detail) END AS detail"""
+OWN_REASON = """CASE WHEN verdict > 0 THEN detail
+    WHEN contains(detail, chr(10)) THEN substr(detail, instr(detail, chr(10)) + 1) END"""
+_TERMS = "CASE WHEN verdict < 0 THEN split_part(detail, chr(10), 1) END"
 
 TABLES = {
     "ledger_format": "run INTEGER, version INTEGER, decision VARCHAR, key_columns INTEGER",
@@ -130,17 +140,19 @@ def requests() -> str:
 
 
 def events_with_text(events: str = EVENTS) -> str:
-    """Events with the texts of their verdicts."""
+    """Events with the texts of their verdicts, and their `terms` as JSON."""
     return f"""(SELECT run, event, item, decision, previous, decided_by,
-        coalesce(detail, reason) AS reason, score, waiting_for, deferred_earlier
+        coalesce({OWN_REASON}, reason) AS reason, score, waiting_for, deferred_earlier,
+        {_TERMS} AS terms
     FROM {events} JOIN ledger_verdicts USING (run, verdict))"""
 
 
 def log(events: str = EVENTS) -> str:
-    """Events with their times: `item`, then the columns of a decision."""
+    """Events with their times: `item`, then the columns of a decision, then `terms`."""
     return f"""(SELECT item, decision, decided_by, reason, score, waiting_for,
         previous, event, run, as_of AS decided_at,
-        CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since
+        CASE WHEN decision = 'defer' THEN coalesce(deferred_earlier, as_of) END AS deferred_since,
+        terms
     FROM {events_with_text(events)} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
 
 
@@ -168,10 +180,15 @@ def public_keys(names: Sequence[str]) -> dict[str, str]:
 
 
 def views(
-    key_names: Sequence[str], keys: str, lineage: "Lineage", version: int = FORMAT_VERSION
+    key_names: Sequence[str],
+    keys: str,
+    terms: TermTypes,
+    lineage: "Lineage",
+    version: int = FORMAT_VERSION,
 ) -> dict[str, str]:
     """The public views over the whole history, given the relation of each `item` and its key."""
     columns = f"{sql.select_list(public_keys(key_names))}, {', '.join(DECISION_COLUMNS)}"
+    columns += f", {sql.select_list(term_columns(terms))}" if terms else ""
     added = f", coalesce(withdrawn, 0) AS withdrawn, NOT {lineage.has_run} AS reverted"
     standing = latest_events(lineage.has_event)
     return {

@@ -14,7 +14,7 @@ from threeway_core.values import TEXT
 _IMITATIONS = f"""SELECT event FROM {schema.EVENTS} JOIN ledger_verdicts USING (run, verdict)
     WHERE (reason = {Cause.HELD.text()} OR decided_by = 'review' OR decision != 'defer'
         OR detail = {Cause.BOUNDARY.text()})
-    AND regexp_full_match(detail, {sql.literal(BUILT_IN)})"""
+    AND regexp_full_match({schema.OWN_REASON}, {sql.literal(BUILT_IN)})"""
 
 
 def has_stored_cause(event: str, reason: str, *causes: Cause) -> str:

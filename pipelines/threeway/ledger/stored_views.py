@@ -1,7 +1,7 @@
 """The views that other clients read: their rows, and whether they are what they should be."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 import duckdb
@@ -9,6 +9,8 @@ import duckdb
 from threeway.ledger import schema
 from threeway.ledger.facts import item_keys
 from threeway.ledger.file import Ledger
+from threeway.ledger.records import RunRecord
+from threeway.ledger.stored_terms import terms_of
 from threeway.sources.parts import path_literal
 from threeway_core import sql
 
@@ -21,15 +23,17 @@ _SEGMENT_PATH = re.compile(r"'((?:[^']|'')*)[/\\](\d+-\w+-[0-9a-f]{16}\.parquet)
 def public_view(ledger: Ledger, name: Literal["decisions", "decision_log"]) -> "pa.Table":
     """The rows of a public view, in the order of their events, wherever the ledger now is."""
     with ledger.whole_history():
-        query = f"FROM ({public_views(ledger, ledger.latest().key_names)[name]}) ORDER BY event"
+        query = f"FROM ({public_views(ledger, ledger.latest())[name]}) ORDER BY event"
         return ledger.database.connection.sql(query).to_arrow_table()
 
 
-def public_views(ledger: Ledger, key_names: Sequence[str]) -> dict[str, str]:
-    """The query of each public view. Other clients run them on the whole history."""
+def public_views(ledger: Ledger, record: RunRecord) -> dict[str, str]:
+    """The query of each public view at a run. Other clients run them on the whole history."""
     with ledger.whole_history():
-        keys = item_keys(ledger, len(key_names))
-    return schema.views(key_names, keys, ledger.lineage_of(), ledger.version)
+        keys = item_keys(ledger, len(record.key_names))
+    return schema.views(
+        record.key_names, keys, terms_of(record), ledger.lineage_of(), ledger.version
+    )
 
 
 class StoredViews:
@@ -37,7 +41,7 @@ class StoredViews:
 
     def __init__(self, ledger: Ledger) -> None:
         self._database = database = ledger.database
-        public = public_views(ledger, ledger.latest().key_names)
+        public = public_views(ledger, ledger.latest())
         self._expected = {name: f"expected_{name}" for name in public}
         for name, query in public.items():
             database.run(f"CREATE OR REPLACE TEMP VIEW {self._expected[name]} AS {query}")

@@ -11,7 +11,9 @@ from threeway.ledger import migrations, schema
 from threeway.ledger.digests import row_digests
 from threeway.ledger.file import Ledger
 from threeway.ledger.records import REVERT, RunKind, RunRecord, seal_of, sha256_of
+from threeway.ledger.stored_terms import terms_of
 from threeway.ledger.stored_views import public_views
+from threeway.ledger.term_edits import terms_after
 from threeway.options import LONGEST_LEAD, clock
 from threeway.version import VERSION
 from threeway_core import sql
@@ -54,6 +56,8 @@ class RunTransaction:
         if previous:
             record.accept, record.reject, record.defer = previous.totals.values()
             record.withdrawn, record.last_event = previous.withdrawn, previous.last_event
+        if terms := terms_after(ledger, previous, spec):
+            record.details["terms"] = terms
         if previous and record.as_of < previous.clock and kind != REVERT:
             raise ThreewayError(
                 f"this run's time, {record.as_of} UTC, is earlier than"
@@ -97,26 +101,30 @@ class RunTransaction:
             self.ledger.append("ledger_texts", [(self.number, sha256, text)])
         return sha256
 
-    def add_first_events(self, decide: Callable[[range], str], items: range) -> None:
+    def add_first_events(
+        self, decide: Callable[[range], str], items: range, with_terms: bool = False
+    ) -> None:
         """Append the events of new items, which take their numbers from the items'.
 
         For some of them, `decide` gives a query for `item`, `verdict`, `detail` and `score`, in the
-        order of `item`. A repeated row leaves a gap in the numbers.
+        order of `item`, and for `terms` too if it is `with_terms`. A repeated row leaves a gap in
+        the numbers.
         """
 
         def events(share: range) -> str:
-            return self._events(decide(share), f"item - {items.start - 1}")
+            return self._events(decide(share), f"item - {items.start - 1}", with_terms)
 
         self.record.events += self.ledger.storage.append_numbered(
             schema.FIRST_EVENTS, events, items
         )
         self.record.last_event += len(items)
 
-    def add_later_events(self, query: str) -> None:
+    def add_later_events(self, query: str, with_terms: bool = False) -> None:
         """Append events of known items. These also have `previous` and `deferred_earlier`."""
         events = self._events(
             f"FROM ({query}) ORDER BY item",
             "row_number() OVER (ORDER BY item)",
+            with_terms,
             "previous",
             "deferred_earlier",
         )
@@ -128,8 +136,9 @@ class RunTransaction:
         """Append rows to one of `schema.ITEM_TABLES`, from its columns after `run`; count them."""
         return self.ledger.storage.append(table, f"SELECT {self.number}, * FROM ({query})")
 
-    def _events(self, query: str, number: str, *more: str) -> str:
-        columns = ", ".join(["item, verdict, detail, score", *more])
+    def _events(self, query: str, number: str, with_terms: bool, *more: str) -> str:
+        texts = schema.STORED_WITH_TERMS if with_terms else "verdict, detail"
+        columns = ", ".join([f"item, {texts}, score", *more])
         event = f"{self.record.last_event} + {number}"
         return f"SELECT {self.number} AS run, {event} AS event, {columns} FROM ({query})"
 
@@ -142,7 +151,7 @@ class RunTransaction:
             f"""SELECT verdict, previous, count(*) FROM {schema.EVENTS}
             WHERE run = {self.number} GROUP BY ALL ORDER BY ALL"""
         )
-        texts = {verdict: meaning(verdict) for verdict, *_ in groups}
+        texts = {verdict: meaning(abs(verdict)) for verdict, *_ in groups}
         self.ledger.append("ledger_verdicts", [(self.number, v, *texts[v]) for v in texts])
         tally = [(texts[v][1], texts[v][0], previous, events) for v, previous, events in groups]
         for _, decision, previous, events in tally:
@@ -161,7 +170,8 @@ class RunTransaction:
         ledger, record = self.ledger, self.record
         has_layout = ledger.database.rows(f"FROM ledger_layouts WHERE run = {self.number}")
         is_rekeyed = not self.previous or self.previous.key_names != record.key_names
-        if has_layout or is_rekeyed or self._migrates or record.kind == REVERT:
+        has_new_terms = terms_of(record) != terms_of(self.previous)
+        if has_layout or is_rekeyed or has_new_terms or self._migrates or record.kind == REVERT:
             self.create_views()
         self._digest(sealed_tables(ledger))
         ledger.storage.pack(ledger.large_tables(), self.number)
@@ -172,8 +182,8 @@ class RunTransaction:
         ledger.append("ledger_runs", [list(record.to_row().values())])
 
     def create_views(self) -> None:
-        """Define the public views, under this run's names for the key."""
-        for name, query in public_views(self.ledger, self.record.key_names).items():
+        """Define the public views, under this run's names for the key and the terms."""
+        for name, query in public_views(self.ledger, self.record).items():
             self.ledger.database.run(f"CREATE OR REPLACE VIEW {sql.identifier(name)} AS {query}")
 
     def _digest(self, tables: Sequence[str]) -> None:

@@ -160,7 +160,7 @@ class Ownership:
             policy = transaction.spec.policy
             for output in policy.outputs:
                 if Destination.of(destination.folder, output, destination.run) == destination:
-                    yield column_names(policy, output)
+                    yield column_names(policy, output, transaction.record)
         yield from _columns_written(self._ledger, destination, before=transaction.number)
 
     def _unmarked_owner(self) -> Path | None:
@@ -190,10 +190,11 @@ def _columns_written(
     past = PastRuns(ledger)
     with ledger.whole_history():  # a reverted run wrote its outputs all the same
         records = [one for one in ledger.spec_changes(with_settings=False) if one.run < before]
-    for policy in map(past.policy, records):
+    for record in records:
+        policy = past.policy(record)
         for output in policy.outputs:
             if Destination.of(destination.folder, output, 0).series == destination.series:
-                yield column_names(policy, output)
+                yield column_names(policy, output, record)
 
 
 def adopt(transaction: RunTransaction, destinations: list[Destination]) -> None:

@@ -18,12 +18,16 @@ from threeway.ledger import (
     absences,
     input_schema,
     schema,
+    term_columns,
+    terms_in,
     with_tested_reason,
 )
 from threeway_core import sql
+from threeway_core.compiler.acceptance_terms import provide_terms
 from threeway_core.errors import ThreewayError
 from threeway_core.expression_sql.compiler import ExpressionCompiler, lets_in
 from threeway_core.expression_sql.terms import Term
+from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.model.expressions import Arrived, Attribute, Column, Context, Node
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.policy import DECISION_COLUMNS, Policy
@@ -33,7 +37,9 @@ from threeway_core.values import TEXT, fold
 
 def decision_scope(policy: Policy, null_causes: NullCauses = NO_NULL_CAUSES) -> ExpressionCompiler:
     """A compiler for an output's expressions, which may read the columns of a decision."""
-    return provide_decision(policy.scope(null_causes))
+    scope = policy.scope(null_causes)
+    provide_terms(scope, policy, term_columns(terms_in(policy)))
+    return provide_decision(scope)
 
 
 def provide_decision(scope: ExpressionCompiler) -> ExpressionCompiler:
@@ -45,7 +51,8 @@ def provide_decision(scope: ExpressionCompiler) -> ExpressionCompiler:
 
 def is_of_decision(leaf: object) -> bool:
     """Whether something that an expression reads is a column of a decision."""
-    return isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS
+    is_built_in = isinstance(leaf, Context) and leaf.name in DECISION_COLUMNS
+    return is_built_in or isinstance(leaf, TermValue)
 
 
 def is_wanted(scope: ExpressionCompiler, policy: Policy, when: Node | None) -> str:
@@ -219,6 +226,8 @@ def _can_compute(then: Policy, today: Policy, expr: Node) -> bool:
         _lets_read(then, expr) <= set(then.lets)
         and _sources(then, expr) <= {feed.name for feed in then.facts}
         and set(then.reader.columns(expr)) <= set(then.columns)
+        and {name for name in _names_in(expr) if isinstance(name, TermValue)}
+        <= {term.leaf for term in then.terms}
     ):
         return False
     old, new = decision_scope(then), decision_scope(today)

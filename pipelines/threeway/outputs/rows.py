@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 from functools import partial
 
-from threeway.ledger import REVERT, Inputs, RunTransaction, item_keys, schema
+from threeway.ledger import (
+    REVERT,
+    Inputs,
+    RunRecord,
+    RunTransaction,
+    item_keys,
+    schema,
+    term_columns,
+    terms_differ,
+    terms_of,
+)
 from threeway.outputs.corrections import correction_rows
 from threeway.outputs.past_values import PastValues, decision_scope, is_of_decision, is_wanted
 from threeway_core import sql
@@ -18,8 +28,7 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
     """A query for an output's rows, in the order of the items, once the run is sealed."""
     events = schema.current_decisions()
     if output.changes:
-        is_change = f"run = {transaction.number} AND decision IS DISTINCT FROM previous"
-        events = f"(FROM {schema.log()} WHERE {is_change})"
+        events = _changes(transaction)
     if output.requests:
         ordered = f"""SELECT item FROM {schema.requests()}
             WHERE run = {transaction.number} AND evidence = {sql.literal(fold(output.requests))}"""
@@ -40,7 +49,8 @@ def _rows(transaction: RunTransaction, output: Output, events: str) -> str:
         subjects, null_causes = inputs.decided_on(events), inputs.null_causes
         if output.requests:  # an order is of today, however long the item has waited
             subjects = inputs.of(events, transaction.record.as_of)
-    scope, columns = decision_scope(policy, null_causes), _own_columns(policy, output)
+    scope = decision_scope(policy, null_causes)
+    columns = _own_columns(policy, output, transaction.record)
     shown = named_beside(columns, output.extra)
     columns |= {name: scope.shown(one.expr) for name, one in shown.items()}
     columns |= {":item": "item", ":wanted": is_wanted(scope, policy, output.when)}
@@ -50,9 +60,22 @@ def _rows(transaction: RunTransaction, output: Output, events: str) -> str:
     return rows
 
 
-def column_names(policy: Policy, output: Output) -> list[str]:
-    """An output's headings, in order."""
-    columns = _own_columns(policy, output)
+def _changes(transaction: RunTransaction) -> str:
+    """The events of a run that changed an item's decision, or its terms."""
+    record, previous = transaction.record, transaction.previous
+    is_change = "decision IS DISTINCT FROM previous"
+    if previous and (types := terms_of(record)):
+        stood = f"run < {record.run} AND {transaction.ledger.lineage_of(previous.run).has_event}"
+        is_change += f""" OR item IN (SELECT item FROM {schema.log()} now
+            JOIN {schema.latest_events(stood)} earlier USING (item)
+            WHERE now.run = {record.run} AND now.previous = 'accept'
+                AND {terms_differ(types, "now.terms", "earlier.terms")})"""
+    return f"(FROM {schema.log()} WHERE run = {record.run} AND ({is_change}))"
+
+
+def column_names(policy: Policy, output: Output, record: RunRecord) -> list[str]:
+    """An output's headings at a run, in order."""
+    columns = _own_columns(policy, output, record)
     return [*columns, *named_beside(columns, output.extra)]
 
 
@@ -68,7 +91,7 @@ def named_beside(taken: Iterable[str], attributes: Iterable[Attribute]) -> dict[
     return named
 
 
-def _own_columns(policy: Policy, output: Output) -> dict[str, str]:
+def _own_columns(policy: Policy, output: Output, record: RunRecord) -> dict[str, str]:
     """An order goes to an outsider, so it says nothing of the decision."""
-    names = () if output.requests else DECISION_COLUMNS
-    return schema.public_keys(policy.items.key) | {name: name for name in names}
+    decision = {name: name for name in DECISION_COLUMNS} | term_columns(terms_of(record))
+    return schema.public_keys(policy.items.key) | ({} if output.requests else decision)

@@ -1,10 +1,11 @@
 """Reads reviewers' answers, matches each to its item, and checks and records them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from threeway.ledger import Ledger, RunTransaction, item_keys, schema
+from threeway.engine.review_terms import PROPOSED, ReviewTerms, answer_fields
+from threeway.ledger import Ledger, PastRuns, RunTransaction, item_keys, schema, terms_of
 from threeway.outputs.exports import unguarded
 from threeway.reviews.manual_runs import add_answers
 from threeway.sources.deduplicate import Deduplication
@@ -12,7 +13,9 @@ from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
 from threeway_core.errors import DataError
 from threeway_core.model.sources import File
-from threeway_core.values import KEY, NUMBER, TEXT
+from threeway_core.policy import Policy
+from threeway_core.sql import zones
+from threeway_core.values import KEY, NUMBER, TEXT, fold
 
 _ANSWER_FIELDS = (
     Field("decision", TEXT, "answer", "decision"),
@@ -20,6 +23,7 @@ _ANSWER_FIELDS = (
     Field("event", NUMBER, "seen_event", "event", optional=True),
 )
 _SPELLINGS = "('accept', 'accepted', 'reject', 'rejected')"
+_ACCEPTS = "answer = 'accept'"
 _IS_COMMITTED = "decision != 'defer'"
 _HAS_CHANGED = "coalesce(seen_event != event, false)"
 _OVERRIDES = f"({_IS_COMMITTED} OR {_HAS_CHANGED})"
@@ -51,7 +55,7 @@ class Answers:
 
 
 def read_answers(
-    ledger: Ledger, key_names: list[str], given: object, encoding: str | None = None
+    ledger: Ledger, policy: Policy, given: object, encoding: str | None = None
 ) -> Answers:
     """Read answers from a path, a DataFrame or an Arrow table, and match them to items."""
     database = ledger.database
@@ -61,20 +65,22 @@ def read_answers(
         )  # the ledger knows the keys
     except ValueError:
         raise DataError(f"there is no encoding called `{encoding}`") from None
-    origins = SourceResolver(database, Path(), {"answers": given}).origins(
+    origins = SourceResolver(database, Path(), {"answers": given}, policy.dialect.timezone).origins(
         "answers", source, required=True
     )
     key = [
         Field(name, KEY, column, name, required=True)
-        for name, column in schema.public_keys(key_names).items()
+        for name, column in schema.public_keys(policy.items.key).items()
     ]
-    rows = Rows(database, origins, source, [*key, *_ANSWER_FIELDS])
+    terms = answer_fields(policy).values()
+    rows = Rows(database, origins, source, [*key, *_ANSWER_FIELDS, *terms])
     if not rows.has_header:
         raise DataError(f"{origins[0].label} is empty")
     table = rows.to_table()
     database.run(f"DELETE FROM {table} WHERE answer IS NULL")
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".csv", ".tsv"):
         texts = [*(field.sql for field in key), "answer_reason"]
+        texts += [field.sql for field in terms if field.type == TEXT]
         database.run(f"UPDATE {table} SET {', '.join(f'{t} = {unguarded(t)}' for t in texts)}")
     database.run(
         f"UPDATE {table} SET answer = lower(answer)[:6] WHERE lower(answer) IN {_SPELLINGS}"
@@ -97,9 +103,47 @@ def record_answers(
     """Check the answers and add them to the run. Returns their count, and how many override."""
     _check(answers, override)
     recorded, overridden = answers.count(), answers.count(_OVERRIDES)
+    with_terms = False
+    if terms_of(transaction.record) and answers.count(_ACCEPTS):
+        terms = ReviewTerms(PastRuns(answers.ledger), transaction.record)
+        _check_terms(answers, transaction.spec.policy, terms.policy)
+        if with_terms := bool(terms.policy.terms):
+            answers = _with_terms(answers, terms)
     transaction.begin()
-    add_answers(transaction, f"FROM {answers.table}")
+    add_answers(transaction, f"FROM {answers.table}", with_terms=with_terms)
     return recorded, overridden
+
+
+def _check_terms(answers: Answers, today: Policy, last: Policy) -> None:
+    if (today.terms or last.terms) and not today.decides_like(last):
+        problem = "the terms of `{key}` are in doubt, as the spec or a setting has been changed"
+        answers.refuse(_ACCEPTS, problem, "`threeway run` first")
+    # An older queue may `show` an input that has the name of a term.
+    headings = set(map(fold, answers.rows.headings))
+    for name, field in answer_fields(today).items():
+        if "deferred_since" in headings and fold(PROPOSED + name) not in headings:
+            column = name.replace("{", "{{").replace("}", "}}")
+            answers.refuse(
+                f"{_ACCEPTS} AND {field.sql} IS NOT NULL",
+                f"this is no queue of today's terms, so `{column}` may not be meant to set one",
+                "remove that column, or make a new queue",
+            )
+
+
+def _with_terms(answers: Answers, terms: ReviewTerms) -> Answers:
+    """The answers, with the `terms` of the acceptances among them. None of those may lack one."""
+    database = answers.ledger.database
+    for field in answer_fields(terms.policy).values():
+        if field.type.name == "timestamp":
+            shown = zones.on_calendar(field.sql, terms.policy.dialect.timezone)
+            database.run(f"UPDATE {answers.table} SET {field.sql} = {shown}")
+    answers = replace(answers, table=database.temp_table(f"FROM {terms.beside(answers.table)}"))
+    answers.refuse(
+        "unknown_terms IS NOT NULL",
+        "`{key}` cannot be accepted without {unknown_terms} ({unknown_because})",
+        "set it in the answers, in a column with the term's name",
+    )
+    return answers
 
 
 def _check(answers: Answers, override: bool) -> None:

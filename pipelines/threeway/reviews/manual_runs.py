@@ -72,16 +72,23 @@ def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:
     return spec
 
 
-def add_answers(transaction: RunTransaction, answers: str, waiting_for: str | None = None) -> None:
+def add_answers(
+    transaction: RunTransaction,
+    answers: str,
+    waiting_for: str | None = None,
+    with_terms: bool = False,
+) -> None:
     """Add an event to the run for each row of the query `answers`.
 
-    A row has its item's current event, then the `answer` and the `answer_reason`.
+    A row has its item's current event, then the `answer` and the `answer_reason`. Its
+    `terms` count only if it is `with_terms`.
     """
     transaction.add_later_events(
         f"""SELECT item, list_position({sql.literal(DECISIONS)}, answer) AS verdict,
             answer_reason AS detail, score, decision AS previous,
-            CASE WHEN answer = 'defer' THEN deferred_since END AS deferred_earlier
-        FROM ({answers})"""
+            CASE WHEN answer = 'defer' THEN deferred_since END AS deferred_earlier, terms
+        FROM ({answers})""",
+        with_terms,
     )
     transaction.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, waiting_for))
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from threeway.atomic import replacing
 from threeway.engine.holds import IS_HELD
-from threeway.ledger import Inputs, Ledger, PastRuns, schema
+from threeway.engine.review_terms import PROPOSED
+from threeway.ledger import Inputs, Ledger, PastRuns, schema, terms_of
 from threeway.outputs.clashes import refuse_clashing_file
 from threeway.outputs.exports import export, read_headings
 from threeway.outputs.rows import named_beside
@@ -46,20 +47,21 @@ def review_queue(
     is_ours = _is_in_share(share, len(last.key_names))
     database.run(f"CREATE TEMP TABLE backlog AS {_backlog(ledger, last.key_names, is_ours)}")
     [(backlog, in_share)] = database.rows('SELECT count(*), count(*) FILTER (":ours") FROM backlog')
-    priority = _own_name("priority", last.key_names)
+    taken = [*last.key_names, *terms_of(last)]
+    priority = _own_name("priority", taken)
     ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM backlog WHERE ":ours"
         ORDER BY {priority} DESC NULLS LAST, deferred_since, ":item"
         LIMIT {sql.literal(limit)}"""
     if out:
         refuse_clashing_file(Path(out), PastRuns(ledger).policy(last), spec_folder)
-        _write(ledger, last.key_names, ranked, Path(out))
+        _write(ledger, ranked, Path(out))
     items = database.records(ranked)
     return Queue(items, backlog, in_share, last.defer, str(out) if out else None)
 
 
-def _own_name(name: str, key_names: list[str]) -> str:
-    """The name for a column of the queue. It gives way to a key, which `review` finds by name."""
-    while name in map(fold, key_names):
+def _own_name(name: str, taken: list[str]) -> str:
+    """The name for a column of the queue. It gives way to those that `review` finds by name."""
+    while fold(name) in map(fold, taken):
         name = f"queue_{name}"
     return name
 
@@ -92,12 +94,17 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     # An item that is held for a person is ranked as the first `review` line would rank it.
     priorities.append((IS_HELD, priorities[0][1] if priorities else default))
     priority = sql.case(priorities)
+    taken = [*key_names, *terms_of(ledger.latest())]
+    terms: dict[str, str] = {}
+    for name, value in plan.terms.values.items() if plan.terms else ():
+        terms |= {name: "NULL::VARCHAR", _own_name(PROPOSED + name, taken): value}
     columns = schema.public_keys(key_names) | {
         "decision": "NULL::VARCHAR",
         "reason": "NULL::VARCHAR",
+        **terms,
         "event": "event",
-        _own_name("priority", key_names): f"round(({priority})::DOUBLE, 9)",
-        _own_name("deferred_because", key_names): "reason",
+        _own_name("priority", taken): f"round(({priority})::DOUBLE, 9)",
+        _own_name("deferred_because", taken): "reason",
         "deferred_since": "deferred_since",
         "score": plan.outcome["score"],
     }
@@ -108,24 +115,24 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     return only(over(inputs.of(deferred, as_of), plan.select(columns)), ":queued")
 
 
-def _write(ledger: Ledger, key_names: list[str], ranked: str, path: Path) -> None:
+def _write(ledger: Ledger, ranked: str, path: Path) -> None:
     ending = path.suffix.lower()
     if ending not in (".csv", ".tsv", ".xlsx"):
         raise ThreewayError(f"{path}: the queue is written as .csv, .tsv or .xlsx")
     if path.exists() and path.stat().st_size:
-        _refuse_to_lose(ledger, key_names, path)
+        _refuse_to_lose(ledger, path)
     with replacing(path) as pending:
         export(ledger.database, ranked, pending, ending)
 
 
-def _refuse_to_lose(ledger: Ledger, key_names: list[str], path: Path) -> None:
+def _refuse_to_lose(ledger: Ledger, path: Path) -> None:
     other = ThreewayError(f"{path} is there, and is not a queue", "write to another file")
     headings = read_headings(ledger.database, path, path.suffix.lower()) or []
     # A spreadsheet may have saved the file with another delimiter.
     if not set(re.split(r"\W+", " ".join(headings))) >= _MARKS_OF_A_QUEUE:
         raise other
     try:
-        answers = read_answers(ledger, key_names, path)
+        answers = read_answers(ledger, PastRuns(ledger).policy(ledger.latest()), path)
     except DataError:
         raise other from None
     hint = "record it with `threeway review`, or write to another file"

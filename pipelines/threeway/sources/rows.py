@@ -89,6 +89,11 @@ class Rows:
         return bool(self._parts)
 
     @property
+    def headings(self) -> list[str]:
+        """The names of the files' columns."""
+        return [heading.name for part in self._parts for heading in part.headings]
+
+    @property
     def files(self) -> list[Path]:
         """The files that `query` reads, if it reads nothing else."""
         files = [part.file for part in self._parts if part.file]

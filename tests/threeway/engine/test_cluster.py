@@ -24,6 +24,7 @@ stage screen {
 }
 stage rating { accept when bureau.rating > 5 }
 resolve { after 2 days: reject }
+terms { code = concat(kind, "/", coalesce(bureau.rating, 0)) }
 """
 
 
