@@ -1,5 +1,6 @@
 """An `expect` statement: a condition in which the measures of a run are functions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
@@ -34,7 +35,7 @@ def read_expectation(lowering: Lowering, node: Syntax) -> Expectation:
     """The condition of an `expect` statement, with the measures that it reads."""
     written, warns = parts(node)
     shared = {name: getattr(lowering, name) for name in ("names", "inference", "patterns")}
-    of_run = _RunLowering(**shared)
+    of_run = _RunLowering(**shared, measurable_terms=lowering.terms)
     condition = of_run.expr(written, BOOLEAN)
     return Expectation(
         label=lowering.attribute(condition).label,
@@ -49,6 +50,7 @@ class _RunLowering(Lowering):
     """Lowers an expression about a whole run, where an item's values stand only in a measure."""
 
     measures: dict[str, Measure] = field(default_factory=dict)
+    measurable_terms: Mapping[str, Typed] = field(default_factory=dict)
 
     def typed(self, node: Syntax) -> Typed:
         if node.data == "call":
@@ -124,7 +126,9 @@ class _RunLowering(Lowering):
 
     def _aggregate(self, name: MeasureName, argument: Syntax) -> tuple[Measure, TypeVariable]:
         written, clause = parts(argument) if argument.data == "filtered" else (argument, None)
-        of_decision = replace(self._of_item, context=CLOCK | DECISION_COLUMNS)
+        of_decision = replace(
+            self._of_item, context=CLOCK | DECISION_COLUMNS, terms=self.measurable_terms
+        )
         operand, when = of_decision.typed(written), of_decision.clause(clause, BOOLEAN)
         if name in _OPERAND_TYPES:
             expect(operand.type, _OPERAND_TYPES[name], operand.at)

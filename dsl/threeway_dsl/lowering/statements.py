@@ -92,7 +92,9 @@ class Statements:
             "stages": stages,
             "resolve": self._each("resolution", read_resolution),
             "reconsider": bool(self._by_kind["reconsider"]),
-            "expectations": self._each("expect", read_expectation),
+            "expectations": self._each(
+                "expect", lambda _, node: read_expectation(block.lowering, node)
+            ),
             "retention": next(iter(self._each("retain", read_retention)), None),
             "outputs": self._each("output", lambda _, node: read_output(block.lowering, node)),
             "schedules": self._each("schedule", read_schedule),

@@ -37,6 +37,7 @@ def _beside_inputs(context: CheckContext, first_events: str) -> str:
 def _logged(context: CheckContext, events: str) -> str:
     """Events as `schema.log` will give them once the run is sealed, with any further columns."""
     columns, as_of = {}, sql.literal(context.transaction.record.as_of)
+    events = schema.with_terms_apart(events) if context.policy.terms else events
     # Not by a join, for which DuckDB may hash ten million events in place of ten verdicts.
     for place, name in enumerate(_VERDICT_COLUMNS):
         by_text = defaultdict(list)

@@ -76,7 +76,8 @@ def aggregates(context: CheckContext, measures: Sequence[Measure]) -> list[Measu
     leaves = policy.reader.leaves(measures)
     scope = decision_scope(policy, null_causes)
     if any(isinstance(leaf, Score) for leaf in leaves):
-        scope = provide_decision(Plan(policy, context.models, null_causes).scope)
+        plan = Plan(policy.replace(terms=()), context.models, null_causes)
+        scope = provide_decision(plan.scope, policy)
     columns, totals, types = {}, ["count(*)"], []
     for n, measure in enumerate(measures):
         operand, when = (

@@ -139,6 +139,12 @@ def requests() -> str:
     return whole(REQUESTS)
 
 
+def with_terms_apart(events: str) -> str:
+    """Stored events with the `verdict`, `detail` and `terms` that their run gave them."""
+    return f"""(SELECT * REPLACE (abs(verdict) AS verdict, {OWN_REASON} AS detail),
+        {_TERMS} AS terms FROM {events})"""
+
+
 def events_with_text(events: str = EVENTS) -> str:
     """Events with the texts of their verdicts, and their `terms` as JSON."""
     return f"""(SELECT run, event, item, decision, previous, decided_by,

@@ -37,13 +37,12 @@ from threeway_core.values import TEXT, fold
 
 def decision_scope(policy: Policy, null_causes: NullCauses = NO_NULL_CAUSES) -> ExpressionCompiler:
     """A compiler for an output's expressions, which may read the columns of a decision."""
-    scope = policy.scope(null_causes)
+    return provide_decision(policy.scope(null_causes), policy)
+
+
+def provide_decision(scope: ExpressionCompiler, policy: Policy) -> ExpressionCompiler:
+    """`scope`, in which the columns of a decision and its terms can now be read."""
     provide_terms(scope, policy, term_columns(terms_in(policy)))
-    return provide_decision(scope)
-
-
-def provide_decision(scope: ExpressionCompiler) -> ExpressionCompiler:
-    """`scope`, in which the columns of a decision can now be read."""
     for name, kind in DECISION_COLUMNS.items():
         scope.provide(Context(name=name), Term(name, kind, cheap=True))
     return scope

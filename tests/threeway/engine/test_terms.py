@@ -293,6 +293,17 @@ def test_evidence_that_only_a_term_needs_is_ordered_for_those_to_accept(project)
     project.assert_sound()
 
 
+def test_expectations_see_acceptances_and_their_terms(project, storage):
+    expect = 'expect count(decision = "accept" and reason is null) = 1\n'
+    spec = SCREEN + LIMIT + expect + "expect sum(limit when screen.score > 0) <= 900\n"
+    project.define(spec, ITEMS).run(1)
+    project.write("items.csv", "id,score,income\nc,1,1000\n")
+    with pytest.raises(ThreewayError, match=r"sum\(limit"):
+        project.run(2)
+    project.write("items.csv", "id,score,income\nc,1,800\n")
+    assert project.run(2).totals["accept"] == 2
+
+
 def test_a_test_block_checks_terms(project):
     rows = """test "limits" {
         score | income | expect | expect_limit | expect_due
