@@ -18,6 +18,13 @@ def lock_path(ledger: Path) -> Path:
     return usual
 
 
+def remove_idle_lock(ledger: Path) -> None:
+    """As its holder, remove the lock of a ledger that was never made; `filelock` allows it."""
+    if not ledger.exists():
+        with suppress(OSError):
+            lock_path(ledger).unlink()
+
+
 def scratch_path(ledger: Path) -> Path:
     """A run's scratch folder. It is beside the ledger, so the next run clears what a kill left."""
     return Path(f"{ledger.resolve()}.threeway-tmp")

@@ -283,6 +283,7 @@ def locked(path: Path, resources: Resources) -> Iterator[Ledger]:
             stack.enter_context(FileLock(companions.lock_path(path), timeout=resources.wait))
         except Timeout:
             raise LedgerBusyError(path, "another run") from None
+        stack.callback(companions.remove_idle_lock, path)
         if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
             raise ThreewayError(f"{path} is read-only")
         duckdb_files.refuse_foreign_wal(path)

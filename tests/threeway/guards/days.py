@@ -63,7 +63,7 @@ def files_in(folder):
     return {
         path: path.is_file() and path.read_bytes()
         for path in folder.rglob("*")
-        if path.suffix != ".lock"
+       
     }
 
 
