@@ -1,11 +1,9 @@
 """What a dry run does in place of committing."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 
 from threeway.atomic import replacing
-from threeway.ledger import Ledger, RunTransaction
-from threeway.options import clock
+from threeway.ledger import RunTransaction
 from threeway.outputs.clashes import refuse_clashing_file
 from threeway.outputs.exports import export, read_headings
 from threeway.outputs.rows import output_rows
@@ -14,18 +12,6 @@ from threeway_core.errors import ThreewayError
 from threeway_core.model.sources import OUTPUT_ENDINGS, File
 from threeway_core.policy import DECISION_COLUMNS, Output
 from threeway_dsl import Spec
-
-
-def transaction_at_any_time(
-    ledger: Ledger, spec: Spec, as_of: str | datetime | None
-) -> RunTransaction:
-    """A run whose clock may be before the last one's, or far ahead, as it will not be committed."""
-    last = ledger.last_run()
-    allowed = last.as_of.replace(tzinfo=UTC) if last else None
-    transaction = RunTransaction(ledger, spec, "run", allowed, force=True)
-    transaction.record.as_of = clock(as_of, spec.policy.dialect.timezone)
-    transaction.record.details.pop("forced", None)
-    return transaction
 
 
 def check_changes_file(path: Path, spec: Spec) -> None:

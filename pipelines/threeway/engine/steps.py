@@ -11,7 +11,7 @@ from pathlib import Path
 from threeway import outputs
 from threeway.engine.committed import fit_on_committed
 from threeway.engine.decision_queries import Apply, DecisionQueries
-from threeway.engine.dry_run import check_changes_file, transaction_at_any_time, write_changes
+from threeway.engine.dry_run import check_changes_file, write_changes
 from threeway.engine.intake import Intake
 from threeway.engine.orders import order_evidence
 from threeway.engine.provenance import Provenance
@@ -119,12 +119,9 @@ class Run(ExitStack):
                 rename_key=request.rename_key,
             )
         )
-        if request.dry_run:
-            self._transaction = transaction_at_any_time(self._ledger, self._spec, request.as_of)
-        else:
-            self._transaction = RunTransaction(
-                self._ledger, self._spec, "run", request.as_of, request.force
-            )
+        self._transaction = RunTransaction(
+            self._ledger, self._spec, "run", request.as_of, request.force, request.dry_run
+        )
         self._resolver = resolver_for(self._spec, self._ledger.database, request.sources)
 
     def _intake_context(self) -> IntakeContext:

@@ -38,8 +38,12 @@ class RunTransaction:
         kind: RunKind,
         as_of: str | datetime | None,
         force: bool = False,
+        is_dry: bool = False,
     ) -> None:
-        """Made under the lock, so that runs which waited their turn have rising times."""
+        """Made under the lock, so that runs which waited their turn have rising times.
+
+        One that `is_dry` will not be committed, and so may have any time.
+        """
         self.ledger, self.spec = ledger, spec
         self._migrates = ledger.version < schema.FORMAT_VERSION
         self.previous = previous = ledger.last_run()
@@ -58,14 +62,14 @@ class RunTransaction:
             record.withdrawn, record.last_event = previous.withdrawn, previous.last_event
         if terms := terms_after(ledger, previous, spec):
             record.details["terms"] = terms
-        if previous and record.as_of < previous.clock and kind != REVERT:
+        if previous and record.as_of < previous.clock and not (is_dry or kind == REVERT):
             raise ThreewayError(
                 f"this run's time, {record.as_of} UTC, is earlier than"
                 f" that of run {previous.run}, {previous.clock} UTC",
                 "give a later --as-of; `threeway replay` recomputes the past,"
                 " and `threeway revert` puts a wrong clock back",
             )
-        if record.as_of > clock(None) + LONGEST_LEAD:
+        if record.as_of > clock(None) + LONGEST_LEAD and not is_dry:
             if not force:
                 raise ThreewayError(
                     f"--as-of {as_of} is more than a day ahead of the clock, and would fire every"
