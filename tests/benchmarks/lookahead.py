@@ -58,7 +58,7 @@ def row(table, price, evaluator):
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def main(folder, evaluator="boosted"):
+def main(folder, evaluator="scorecard"):
     print("| Data | Price | Never buy | Always buy | `defer` row | `lookahead` | Less the better |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in FREE:

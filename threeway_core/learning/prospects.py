@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from threeway_core.values import ACTIONS
-
 Array = NDArray[Any]
 
 _KNOTS = 41
@@ -24,7 +22,7 @@ class PassedCases:
 
     chance: Array  # at the stage that passed them
     last_chance: Array
-    action: Array  # the index among `ACTIONS` of how each ended
+    accepted: Array  # in the end
     good: Array
     weight: Array
     bought: Sequence[Array]  # of each evidence
@@ -89,7 +87,7 @@ def prospects(cases: PassedCases, axis: ChanceAxis) -> tuple[Array, Array]:
     """At each knot, the chance of each of `ENDINGS`, and that of buying each evidence."""
     good = _calibrated(cases)
     endings = [
-        (cases.action == index) * side for index in range(len(ACTIONS)) for side in (good, 1 - good)
+        ends * side for ends in (cases.accepted, ~cases.accepted) for side in (good, 1 - good)
     ]
     curves = axis.smoothed(cases, np.column_stack([*endings, *cases.bought]))
     curves = curves.clip(0, 1).round(6) + 0.0
@@ -104,7 +102,7 @@ def _calibrated(cases: PassedCases) -> Array:
     """
     if cases.good.all() or not cases.good.any():
         return cases.good.astype(float)
-    features = [cases.action == index for index in range(len(ACTIONS))]
+    features = [cases.accepted]
     for chance in (cases.chance, cases.last_chance):
         odds = logit(chance.clip(1e-4, 1 - 1e-4))
         bends = np.quantile(odds, [0.1, 0.5, 0.9])

@@ -20,8 +20,9 @@ from threeway_core.model.losses import LossTable
 from threeway_core.thresholds.base import Regions, Scored, Thresholds
 from threeway_core.values import ACTIONS, NUMBER
 
+_COMMITMENTS = ACTIONS[:2]
 # How a case can end, in the order of `LossTable.cells()`.
-ENDINGS = [f"{action} {side}" for action in ACTIONS for side in ("good", "bad")]
+ENDINGS = [f"{action} {side}" for action in _COMMITMENTS for side in ("good", "bad")]
 
 
 class CheaperAction(Thresholds):
@@ -65,30 +66,25 @@ class Lookahead(CheaperAction):
         chances = _Curves(scored, model, _nearest_profile(scope, table, terms, model["profiles"]))
 
         # Ending as this stage would end it gains nothing, and is left to cancel out.
-        cells = dict(zip(ENDINGS, table.cells(), strict=True))
-        read = [cells[ending] for ending in model["endings"]]
-        loss = {ending: scope.term(cell, "loss", NUMBER) for ending, cell in cells.items()}
-        savings = []
+        cells = (scope.term(cell, "loss", NUMBER).sql for cell in table.cells(_COMMITMENTS))
+        loss, savings = dict(zip(ENDINGS, cells, strict=True)), []
         for ending, curve in model["endings"].items():
             side = ending.split()[1]
-            now = sql.case(
-                [(cheaper.accept, loss[f"accept {side}"].sql)], loss[f"reject {side}"].sql
-            )
+            now = sql.case([(cheaper.accept, loss[f"accept {side}"])], loss[f"reject {side}"])
             savings.append(f"{chances.at(curve)} * ({now} - {loss[ending]})")
         fees = []
         for name, curve in model["buys"].items():
-            read.append(scored.prices[name])
             fee = f"{chances.at(curve)} * {scope.term(scored.prices[name], 'price', NUMBER)}"
             fees.append(sql.case([(self._lacks(name), fee)], "0e0"))
         gain, price = scope.numbers(
-            "lookahead", {"gain": " + ".join(savings) or "0e0", "price": " + ".join(fees)}
+            "lookahead", {"gain": " + ".join(savings), "price": " + ".join(fees)}
         )
         # Evidence that is in hand costs nothing more, and is never left unread.
         is_to_buy = sql.any_of(map(self._lacks, model["next"]))
         commits = sql.all_of([is_to_buy, compare(gain, "<=", price)])
         needs = [
             Need(expr, f"({value} IS NULL AND {is_to_buy})")
-            for expr in (*read, *terms)
+            for expr in (*(scored.prices[name] for name in model["buys"]), *terms)
             if (value := scope.term(expr, "loss", NUMBER)).constant is None
         ]
         evidence = ", ".join(model["buys"])
@@ -136,7 +132,7 @@ def later_terms(
 def profile_of(scope: ExpressionCompiler, table: LossTable, terms: Sequence[Node]) -> list[str]:
     """SQL for each of `terms` in proportion to what is at stake, on a nearly logarithmic scale."""
     accept_good, accept_bad, reject_good, reject_bad = (
-        scope.term(cell, "loss", NUMBER) for cell in table.cells(("accept", "reject"))
+        scope.term(cell, "loss", NUMBER) for cell in table.cells(_COMMITMENTS)
     )
     stake = f"greatest(abs({accept_bad} - {reject_bad} + {reject_good} - {accept_good}), 1e-9)"
     return [f"asinh(100 * {scope.term(term, 'loss', NUMBER)} / {stake})" for term in terms]

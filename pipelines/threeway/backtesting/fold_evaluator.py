@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from threeway.backtesting.charges import Charges
 from threeway.training.histories import Sample
-from threeway.training.play_out import CASE, Columns, PlayOut, bought, last_chance
+from threeway.training.play_out import CASE, Columns, PlayOut, bought, cheaper_at_last
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.purchases import is_wanted
 from threeway_core.compiler.variants import bare_resolution, scoring_only, without_reasons
-from threeway_core.expression_sql.expected_loss import cheaper_action
 from threeway_core.expression_sql.terms import rank
 from threeway_core.model import subjects
 from threeway_core.model.causes import Cause
@@ -92,12 +91,9 @@ class FoldEvaluator:
         for index, stage in enumerate(plan.stages):
             met = sql.all_of([stage.reached, f"{stage.guard} IS NOT false"])
             columns[f"stage_{index}"] = sql.case([(met, f"coalesce({stage.decision}, 'defer')")])
-        columns["cheaper"] = "NULL::VARCHAR"
-        if self._losses:
-            [chance] = plan.scope.numbers("last chance", {"chance": last_chance(plan)})
-            columns["cheaper"] = cheaper_action(
-                plan.scope, plan.policy.losses[self._losses], chance
-            )[0]
+        columns["cheaper"] = (
+            cheaper_at_last(plan, self._losses) if self._losses else "NULL::VARCHAR"
+        )
         return columns
 
     def _scores_and_amounts(self) -> str:

@@ -101,6 +101,13 @@ def baseline_rows(result: Backtest) -> list[list[object]]:
     return rows
 
 
+def baseline_key(result: Backtest) -> Iterator[str]:
+    """What the baselines of a spec that buys evidence are."""
+    if result.always_buy is not None:
+        yield "Never buy takes the cheaper of accept and reject where the spec would order or wait."
+        yield "Always buy lets no score decide before all the evidence is read."
+
+
 def _signed(gap: float) -> str:
     return f"{gap:+,.0f}" if abs(gap) >= 100 else f"{gap:+.3g}"
 
@@ -135,6 +142,10 @@ def _unsettled(result: Backtest) -> int:
     return (result.after_deadlines or result).totals["defer"]
 
 
+def _proviso(result: Backtest) -> str:
+    return " if the unsettled cases end rightly" if _unsettled(result) else ""
+
+
 def _gains_by_review(result: Backtest) -> bool:
     return result.if_reviewed is not None and result.if_reviewed < (result.mean_loss or 0)
 
@@ -144,7 +155,7 @@ def findings(result: Backtest) -> Iterator[str]:
     if result.differences:
         yield _verdict(result)
     if (always := result.differences.get("always_buy")) and always.interval[0] > 0:
-        yield f"Buying for every case would lose {loss_text(always.mean)} less a case."
+        yield f"Buying for every case would lose {loss_text(always.mean)} less{_proviso(result)}."
     if result.if_reviewed is not None and _gains_by_review(result):
         yield (
             "If people settled every deferred case rightly, for the cost in the defer row, the"
@@ -171,5 +182,5 @@ def _verdict(result: Backtest) -> str:
         start += " with no review" if _gains_by_review(result) else ""
     else:
         start = "Deferring pays" if result.deferring_pays else "Deferring may pay"
-        start += " if the unsettled cases end rightly" if _unsettled(result) else ""
+        start += _proviso(result)
     return f"{start}: it loses {amount}{noise}."

@@ -39,7 +39,9 @@ def _lines(result: "Backtest") -> Iterator[str]:
     yield ""
     yield from wording.basis(result)
     if rows := wording.baseline_rows(result):
-        yield from ("", *table(wording.BASELINE_HEADER, rows), "")
+        yield from ("", *table(wording.BASELINE_HEADER, rows))
+        yield from (f"  {line}" for line in wording.baseline_key(result))
+        yield ""
     yield from wording.findings(result)
     if result.out:
         yield f"Page    {result.out}"

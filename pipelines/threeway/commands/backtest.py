@@ -86,7 +86,8 @@ def _write_page(path: Path, title: str, result: Backtest, curve: Curve) -> None:
                 for name, loss in wording.baselines(result).values()
             ),
         ]
-        key, rows = " ".join(wording.findings(result)), wording.baseline_rows(result)
+        key = " ".join([*wording.findings(result), *wording.baseline_key(result)])
+        rows = wording.baseline_rows(result)
         figures.insert(0, figure("Does deferring pay?", key, wording.BASELINE_HEADER, rows))
     lead = [*wording.basis(result), *(() if figures[1:] else wording.findings(result))]
     points = [CurvePoint(**vars(point)) for point in curve.points]

@@ -27,8 +27,8 @@ def curve_section(stage: str, points: Sequence[CurvePoint], chosen: CurvePoint) 
         caption = "A deferred case costs all that follows: evidence, waiting and its last decision."
         figures.append(_figure("Mean loss", caption, points, chosen, lambda p: p.mean_loss, ",~r"))
     lead = (
-        f"Each point is the best boundary of its width at the stage {stage}, in hindsight, which"
-        " flatters it. The ringed one is this spec."
+        f"Each point is the boundary of its width with the least loss at the stage {stage}, chosen"
+        " in hindsight, which flatters it. The ringed one is this spec."
     )
     return Section("Risk against deferral", lead, figures)
 

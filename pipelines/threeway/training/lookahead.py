@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from threeway.training.histories import Sample
-from threeway.training.play_out import CASE, PlayOut, bought, last_chance
+from threeway.training.play_out import CASE, PlayOut, bought, cheaper_at_last, last_chance
 from threeway_core import sql
 from threeway_core.compiler.fit_tasks import FitTask
 from threeway_core.compiler.plan import Plan
@@ -22,7 +22,7 @@ from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.strategies.min_cost import MinCost
 from threeway_core.thresholds.lookahead import ENDINGS, Lookahead, later_terms, profile_of
-from threeway_core.values import ACTIONS, NUMBER
+from threeway_core.values import ACTIONS, NUMBER, WITHDRAWN
 
 _FEWEST_CASES = 20
 _ENOUGH_ROWS = 100_000  # past this, each case is tried with only some of the profiles
@@ -48,7 +48,7 @@ class LookaheadFit:
         is_alike = evaluator and evaluator.history == kind.history
         self._weight = evaluator.case_weight if evaluator and is_alike else None
         later = list(enumerate(task.stages))[position + 1 :]
-        tables = [table_used(stage) for _, stage in later]
+        tables = [kind.losses, *(table_used(stage) for _, stage in later)]
         tables += [one.strategy.losses for one in task.resolve if isinstance(one.strategy, MinCost)]
         self._tables = sorted(set(filter(None, tables)))
         looking = [n for n, stage in later if isinstance(thresholds_of(stage), Lookahead)]
@@ -71,7 +71,8 @@ class LookaheadFit:
         table = database.temp_table(" UNION ALL ".join(played))
         if problem := database.value(f"SELECT min(problem) FROM {table}"):
             raise DataError(f"for a case of `{self._kind.history}`: {problem}")
-        database.run(f"DELETE FROM {table} WHERE chance + action IS NULL OR weight > 0 IS NOT TRUE")
+        is_usable = "chance IS NOT NULL AND accepted IS NOT NULL AND weight > 0"
+        database.run(f"DELETE FROM {table} WHERE ({is_usable}) IS NOT TRUE")
         used = self._enough_cases(database, table)
 
         flags = ", ".join(sql.identifier(bought(name)) for name in self._ahead)
@@ -79,12 +80,12 @@ class LookaheadFit:
         endings: dict[str, list[float]] = {ending: [] for ending in ENDINGS}
         buys: dict[str, list[float]] = {name: [] for name in self._ahead}
         for number in range(len(profiles)):
-            chance, last, action, good, weight, *orders = _arrays(
+            chance, last, accepted, good, weight, *orders = _arrays(
                 database,
-                f"SELECT chance, last_chance, action, good, weight, {flags} FROM {table}"
+                f"SELECT chance, last_chance, accepted, good, weight, {flags} FROM {table}"
                 f" WHERE profile = {number}",
             )
-            cases = PassedCases(chance, last, action, good, weight / weight.mean(), orders)
+            cases = PassedCases(chance, last, accepted, good, weight / weight.mean(), orders)
             for curves, found in zip((endings, buys), prospects(cases, axis), strict=True):
                 for curve, values in zip(curves.values(), found.T, strict=True):
                     curve += values.tolist()
@@ -128,7 +129,7 @@ class LookaheadFit:
         values = [scope.term(term, "loss", NUMBER).sql for term in self._terms]
         values += profile_of(scope, self._policy.losses[self._kind.losses], self._terms)
         columns = {f"v{index}": f"({value})::DOUBLE" for index, value in enumerate(values)}
-        return scope.query.select(sql.select_list(columns or {"v": "0e0"}))
+        return scope.query.select(sql.select_list(columns))
 
     def _profiles(self, parts: Parts) -> tuple[list[list[float]], int]:
         """The rows of `_own_terms` of a few typical cases, and the number of cases."""
@@ -139,8 +140,8 @@ class LookaheadFit:
         every = " UNION ALL ".join(f"FROM ({part.rows()})" for part, _ in parts)
         known = f"FROM ({over(every, self._own_terms())}) WHERE COLUMNS(*) IS NOT NULL"
         rows = np.column_stack(_arrays(parts[0][0].database, known))
-        if not (self._terms and len(rows)):
-            return [[]], len(rows)
+        if not len(rows):
+            return [[]], 0
         return rows[typical_rows(rows[:, len(self._terms) :])].tolist(), len(rows)
 
     def _played(
@@ -166,13 +167,16 @@ class LookaheadFit:
                 "chance": plan.chances[self._stage].sql,
                 "weight": plan.scope.term(self._weight.expr).sql if self._weight else "1e0",
                 "last_chance": last_chance(plan),
+                "cheaper": cheaper_at_last(plan, self._kind.losses),
                 "problem": sql.case([(is_error, plan.staged["reason"])]),
                 "is_answered": sql.any_of(f"NOT {subjects.lacks(name)}" for name in self._ahead),
                 **{name: name for name in ("good", "draw", "profile")},
             }
 
         _, last = PlayOut(database, policy, models, list(self._ahead)).days(f"FROM {cases}", seen)
-        return f"SELECT *, list_position({sql.literal(ACTIONS)}, final) - 1 AS action FROM {last}"
+        # The `defer` row is a guess, and a low one would make evidence a way to leave cases open.
+        ending = sql.case([("final = 'defer'", "cheaper")], f"nullif(final, '{WITHDRAWN}')")
+        return f"SELECT *, {ending} = 'accept' AS accepted FROM {last}"
 
     def _with_terms_as_columns(self) -> tuple[Policy, list[str]]:
         """The policy with a column in place of each of the later terms, and their names."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.purchases import is_worth_ordering
+from threeway_core.expression_sql.expected_loss import cheaper_action
 from threeway_core.model import subjects
 from threeway_core.model.kinds import Model
 from threeway_core.policy import Policy
@@ -98,3 +99,9 @@ def last_chance(plan: Plan) -> str:
     """SQL for the chance of good at the last stage that gave the item one."""
     chances = [chance.sql for chance in reversed(plan.chances.values())]
     return f"coalesce({', '.join(chances) or 'NULL::DOUBLE'})"
+
+
+def cheaper_at_last(plan: Plan, losses: str) -> str:
+    """SQL for the cheaper of accept and reject at the item's `last_chance`, if it has one."""
+    [chance] = plan.scope.numbers("last chance", {"chance": last_chance(plan)})
+    return cheaper_action(plan.scope, plan.policy.losses[losses], chance)[0]

@@ -118,6 +118,18 @@ def test_a_reopened_item_is_not_ordered_again(project):
     assert project.decisions()["doubt"] == "defer"
 
 
+def test_a_revert_orders_nothing_twice(project):
+    project.define(BODY + requests("bureau"), ITEMS).run()
+    project.write("items.csv", ITEMS.replace("200", "2") + "new,Flo,1,0.5,0\n")
+    assert ordered(project, "bureau", project.run(2).run) == ["large", "new"]
+    why = ("--reason", "wrong file", "--as-of", "2026-03-03")
+    assert project.cli("revert", "--to", 1, *why).exit_code == 0
+    project.write("items.csv", ITEMS.replace("200", "2") + "next,Gus,1,0.5,0\nnew,Flo,1,0.5,0\n")
+    project.run(4)
+    assert (ordered(project, "bureau", 3), ordered(project, "bureau", 4)) == ([], ["next"])
+    project.assert_sound()
+
+
 def test_the_backtest_orders_by_the_same_when(project):
     project.write("past.csv", "size,score,age,rating,ok\n" + "1,.5,0,9,1\n9,.5,0,0,0\n" * 10)
     output = requests("bureau").replace("\n", " when size > 5\n")

@@ -96,6 +96,13 @@ def test_it_values_what_the_later_stages_really_do(project):
     assert passed(project) == set()
 
 
+def test_a_low_defer_row_is_no_reason_to_buy(project):
+    items = cases(300, seed=1)
+    body = evidence("bureau", 0.2) + losses(defer=0.01) + TRUE_SCREEN + TRUE_CLOSER
+    chosen = passed(set_up(project, body, cases(4000), items))
+    assert regret(items, chosen, lambda row: true_gain(row) - 0.2) < 0.03
+
+
 def test_a_later_rule_is_worth_what_it_knows(project):
     items = cases(300, seed=1)
     rules = "stage closer {\n accept when a + bureau.b > 0.55\n reject when true\n}\n"
