@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from threeway.audit.stretches import StretchQueries, stretches
 from threeway.engine.decision_queries import DecisionQueries, earlier_decisions
 from threeway.engine.review_terms import ReviewTerms
 from threeway.ledger import (
@@ -59,7 +60,10 @@ def replay_runs(ledger: Ledger, run: int | None) -> Replay:
     if not records:
         raise ThreewayError(f"there is no run {run}", f"the last is run {ledger.latest().run}")
     past = PastRuns(ledger)
-    for record in records:
+    # Only a match is taken from a stretch. Any other run is looked at on its own.
+    matched = {run: n for one in stretches(past, records) for run, n in _matched(past, one).items()}
+    replayed = sum(matched.values())
+    for record in (record for record in records if record.run not in matched):
         with ledger.whole_history() if record.kind == REVERT else ledger.as_after(record.run):
             stored = _comparable(
                 f"FROM {schema.events_with_text()} WHERE run = {record.run}", record
@@ -74,6 +78,19 @@ def replay_runs(ledger: Ledger, run: int | None) -> Replay:
     return Replay(len(records), replayed, mismatches, examples[:_MOST_EXAMPLES])
 
 
+def _matched(past: PastRuns, stretch: list[RunRecord]) -> dict[int, int]:
+    """The runs of a stretch whose events are as stored, with the number of those."""
+    runs, last, database = [record.run for record in stretch], stretch[-1], past.ledger.database
+    with past.ledger.as_after(runs[-1]):
+        stored = f"FROM {schema.events_with_text()} WHERE run BETWEEN {runs[0]} AND {runs[-1]}"
+        again = _all_events(StretchQueries(past, stretch), last)
+        query = "SELECT run, [count(*), sum(hash(item, event))] FROM {} GROUP BY run".format
+        sums = [
+            dict(database.rows(query(_comparable(one, last, "run")))) for one in (stored, again)
+        ]
+    return {run: sums[0].get(run, [0])[0] for run in runs if sums[0].get(run) == sums[1].get(run)}
+
+
 def _recomputed(past: PastRuns, record: RunRecord) -> str:
     if record.kind == REVERT:
         return revert_events(past.ledger, record)
@@ -86,6 +103,10 @@ def _recomputed(past: PastRuns, record: RunRecord) -> str:
         has_terms = record.kind == "review" and terms_of(record)
         return ReviewTerms(past, record).recomputed(events) if has_terms else events
     queries = DecisionQueries(past, past.policy(record), record, past.models(record))
+    return _all_events(queries, record)
+
+
+def _all_events(queries: DecisionQueries, record: RunRecord) -> str:
     events = queries.new_items()
     if queries.last:
         events = f"({events}) UNION ALL BY NAME ({queries.older_items()})"
@@ -93,11 +114,11 @@ def _recomputed(past: PastRuns, record: RunRecord) -> str:
     return f"SELECT *, NULL::VARCHAR AS terms FROM ({events})" if has_dropped_terms else events
 
 
-def _comparable(events: str, record: RunRecord) -> str:
+def _comparable(events: str, record: RunRecord, *kept: str) -> str:
     terms = {f"terms.{name}": value for name, value in term_columns(terms_of(record)).items()}
     compared = {name: name for name in _COMPARED} | terms
     fields = ", ".join(f"{sql.identifier(name)}: {value}" for name, value in compared.items())
-    return f"(SELECT item, {{{fields}}} AS event FROM ({events}))"
+    return f"(SELECT {', '.join(['item', *kept])}, {{{fields}}} AS event FROM ({events}))"
 
 
 def _checksum(ledger: Ledger, events: str) -> tuple[Any, ...]:
@@ -108,12 +129,21 @@ def _differences(
     ledger: Ledger, record: RunRecord, stored: str, again: str
 ) -> tuple[int, list[Mismatch]]:
     keys = schema.key_columns(len(record.key_names))
+    fields = ledger.database.column_types(f"(SELECT event.* FROM {stored})")
     rows = ledger.database.rows(
         f"""SELECT count(*) OVER (), [{", ".join(keys)}], stored.event, again.event
         FROM {stored} stored FULL JOIN {again} again USING (item)
         LEFT JOIN {item_keys(ledger, len(keys))} USING (item)
-        WHERE stored.event IS DISTINCT FROM again.event
+        WHERE {sql.any_of(map(_differs, fields, fields.values()))}
             OR item IN (SELECT item FROM {stored} GROUP BY item HAVING count(*) > 1)
         ORDER BY item LIMIT {_MOST_EXAMPLES}"""
     )
     return rows[0][0] if rows else 0, [Mismatch(record.run, *row[1:]) for row in rows]
+
+
+def _differs(field: str, kind: str) -> str:
+    stored, again = (f"{side}.event.{sql.identifier(field)}" for side in ("stored", "again"))
+    # Another CPU or C library may round `exp`, `ln` and powers otherwise in the last bit.
+    is_close = f"coalesce(abs({stored} - {again}) <= 1e-12 * greatest(1, abs({stored})), false)"
+    differs = f"{stored} IS DISTINCT FROM {again}"
+    return f"({differs} AND NOT {is_close})" if kind == "DOUBLE" else f"({differs})"

@@ -24,6 +24,7 @@ from threeway_core.model.subjects import GONE
 from threeway_core.policy import Policy
 from threeway_core.sql import zones
 from threeway_core.sql.pipeline import only, over
+from threeway_core.values import Months
 
 _AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
 
@@ -33,10 +34,18 @@ Apply = Callable[[str, str], str]
 
 def earlier_decisions(run: int, where: str = "true", with_terms: bool = False) -> str:
     """What stood before a run, under names that leave the plan its own."""
-    terms = ", terms AS previous_terms" * with_terms
-    return f"""(SELECT item, decision AS previous, decided_by AS previous_by,
-        reason AS previous_reason, deferred_since{terms}
-        FROM {schema.current_decisions(run - 1)} WHERE {where})"""
+    return (
+        f"(SELECT {as_earlier(with_terms)} FROM {schema.current_decisions(run - 1)} WHERE {where})"
+    )
+
+
+def as_earlier(with_terms: bool) -> str:
+    """The columns of `earlier_decisions`, from those of a decision."""
+    return (
+        """item, decision AS previous, decided_by AS previous_by, reason AS previous_reason,
+        deferred_since"""
+        + ", terms AS previous_terms" * with_terms
+    )
 
 
 def is_open(policy: Policy) -> str:
@@ -72,6 +81,8 @@ def with_waits_resumed(subjects: str, policy: Policy, run: int) -> str:
 class DecisionQueries:
     """The queries for one run's events, with the columns that a `RunTransaction` takes."""
 
+    kept: tuple[str, ...] = ("item",)  # the columns of the subjects that an event has
+
     def __init__(
         self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]
     ) -> None:
@@ -95,8 +106,8 @@ class DecisionQueries:
     def new_items(self, among: range | None = None, apply: Apply = over) -> str:
         """A query for the first event of each item that the run brought, or of some of them."""
         nothing = {"previous": "NULL::VARCHAR", "deferred_earlier": "NULL::TIMESTAMP"}
-        decided = self.plan.select(self._outcome | nothing, keep=["item"])
-        return apply(self.inputs.of_new_items(self._record.as_of, among), decided)
+        decided = self.plan.select(self._outcome | nothing, keep=self.kept)
+        return apply(self._new_subjects(among), decided)
 
     def new_items_in_order(self, among: range, apply: Apply = over) -> str:
         """As `new_items`, in the order of `item`. They are stored so, but a join keeps no order."""
@@ -130,7 +141,7 @@ class DecisionQueries:
             "deferred_earlier": sql.case([(keeps_wait, "deferred_since")]),
             "is_news": is_news,
         }
-        plan = self.plan.select(columns, keep=["item", "previous"])
+        plan = self.plan.select(columns, keep=[*self.kept, "previous"])
         return only(apply(self._subjects(among), plan), "is_news")
 
     def undetermined_items(self, among: str) -> str | None:
@@ -140,11 +151,16 @@ class DecisionQueries:
         plan = self.plan.select({"is_kept": self._is_undetermined()}, keep=["item"])
         return only(over(self._subjects(among), plan), "is_kept")
 
+    def _new_subjects(self, among: range | None) -> str:
+        return self.inputs.of_new_items(self._record.as_of, among)
+
+    def _standing_subjects(self, where: str) -> str:
+        standing = earlier_decisions(self._record.run, where, bool(self._reconsidered_terms))
+        return self.inputs.of(standing, self._record.as_of)
+
     def _subjects(self, among: str) -> str:
         policy, record = self._policy, self._record
-        where = sql.all_of([is_open(policy), among])
-        standing = earlier_decisions(record.run, where, bool(self._reconsidered_terms))
-        subjects = f"FROM ({self.inputs.of(standing, record.as_of)})"
+        subjects = f"FROM ({self._standing_subjects(sql.all_of([is_open(policy), among]))})"
         if not self.rules_changed:
             is_stale = "previous != 'withdrawn'" if self._clock_reopens else "previous = 'defer'"
             subjects += f" WHERE {is_stale} OR touched"
@@ -195,7 +211,7 @@ class DecisionQueries:
         differ = len({plan.select(plan.outcome) for plan in plans}) > 1
         return differ or any(isinstance(leaf, Arrived) for leaf in reads)
 
-    def _due(self, after: timedelta, time: datetime) -> str:
+    def _due(self, after: timedelta | Months, time: datetime) -> str:
         zone = self._policy.dialect.timezone
         deadline = zones.moved("deferred_since", "+", sql.literal(after), zone)
         return f"({deadline} <= {sql.literal(time)})"

@@ -183,7 +183,11 @@ class VersionedInput:
 
     def just_removed(self) -> str:
         """The rows that the run removed."""
-        return f"(FROM {self._with_removals(self.all())} WHERE removed = {self._run})"
+        return f"(FROM {self.removed_rows()} WHERE removed = {self._run})"
+
+    def removed_rows(self) -> str:
+        """The rows that the source lost, with the run in which each was `removed`."""
+        return f"(FROM {self._with_removals(self.all())} WHERE removed IS NOT NULL)"
 
     def _with_removals(self, rows: str) -> str:
         if not self.has_removals:

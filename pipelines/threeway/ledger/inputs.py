@@ -112,9 +112,16 @@ class Inputs:
 
     def decided_on(self, events: str) -> str:
         """As `of`, but with the values and the clock that each event was decided on."""
+        return self._at_events(events, str(self._run))
+
+    def in_runs(self, events: str) -> str:
+        """As `decided_on`, where an item is touched by the `run` of its row."""
+        return self._at_events(events, "event.run")
+
+    def _at_events(self, events: str, run: str) -> str:
         joined = f"""{events} event JOIN {self._items.spans()} source_0
             ON source_0.entry = event.item AND {_spans_event("source_0")}"""
-        return self._select("event.*, event.decided_at AS as_of", joined, at_event=True)
+        return self._select("event.*, event.decided_at AS as_of", joined, at_event=True, run=run)
 
     def touched_items(self) -> str:
         """A relation of every older `item` that is touched, and perhaps of some new ones."""
@@ -138,7 +145,7 @@ class Inputs:
         return f"""SELECT source_0.entry FROM {self._items.current()} source_0
             SEMI JOIN {rows} {self._aliases[evidence.name]} ON {self._matches(evidence)}"""
 
-    def _select(self, first: str, joined: str, at_event: bool = False) -> str:
+    def _select(self, first: str, joined: str, at_event: bool = False, run: str = "") -> str:
         policy, aliases = self._policy, self._aliases
         columns = {field.alias: f"source_0.{field.sql}" for field in self._items.shape.key}
         for column in policy.columns:
@@ -166,16 +173,28 @@ class Inputs:
         columns[subjects.INVALID] = sql.listed(f"{alias}.invalid" for alias in aliases.values())
         seen_at = "event.run" if at_event else self._run
         columns[subjects.GONE] = f"coalesce(source_0.removed <= {seen_at}, false)"
-        bereft = [f"source_0.entry IN ({items})" for items in self._bereft_items()]
-        touches = {a: f"({a}.run = {self._run} AND {a}.changed)" for a in aliases.values()}
+        columns |= self._touches(run or str(self._run))
+        return f"SELECT {first}, {sql.select_list(columns)} FROM {joined}"
+
+    def _touches(self, run: str) -> dict[str, str]:
+        bereft = [f"source_0.removed = {run}"]
+        for evidence in self._policy.evidence:
+            if (versions := self._versions[evidence.name]).has_removals:
+                ours = links_to(self._policy, evidence) or self._items.shape.key
+                links = ", ".join(f"source_0.{link.sql}" for link in ours)
+                keys = ", ".join(key.sql for key in versions.shape.key)
+                gone = f"SELECT row(removed, {keys}) FROM {versions.removed_rows()}"
+                bereft.append(f"row({run}, {links}) IN ({gone})")
+        touches = {a: f"({a}.run = {run} AND {a}.changed)" for a in self._aliases.values()}
         news = [
-            f"({touch} AND coalesce({a}.{schema.RANK} > {self._run - 1}, true))"
+            f"({touch} AND coalesce({a}.{schema.RANK} > {run} - 1, true))"
             for a, touch in touches.items()
         ]
-        is_there = f"coalesce(source_0.removed = {self._run}, true)"  # or was until this run
-        for name, signs in {"touched": [*touches.values()], "has_news": news}.items():
-            columns[name] = f"coalesce({sql.any_of(signs + bereft)} AND {is_there}, false)"
-        return f"SELECT {first}, {sql.select_list(columns)} FROM {joined}"
+        is_there = f"coalesce(source_0.removed >= {run}, true)"  # or was until this run
+        return {
+            name: f"coalesce({sql.any_of(signs + bereft)} AND {is_there}, false)"
+            for name, signs in {"touched": [*touches.values()], "has_news": news}.items()
+        }
 
     def _was_found(self, evidence: Facts, run: str) -> str:
         return f"NOT {self._absences[evidence.name].sql(run)}"
