@@ -36,7 +36,7 @@ class PageTable:
             pieces = cells if column >= self.labels else " ".join(cells).split()
             return max(map(len, [*pieces, *self.header[column].split(), ""]))
 
-        return sum(round(7.6 * letters(column)) + 16 for column in range(len(self.header)))
+        return sum(round(8.8 * letters(column)) + 8 for column in range(len(self.header)))
 
 
 @dataclass(frozen=True)

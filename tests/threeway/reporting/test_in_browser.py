@@ -230,7 +230,7 @@ def test_users_text_stays_text(browser, project):
     project.define(spec, rows).run()
     report_of(project)
     with opened(browser, project.folder / "report.html") as page:
-        assert {"low", f"accept > {markup}", f"rules · {markup}"} <= set(texts(page))
+        assert {"low", f"accept > {markup}", f"rules · {markup} · 1"} <= set(texts(page))
         figure(page, "By reason and age").locator(".mark-rect path").nth(1).hover(force=True)
         assert markup in page.inner_text("#tip")
         assert page.locator("#mine").count() == 0
