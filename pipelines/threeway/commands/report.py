@@ -48,7 +48,7 @@ def report(
             out=str(path),
             decision=policy.name,
             run=current.last.run,
-            as_of=current.last.as_of,
+            as_of=current.last.clock,
             seal=current.last.seal,
             spec_sha256=current.last_deciding.spec_sha256,
             settings=current.last_deciding.settings,

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway.audit.ages import deferred_by_age
-from threeway.guards.attempts import FirstRunStoppedError, StoppedAttempt, stopped_since
+from threeway.guards.attempts import (
+    FirstRunStoppedError,
+    StoppedAttempt,
+    last_deciding_seal,
+    stopped_since,
+)
 from threeway.ledger import Ledger, reading
 from threeway.metrics.backlog import Waiting, waiting
 from threeway.options import DEFAULT_RESOURCES, Resources, clock
@@ -63,7 +68,7 @@ def status(
             last.withdrawn,
             groups,
             ages,
-            stopped_since(path, opened.latest("run").seal),
+            stopped_since(path, last_deciding_seal(opened)),
             _overdue(opened, spec if decision else None, as_of) if check else None,
         )
 

@@ -11,6 +11,7 @@ from threeway.ledger import (
     Ingestion,
     SourceState,
     has_item_keys,
+    record_query_inputs,
     record_sources,
     record_state,
     schema,
@@ -195,6 +196,7 @@ class Intake:
         if not (plan.unread or plan.listing.is_glob):
             read += [(origin, plan.state.rows) for origin in plan.listing.origins]
         record_sources(ledger, run, self.feed.name, read, plan.reading)
+        record_query_inputs(ledger, run, self.feed.name, plan.listing.inputs)
 
     def summary(self) -> SourceSummary:
         """What the run found in the source, once it is stored."""

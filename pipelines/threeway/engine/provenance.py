@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import Any
 
 from threeway.engine.summary import SourceSummary
-from threeway.ledger import Ledger, PastRuns, RunRecord, RunTransaction, record_sources, row_counts
+from threeway.ledger import (
+    Ledger,
+    PastRuns,
+    RunRecord,
+    RunTransaction,
+    record_query_inputs,
+    record_sources,
+    row_counts,
+)
 from threeway.sources.feeds import SourceSnapshot
 from threeway.training.fitting import Fitted
 
@@ -35,6 +43,7 @@ class Provenance:
         counts = reading.counts or self._last_counts(reading)
         files = list(zip(origins, counts, strict=True))
         record_sources(self._ledger, transaction.number, name, files, reading.fingerprint)
+        record_query_inputs(self._ledger, transaction.number, name, reading.listing.inputs)
         return SourceSummary(
             name=name,
             files=len(origins) + len(reading.listing.copies),

@@ -18,7 +18,7 @@ from threeway_core.errors import ThreewayError
 from threeway_core.values import utc
 
 if TYPE_CHECKING:  # `status` has no need of all that writes a run
-    from threeway.ledger import RunTransaction
+    from threeway.ledger import Ledger, RunTransaction
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,20 @@ def attempts_path(ledger: Path) -> Path:
 
 def record_attempt(transaction: "RunTransaction", checks: Sequence[RunCheck]) -> None:
     """Add the transaction's run to the record. The ledger's lock covers that file too."""
-    record, last = transaction.record, transaction.ledger.last_run("run")
+    record, seal = transaction.record, last_deciding_seal(transaction.ledger)
     found = [check.public() for check in checks if check.status in ("failed", "warned")]
-    seal = last.seal if last else None
     attempt = StoppedAttempt(clock(None), record.as_of, seal, record.spec_sha256, found)
     path = attempts_path(transaction.ledger.path)
     line = json.dumps(asdict(attempt), default=lambda time: f"{time.isoformat()}Z")
     with replacing(path) as pending:
         pending.write_bytes(b"".join(old + b"\n" for old in [*_lines(path), line.encode()]))
+
+
+def last_deciding_seal(ledger: "Ledger") -> str | None:
+    """The seal of the last run to decide. It was no stopped attempt, even if it is reverted."""
+    with ledger.whole_history():
+        last = ledger.last_run("run")
+    return last.seal if last else None
 
 
 def stopped_since(ledger: Path, seal: str | None) -> StoppedAttempt | None:

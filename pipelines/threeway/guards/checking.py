@@ -7,6 +7,7 @@ from dataclasses import replace
 from threeway.guards.attempts import stopped_since
 from threeway.guards.columns import column_guards
 from threeway.guards.context import FORCED_BY, CheckContext
+from threeway.guards.repeats import repeat_guards
 from threeway.guards.results import RunCheck
 from threeway.guards.snapshots import FEWEST_LOST, snapshot_guard
 from threeway_core.errors import ThreewayError
@@ -21,7 +22,7 @@ def check_run(context: CheckContext, force: bool, by: str | None) -> list[RunChe
 
         checks += expectation_checks(context)
     if context.transaction.previous:
-        checks += _default_guards(context)
+        checks += [*repeat_guards(context), *_default_guards(context)]
     record = context.transaction.record
     record.actor = by
     if force and any(check.status == "failed" for check in checks):

@@ -53,7 +53,7 @@ def revert_to(transaction: RunTransaction, to: int, reason: str, keep_answers: b
     answering = sorted(_answering_runs(ledger, last.run) - _answering_runs(ledger, to))
     kept, dropped = (answering, []) if keep_answers else ([], answering)
     about = {"to": to, "reason": reason, "clock": target.clock.isoformat(), "kept_runs": kept}
-    record.details[REVERT] = about
+    record.details[REVERT], record.key_names = about, target.key_names
     with ledger.whole_history():
         events = database.temp_table(revert_events(ledger, record))
         stored = _with_verdicts(transaction, events)
@@ -126,7 +126,7 @@ def revert_events(ledger: Ledger, revert: RunRecord) -> str:
         restored AS (FROM target ANTI JOIN stood USING (event) ANTI JOIN kept USING (item)),
         gone AS (
             SELECT item, '{WITHDRAWN}' AS decision, '{REVERT}' AS decided_by,
-                {sql.literal(about["reason"])} AS reason
+                {sql.literal(about["reason"])} AS reason, score
             FROM stood ANTI JOIN target USING (item) ANTI JOIN kept USING (item))
         SELECT item, now.decision, now.decided_by, now.reason, now.score, now.waiting_for,
             now.deferred_since AS deferred_earlier, now.terms, stood.terms AS previous_terms,

@@ -46,7 +46,8 @@ def manual_run(
     """
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
-    with writing(path, loaded.policy, resources, create=False) as opened:
+    # A revert matches no key, and may be undoing the key's renaming.
+    with writing(path, loaded.policy, resources, False, rename_key=kind == "revert") as opened:
         after = after or opened.latest().run
         with opened.as_after(after):
             last = opened.last_run("run", before=after + 1)
