@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from threeway.guards.attempts import stopped_since
+from threeway.guards.attempts import last_deciding_seal, stopped_since
 from threeway.ledger import reading
 from threeway.monitoring.figures import measure_monitoring
 from threeway.monitoring.known_outcomes import read_outcomes
@@ -61,7 +61,7 @@ def report(
             backlog=backlog.measure(current),
             runs=trend.measure(opened),
             outcomes=[outcomes.measure(current, steps, one) for one in known],
-            stopped=stopped_since(ledger_file, current.last_deciding.seal),
+            stopped=stopped_since(ledger_file, last_deciding_seal(opened)),
             monitoring=measure_monitoring(opened, policy, known, one_in=sample.one_in),
         )
     write_page(path, page_of(numbers))

@@ -31,7 +31,9 @@ def _add_items_of_reverted_runs(transaction: RunTransaction, fates: str) -> None
     known = ledger.database.temp_table(f"SELECT item FROM {item_keys(ledger, 1)}")
     with ledger.whole_history():
         others = _fates(transaction, f"item NOT IN (FROM {known})")
-        ledger.database.run(f"INSERT INTO {fates} SELECT DISTINCT * FROM ({others})")
+        # An item that came with several reverted runs has a row of each, and any may hold it.
+        safest = "SELECT item, arg_max(fate, fate != 'erased')"
+        ledger.database.run(f"INSERT INTO {fates} {safest} FROM ({others}) GROUP BY item")
 
 
 def _fates(transaction: RunTransaction, among: str = "true") -> str:

@@ -4,7 +4,7 @@ import getpass
 from collections.abc import Iterator
 from dataclasses import replace
 
-from threeway.guards.attempts import stopped_since
+from threeway.guards.attempts import last_deciding_seal, stopped_since
 from threeway.guards.columns import column_guards
 from threeway.guards.context import FORCED_BY, CheckContext
 from threeway.guards.repeats import repeat_guards
@@ -38,8 +38,7 @@ def _default_guards(context: CheckContext) -> Iterator[RunCheck]:
     measures = [measure for one in policy.expectations for measure in one.measures]
     counted = {measure.source for measure in measures if measure.function == "rows"}
     measured = policy.reader.columns([measure.operand for measure in measures])
-    last = context.ledger.latest("run")
-    attempt = stopped_since(context.ledger.path, last.seal)
+    attempt = stopped_since(context.ledger.path, last_deciding_seal(context.ledger))
     stopped_by = [check["rule"] for check in attempt.checks] if attempt else []
     for name, news in context.news.items():
         if news.was_read:

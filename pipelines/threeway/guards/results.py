@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from threeway.printing import cell_text
 from threeway_core.errors import ThreewayError
@@ -43,6 +43,7 @@ class RunCheck:
     status: CheckStatus
     figures: tuple[CheckFigure, ...]
     line: int | None = None  # in the spec; a default guard has none
+    is_replaceable: ClassVar[bool] = True  # by an `expect`, if it is a default guard
 
     def __str__(self) -> str:
         found = ", ".join(map(str, self.figures))
@@ -76,7 +77,7 @@ class RunStoppedError(ThreewayError):
             "this run would be stopped" if dry_run else "the run was stopped, and committed nothing"
         )
         hint = "correct the data and run again, or add --force if it is right as it is"
-        if any(check.line is None for check in failed):
+        if any(check.line is None and check.is_replaceable for check in failed):
             hint += "; an `expect` on a column, or on a source's `rows`, replaces its guard"
         super().__init__("\n  ".join([head, *map(str, failed)]), hint)
 

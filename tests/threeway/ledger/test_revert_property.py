@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -14,7 +15,7 @@ import threeway
 from tests.support import Project
 from tests.threeway.engine.test_against_oracle import HEADERS, Pair, seeds
 
-EXAMPLES = int(os.environ.get("THREEWAY_REVERT_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("THREEWAY_REVERT_EXAMPLES", "5"))
 # All but the numbers of the run and the event, which go on rising in the ledger that had more.
 ALIKE = "decision, decided_by, reason, score, waiting_for, previous, decided_at, deferred_since"
 
@@ -60,6 +61,15 @@ def state(project):
     return project.decisions("COLUMNS(*)"), status, threeway.queue(project.spec).items
 
 
+def revert_keeping_answers(project, to):
+    """Whoever follows the log ends up with the decisions that stand."""
+    result = threeway.revert(project.spec, to=to, reason="on the way")
+    told = dict(project.query("SELECT id, arg_max(decision, event) FROM decision_log GROUP BY id"))
+    standing = project.decisions()
+    assert told == dict.fromkeys(told, "withdrawn") | standing
+    assert Counter(standing.values()) == Counter(result.totals, withdrawn=result.withdrawn)
+
+
 def findings(summary):
     return summary.totals, summary.withdrawn, summary.events, summary.stages, summary.sources
 
@@ -80,8 +90,8 @@ def test_a_revert_leaves_what_its_run_left_and_later_runs_never_saw_the_rest(see
         life.pair.day += random.choice([0, 0, 40_000])
         for _ in range(random.randint(1, 3)):
             last = life.step()
-            if random.random() < 0.2:
-                threeway.revert(project.spec, to=random.randrange(1, last), reason="on the way")
+            if random.random() < 0.4:
+                revert_keeping_answers(project, random.randrange(1, last))
         threeway.revert(project.spec, to=target, reason="a bad day", drop_answers=True)
         assert state(project) == left
 
