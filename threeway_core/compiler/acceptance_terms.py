@@ -8,7 +8,7 @@ from threeway_core.expression_sql.compiler import ExpressionCompiler
 from threeway_core.expression_sql.missing import Hold, Need, holds
 from threeway_core.model.acceptance_terms import AcceptanceTerm
 from threeway_core.policy import Policy
-from threeway_core.values import NUMBER, fold
+from threeway_core.values import MONTHS, NUMBER, ValueType, fold
 
 BY_HAND = " by hand"  # in the JSON, lists the terms that a person set. No name starts with a space.
 
@@ -54,7 +54,8 @@ def compile_terms(
     pairs = ", ".join(f"{sql.literal(key)}, {value}" for key, value in members.items())
     needed = list(needs.values())
     held = holds(scope, needed, policy.label, None)
-    return TermsSql(values, needed, unknown, held, f"json_object({pairs})::VARCHAR")
+    shown = {term.name: for_python(values[term.name], term.type) for term in policy.terms}
+    return TermsSql(shown, needed, unknown, held, f"json_object({pairs})::VARCHAR")
 
 
 def provide_terms(scope: ExpressionCompiler, policy: Policy, shown: Mapping[str, str]) -> None:
@@ -62,6 +63,11 @@ def provide_terms(scope: ExpressionCompiler, policy: Policy, shown: Mapping[str,
     for term in policy.terms:
         value = scope.as_shown(shown[term.name], term.type)
         scope.provide(term.leaf, replace(value, computed=term.type == NUMBER))
+
+
+def for_python(value: str, kind: ValueType) -> str:
+    """SQL for a term's value as Python should get it, which would take a month for 30 days."""
+    return f"(12 * year({value}) + month({value})) || ' months'" if kind == MONTHS else value
 
 
 def _shown(scope: ExpressionCompiler, term: AcceptanceTerm) -> str:

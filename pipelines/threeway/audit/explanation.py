@@ -24,6 +24,7 @@ from threeway.ledger import (
     terms_of,
 )
 from threeway_core import sql
+from threeway_core.compiler.acceptance_terms import for_python
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
 from threeway_core.values import WITHDRAWN, fold
@@ -128,7 +129,8 @@ def _terms(ledger: Ledger, stored: str | None, record: RunRecord) -> dict[str, A
         return {"terms": {}, "terms_by_hand": []}
     keys, text = json.loads(stored), sql.literal(stored)
     types = {name: kind for name, kind in terms_of(record).items() if fold(name) in keys}
-    [values] = ledger.database.records(f"SELECT {sql.select_list(term_columns(types, text))}")
+    shown = {name: for_python(v, types[name]) for name, v in term_columns(types, text).items()}
+    [values] = ledger.database.records(f"SELECT {sql.select_list(shown)}")
     [flags] = ledger.database.rows(f"SELECT {', '.join(is_set_by_hand(n, text) for n in types)}")
     return {"terms": values, "terms_by_hand": list(compress(types, flags))}
 

@@ -21,7 +21,7 @@ from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.sql.zones import local
 from threeway_core.thresholds.by_hand import ByHand
-from threeway_core.values import utc
+from threeway_core.values import Months, utc
 
 # A key of `Spec.places`, and which of that line's answers is meant.
 Target = tuple[tuple[str | int, ...], str]
@@ -100,7 +100,7 @@ def _is_as_expected(value: object, cell: Value, policy: Policy) -> bool:
     if isinstance(value, date) and isinstance(cell, str):
         time = local(utc(cell, policy.dialect.timezone), policy.dialect.timezone)
         return value == (time.replace(tzinfo=None) if isinstance(value, datetime) else time.date())
-    return value == cell
+    return value == (f"{cell.count} months" if isinstance(cell, Months) else cell)
 
 
 def _subjects(policy: Policy, rows: list[dict[Any, Value]], as_of: datetime) -> str:

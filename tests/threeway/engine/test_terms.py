@@ -115,6 +115,22 @@ def test_every_type_keeps_its_value_beside_a_computed_reason(project, storage):
     project.assert_sound()
 
 
+def test_months_stay_months(project):
+    terms = "terms {\n tenor = 18 months\n ends = date(as_of + tenor)\n}\n"
+    rows = 'test "t" {\n score | expect | expect_tenor\n 1 | accept | 1.5 years\n}'
+    project.define(SCREEN + terms + rows, ITEMS).run(1)
+    assert threeway.test(project.spec).ok
+    assert threeway.explain(project.spec, "a").events[0].terms["tenor"] == "18 months"
+    for wrong in "6", "6 days", "long":
+        with pytest.raises(ThreewayError, match=f"line 2.*tenor.*{wrong}.* not whole months"):
+            answer(project, f"id,decision,tenor\nc,accept,{wrong}\n")
+    answer(project, "id,decision,tenor\nc,accept,6 months\n")
+    found = project.decisions("tenor::VARCHAR, ends")
+    assert found["a"] == ("1 year 6 months", date(2027, 9, 1))
+    assert found["c"] == ("6 months", date(2026, 9, 2))
+    project.assert_sound()
+
+
 def test_edits_move_no_term(project, storage):
     def run(on, terms):
         project.define(SCREEN + OUT + terms, f"id,score,income\nk{on},0.9,1000\nj{on},0,1\n").run(

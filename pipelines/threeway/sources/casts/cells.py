@@ -78,6 +78,9 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
             return sql.case([(f"abs({cell}) < {2**53 if kind == 'DOUBLE' else 2**24}", text)])
         case "text" | "key" if kind == "VARCHAR":
             return f"nfc_normalize({text})"  # macOS may write ü as u and two dots
+        case "months":  # only a term that a person sets
+            is_whole = f"regexp_full_match({text}, '(?i)(-?[0-9]+ *(month|year)s? *)+')"
+            return sql.case([(is_whole, f"TRY_CAST({text} AS INTERVAL)")])
         case "duration":
             has_unit = f"regexp_matches({text}, '[:A-Za-z]')"  # DuckDB would take seconds
             return sql.case([(has_unit, f"TRY_CAST({text} AS INTERVAL)")])

@@ -47,6 +47,8 @@ def complaint(
             return f"{shown} is not true/false, yes/no or 1/0", marks
         case "duration":
             return f"{shown} is not a duration, such as 3 days or 01:30:00", marks
+        case "months":
+            return f"{shown} is not whole months, such as 6 months or 2 years", marks
         case "ordered":
             return f"{shown} is not one of {', '.join(map(unparse_value, wanted.levels))}", marks
     return _not_a_time(cell, wanted, column, in_query, marks)
