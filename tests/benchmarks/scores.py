@@ -5,8 +5,8 @@
 DATA has the UCI tables as CSV, with a header, the class last and `?` for no value. WORK keeps the
 peers' results from run to run. PEER_PYTHON has what score_peers.py lists.
 
-Every model is fitted on four folds and scores the fifth, ours by real runs. An item that one of
-ours does not score gets the good share of the history.
+Every model is fitted on four folds and scores the fifth, ours by real runs. All are judged on
+the cases that ours score: they hold one with a rarely empty cell, and pass one with a new level.
 """
 
 import csv
@@ -90,9 +90,8 @@ class Table:
                     listed = map(", ".join, (self.numbers, self.categories))
                     spec.write_text(SPEC.format(kind, *listed))
                 threeway.run(spec, sources={"cases": unseen})
-                share = self.good[self.folds != fold].mean()
                 for row in threeway.decisions(spec).to_pylist():
-                    chances[int(row["id"])] = share if row["score"] is None else row["score"]
+                    chances[int(row["id"])] = np.nan if row["score"] is None else row["score"]
         return chances
 
 
@@ -131,10 +130,13 @@ def main(data, work, python, *names):
         chances += [table.ours(kind) for kind in ("boosted", "scorecard")]
         results.append((table, chances + ([table.ours("init")] if name in LOANS else [])))
     for loss in (log_loss, decision_loss):
-        print(f"\n| {loss.__name__} | {' | '.join(models)} |\n|---|{'--:|' * len(models)}")
+        print(f"\n| {loss.__name__} | judged | {' | '.join(models)} |")
+        print(f"|---|--:|{'--:|' * len(models)}")
         for table, chances in results:
-            cells = " | ".join(f"{loss(one, table.good):.4f}" for one in chances)
-            print(f"| {table.name} | {cells} |")
+            judged = np.isfinite(chances).all(axis=0)
+            cells = [f"{loss(one[judged], table.good[judged]):.4f}" for one in chances]
+            cells += [""] * (len(models) - len(cells))
+            print(f"| {table.name} | {judged.sum():,} of {len(judged):,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

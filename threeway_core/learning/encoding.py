@@ -25,12 +25,13 @@ class Encoded:
     weights: Any = None  # None where all count the same
 
     def relative_weights(self) -> Any:
-        """The weights, scaled to a mean of 1."""
+        """The weights, scaled to add up to the number of equal cases that tell as much (Kish)."""
         import numpy as np
 
         if self.weights is None:
             return np.ones(len(self.good))
-        return self.weights / self.weights.mean()
+        relative = self.weights / self.weights.max()
+        return relative * relative.sum() / (relative**2).sum()
 
     def standardised(self, count: int) -> tuple[Any, Any, Any]:
         """The z-scores of the first `count` numbers, then their means and their spreads."""
@@ -38,10 +39,14 @@ class Encoded:
 
         numbers = self.numbers[:, :count]
         varies = numbers.min(axis=0) < numbers.max(axis=0)
-        means = np.where(varies, np.average(numbers, 0, self.weights), numbers[0])
+
+        def weighted(values: Any) -> Any:
+            weights = self.weights
+            return values if weights is None else values * (weights / weights.mean())[:, None]
+
+        means = np.where(varies, weighted(numbers).mean(axis=0), numbers[0])
         standard = numbers - means
-        weighted = standard if self.weights is None else standard * self.relative_weights()[:, None]
-        spreads = np.sqrt(np.einsum("ij,ij->j", weighted, standard) / len(standard))
+        spreads = np.sqrt(np.einsum("ij,ij->j", weighted(standard), standard) / len(standard))
         spreads[spreads < 1e-150] = 1  # a constant
         standard /= spreads
         return standard, means, spreads

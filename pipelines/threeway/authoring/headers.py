@@ -119,5 +119,6 @@ def _columns_of(policy: Policy, feed: Feed) -> list[Column]:
     elif isinstance(feed, History):
         taught = [task for task in fit_tasks(policy) if task.kind.history == feed.name]
         parts = [one.kind if isinstance(one.kind, Learner) else one.reads for one in taught]
-        columns += policy.reader.columns([feed.good, *parts])
+        weights = [kind.case_weight for kind in parts if isinstance(kind, Learner)]
+        columns += policy.reader.columns([feed.good, *parts, *weights])
     return list(dict.fromkeys(columns))

@@ -1,6 +1,8 @@
 """`threeway model`: its options, and its result as text."""
 
+import textwrap
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +13,9 @@ from threeway.printing import counted, show, table
 
 if TYPE_CHECKING:
     from threeway.commands.model import ModelListing
+    from threeway.training.model_sheets import Row
+
+_WIDEST_CELL = 60
 
 
 @click.command("model")
@@ -32,7 +37,16 @@ def _lines(result: "ModelListing") -> Iterator[str]:
         origin = sheet.file or f"{counted(sheet.cases or 0, 'case')} of {sheet.history}"
         yield f"{sheet.name}: {sheet.kind}, from {origin}. {sheet.summary}"
         if sheet.table:
-            yield from table(list(sheet.table[0]), [list(row.values()) for row in sheet.table])
+            yield from table(list(sheet.table[0]), list(_wrapped(sheet.table)))
     if result.out:
         yield ""
         yield f"Saved {', '.join(result.saved)} in {result.out}, for `pinned:`."
+
+
+def _wrapped(rows: list["Row"]) -> Iterator[tuple[object, ...]]:
+    """A long cell, such as a bin of many levels, goes on in the lines below."""
+    for row in rows:
+        cells = (
+            textwrap.wrap(c, _WIDEST_CELL) if isinstance(c, str) else [c] for c in row.values()
+        )
+        yield from zip_longest(*cells)

@@ -113,6 +113,8 @@ def test_weights_undo_a_history_that_kept_few_of_its_good_cases(project, kind):
     set_up(project, scoring(kind, weight), past, unlabelled).run()
     assert abs(scores(project, items).mean() - column(items, "score").mean()) < 0.04
     assert threeway.check(project.spec).errors == []
+    [error] = threeway.check(project.define(PAST + scoring(kind, "weight: wieght")).spec).errors
+    assert "`wieght`" in error.message
 
 
 def test_for_logistic_a_weight_is_a_number_of_copies(project):

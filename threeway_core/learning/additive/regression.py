@@ -48,8 +48,7 @@ def fit_additive(attributes: Sequence[FineBins], good: Any, weights: Any) -> Add
         return float(weights @ np.logaddexp(0, np.where(good, -odds, odds)) + penalty)
 
     variances, current = expected, np.zeros(len(part_of))
-    share = np.average(good, weights=weights)
-    current[0] = np.log(share / (1 - share))
+    current[0] = np.log(weights[good].sum() / weights[~good].sum())
     for _ in range(_MOST_STEPS):
         chance = expit(design @ (basis @ current))
         by_bin = _information(design, weights * np.maximum(chance * (1 - chance), 1e-9))
