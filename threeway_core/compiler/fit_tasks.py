@@ -9,6 +9,7 @@ from threeway_core.compiler.variants import (
     bare_resolution,
     loss_cells,
     scoring_only,
+    tables_named,
     thresholds_of,
     with_thresholds,
     without_reasons,
@@ -54,12 +55,15 @@ def fit_tasks(policy: Policy) -> list[FitTask]:
     in_turn: list[FitTask] = []
     lookaheads: list[FitTask] = []
     postponed: list[FitTask] = []
+    # A draft lacks any loss table that has an error, and thresholds may read them all.
+    has_tables = policy.losses.keys() >= set(tables_named(policy))
     for position, stage in enumerate(policy.stages):
         if not isinstance(stage, ScoredStage):
             continue
         if isinstance(stage.evaluate, Evaluator) and stage.evaluate.history:
             in_turn.append(FitTask(stage.name, ("stage", stage.name), stage.evaluate))
-        if isinstance(kind := stage.thresholds, Lookahead):
+        kind = stage.thresholds if has_tables else None
+        if isinstance(kind, Lookahead):
             lookaheads.insert(0, _lookahead_task(policy, position, kind))
         elif isinstance(kind, LearnedThresholds):
             (postponed if lookaheads else in_turn).append(_cuts_task(policy, position, kind))

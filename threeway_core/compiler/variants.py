@@ -71,12 +71,16 @@ def table_used(stage: Stage) -> str | None:
     return thresholds.losses if isinstance(thresholds, LeastLoss | CheaperAction) else None
 
 
+def tables_named(policy: Policy) -> list[str]:
+    """The loss tables that any thresholds or strategy names."""
+    kinds = [*map(thresholds_of, policy.stages), *(line.strategy for line in policy.resolve)]
+    return [name for kind in kinds if (name := getattr(kind, "losses", None))]
+
+
 def loss_cells(policy: Policy, stages: tuple[Stage, ...]) -> list[Node]:
     """The losses and prices that these stages decide by. A lookahead may read any of them."""
     if any(isinstance(thresholds_of(stage), Lookahead) for stage in stages):
-        weighers = [*map(thresholds_of, policy.stages), *(one.strategy for one in policy.resolve)]
-        tables = [name for one in weighers if (name := getattr(one, "losses", None))]
-        cells = [cell for name in tables for cell in policy.losses[name].cells()]
+        cells = [cell for name in tables_named(policy) for cell in policy.losses[name].cells()]
         return [*cells, *policy.prices.values()]
     tables = [name for stage in stages if (name := table_used(stage))]
     return [cell for name in tables for cell in policy.losses[name].cells()]

@@ -15,6 +15,7 @@ from threeway.training.histories import Histories, HistoryReader, Sample
 from threeway.training.play_out import CASE
 from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.compiler.stages import ERROR
+from threeway_core.compiler.variants import tables_named
 from threeway_core.errors import DataError, ThreewayError
 from threeway_core.policy import Policy
 from threeway_core.sql.database import Database
@@ -78,8 +79,7 @@ def cross_validate(
 
 
 def _all_read(policy: Policy, losses: str | None) -> list[object]:
-    kinds = [stage.thresholds for _, stage in scored_stages(policy)]
-    used = [getattr(k, "losses", None) for k in (*kinds, *(r.strategy for r in policy.resolve))]
+    used = tables_named(policy)
     tables = [table for name, table in policy.losses.items() if name in (losses, *used)]
     return [policy.stages, policy.resolve, tables]
 

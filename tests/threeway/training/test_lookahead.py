@@ -13,6 +13,7 @@ from tests.threeway.backtesting.shop import (
     chance,
     evidence,
     losses,
+    requests,
     resolve,
     set_up,
     stage,
@@ -181,6 +182,24 @@ def test_a_history_that_cannot_teach_it_is_refused(project, past, lines, message
 def test_a_price_that_makes_no_sense_is_an_error(body, message):
     with pytest.raises(SpecError, match=message):
         parse(HEAD + losses() + body)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (" defer | 1 | 1\n", ""),
+        ("costs 1", "costs nothing(1)"),
+        ("bureau.b]", "bureau.b], no: 1"),
+        ('file("bureau', 'fil("bureau'),
+        ("good when", "good when 1 +"),
+        ("min_cost(closer", "min_cost(other"),
+    ],
+)
+def test_check_reports_a_mistake_in_any_part_that_it_reads(project, right, wrong):
+    body = evidence("bureau", 1) + losses() + SCREEN + CLOSER + AT_ONCE + requests("bureau")
+    set_up(project, body, cases(30))
+    project.spec.write_text(project.spec.read_text().replace(right, wrong))
+    assert project.cli("check").exit_code == 2
 
 
 def test_its_words_are_still_names():
