@@ -163,12 +163,12 @@ def read_output(lowering: Lowering, node: Syntax) -> Output:
         when=lowering.with_context(DECISION_COLUMNS).clause(when, BOOLEAN),
         extra=tuple(lowering.attribute(lowering.expr(e)) for e in (parts(extra) if extra else ())),
     )
-    if sort and not output.changes:
-        output = _as_requests(lowering, output, sort, when)
     for one, written in zip(output.extra, parts(extra) if extra else (), strict=True):
         if isinstance(one.expr, TermValue):
             hint = f"for the item's own column, write `{lowering.names.items}.{one.label}`"
             raise SourceError(written, f"every output has the term `{one.label}` already", hint)
+    if sort and not output.changes:
+        output = _as_requests(lowering, output, sort, when)
     target = output.destination
     if options := target.model_fields_set - {"path", "name"}:
         raise SourceError(call, f"an output has no option `{min(options)}`")
