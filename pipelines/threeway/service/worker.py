@@ -63,6 +63,9 @@ def _carry_out(served: ServedSpec, flow_run: str) -> int:
     totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""
     events = f"run {summary.run} wrote {counted(summary.events, 'event')}; in all {totals}"
     tell(f"{served.decision}: {events}; seal {summary.seal}")
+    for check in summary.checks:
+        if check.status == "warned":
+            tell(f"{served.decision}: warning: {printable(str(check))}")
     if (challenger := summary.challenger) and challenger.problem:
         cause = printable(str(challenger.error))
         tell(f"{served.decision}: the challenger {challenger.problem}: {cause}")

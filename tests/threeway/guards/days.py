@@ -60,11 +60,7 @@ def figures(*arguments, **options):
 
 
 def files_in(folder):
-    return {
-        path: path.is_file() and path.read_bytes()
-        for path in folder.rglob("*")
-       
-    }
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def define_for(folder, rows):

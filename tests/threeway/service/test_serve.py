@@ -118,7 +118,8 @@ def flow_runs(server, flow):
 
 
 def test_a_stopped_run_waits_for_new_data_though_a_deadline_is_due(tmp_path, prefect_server, start):
-    project = named(tmp_path, "stops", WATCHED + "expect min(score) > 0", "id,score\nc,0.3\n")
+    lines = "expect min(score) > 0\nexpect backlog > 0 else warn"
+    project = named(tmp_path, "stops", WATCHED + lines, "id,score\nc,0.3\n")
     (tmp_path / "e").mkdir()
     project.run(1, prefect=False)
     project.write("items.csv", "id,score\nd,-1\n")
@@ -128,6 +129,7 @@ def test_a_stopped_run_waits_for_new_data_though_a_deadline_is_due(tmp_path, pre
     assert service.log.count("running") == 1
     project.write("items.csv", "id,score\nd,1\n")
     service.says("run 2 wrote 2 events")
+    service.says("warning: expect backlog > 0 .*: backlog is 0")
     states = [run["state_type"] for run in flow_runs(prefect_server, "stops")]
     assert (states[0], len(states)) == ("FAILED", 2)
 
