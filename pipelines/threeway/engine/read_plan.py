@@ -12,6 +12,7 @@ from threeway.ledger import (
     Ledger,
     SourceState,
     files_of_format_1,
+    has_item_keys,
     input_schema,
     known_files,
 )
@@ -40,6 +41,7 @@ class IntakeContext:
     has_earlier_runs: bool
     states: dict[str, SourceState]  # as earlier runs left them
     last_erasure: int  # or readmission: after one, the ledger may lack rows of an unchanged file
+    last_retention: int  # the last run in which `retain` erased
     horizon: datetime | None  # the latest time that `latest by` may give
     force: bool
 
@@ -62,7 +64,7 @@ class ReadPlan:
             feed.source.model_dump(exclude={"path"}),
             fields,
             resolver.timezone,
-            context.last_erasure,
+            self._last_erasure(),
             self.state.mode == SNAPSHOT,
         )
         is_inbox = context.has_earlier_runs and any(map(glob.has_magic, self._paths))
@@ -91,6 +93,13 @@ class ReadPlan:
     def take_as_not_found(self) -> None:
         """Leave the source as earlier runs knew it, as its only file is still to be written."""
         self.state, self.present, self.is_whole = replace(self.before), [], False
+
+    def _last_erasure(self) -> int:
+        """`retain` erases on most days, so it counts only where a later item may need the rows."""
+        context = self._context
+        is_shared = not has_item_keys(context.spec.policy, self._feed)
+        may_lack_rows = is_shared and self.state.mode != INCREMENTAL
+        return max(context.last_erasure, context.last_retention if may_lack_rows else 0)
 
     def _default_mode(self) -> str | None:
         source, folder = self._feed.source, self._context.resolver.folder

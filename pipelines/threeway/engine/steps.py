@@ -134,6 +134,8 @@ class Run(ExitStack):
         self._dropped_settings = {name: was for name, was in dropped if fold(name) not in given}
         with ledger.whole_history():  # no revert undoes these
             erasures = ledger.runs("kind IN ('erase', 'readmit')", last=1)
+            expired = "contains(details, '\"retention_erased\":')"
+            retentions = ledger.runs(expired, last=1) if ledger.version > 1 else []
         if request.force:
             record.details["forced"] = True
         return IntakeContext(
@@ -145,6 +147,7 @@ class Run(ExitStack):
             last is not None,
             last_states(ledger),
             erasures[0].run if erasures else 0,
+            retentions[0].run if retentions else 0,
             None if request.force else max(record.as_of, clock(None)) + LONGEST_LEAD,
             request.force,
         )

@@ -35,6 +35,21 @@ def test_a_hold_that_comes_with_the_run_counts_and_an_absent_list_holds_all(proj
     assert set(project.decisions()) == {"held", "open"}
 
 
+@pytest.mark.parametrize("mode", ["", "snapshot", "incremental"])
+def test_a_later_item_still_finds_the_shared_evidence_of_an_erased_one(project, mode):
+    fraud = f'evidence fraud = file("fraud.csv") key customer on customer {mode}\n'
+    rules = "stage known { reject when arrived(fraud) }\n"
+    project.write("fraud.csv", "customer\nc1\nc2\n")
+    items = "id,score,customer\nold,0.9,c1\nopen,0.5,c3\n"
+    project.define(f"{fraud}{rules}{SCREEN}retain 5 days", items).run(1)
+    project.write("items.csv", items + "other,0.9,c2\n")
+    assert project.run(7).retention.erased == 1
+    project.write("items.csv", items + "other,0.9,c2\nnew,0.9,c1\n")
+    project.run(8)
+    assert project.decisions()["new"] == "reject"
+    project.assert_sound()
+
+
 def test_the_time_counts_from_the_last_decision(project):
     project.define(f"{SCREEN}retain 5 days\nresolve {{ after 3 days: reject }}", ITEMS)
     for on in (1, 4, 8):
