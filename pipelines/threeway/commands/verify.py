@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from threeway.ledger import RUNS_TABLE, Breach, Chain, reading
+from threeway.ledger import RUNS_TABLE, Breach, Chain, read_past_erasures, reading
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.specs import AnyPath, find_ledger
 from threeway_core.errors import ThreewayError
@@ -33,10 +33,15 @@ def verify(
     if seal is not None and not re.fullmatch("[0-9a-f]{16,64}", seal := seal.strip().lower()):
         raise ThreewayError("a seal is 64 hexadecimal digits; give at least the first 16")
     path, decision = find_ledger(spec, ledger)
-    with reading(path, None, resources, only_catalog=True) as opened:
-        chain = Chain(opened)
-        if not chain.breaches:  # a changed name is a breach before it is the wrong ledger
-            opened.check_belongs_to(decision)
+
+    def check() -> Chain:
+        with reading(path, None, resources, only_catalog=True) as opened:
+            chain = Chain(opened)
+            if not chain.breaches:  # a changed name is a breach before it is the wrong ledger
+                opened.check_belongs_to(decision)
+        return chain
+
+    chain = read_past_erasures(path, check, lambda chain: not chain.breaches)
     breaches, seals = chain.breaches, chain.seals
     sealed_run = next((run for run in seals if seal and seals[run].startswith(seal)), None)
     if seal and sealed_run is None:

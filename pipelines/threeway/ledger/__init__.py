@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from threeway.ledger.past_runs import PastRuns
     from threeway.ledger.records import REVERT, RunKind, RunRecord, sha256_of
     from threeway.ledger.renames import refuse_lost_evidence
+    from threeway.ledger.rereading import read_past_erasures
     from threeway.ledger.reverting import Correction, Reversal, revert_events, revert_to
     from threeway.ledger.schema import (
         all_events,
@@ -133,6 +134,7 @@ __all__ = [
     "parquet_files",
     "public_keys",
     "public_view",
+    "read_past_erasures",
     "reading",
     "readmit_keys",
     "record_query_inputs",
@@ -174,6 +176,7 @@ _EXPORTS = {
     "past_runs": ["PastRuns"],
     "records": ["REVERT", "RunKind", "RunRecord", "sha256_of"],
     "renames": ["refuse_lost_evidence"],
+    "rereading": ["read_past_erasures"],
     "reverting": ["Correction", "Reversal", "revert_events", "revert_to"],
     "schema": [
         "all_events",

@@ -35,6 +35,8 @@ def scratch_folder(ledger: Path) -> Iterator[Path]:
     """An empty, private folder, for whoever holds the ledger's lock."""
     folder = scratch_path(ledger)
     shutil.rmtree(folder, ignore_errors=True)
+    for left in Path(f"{ledger.resolve()}.tmp").glob("threeway-*"):  # where format 1 had it
+        shutil.rmtree(left, ignore_errors=True)
     folder.mkdir(0o700)
     try:
         yield folder

@@ -5,14 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from threeway.ledger.companions import lock_path, segments_path
-from threeway.ledger.file import Ledger, locked, reading, writing
+from threeway.ledger.file import Ledger, locked, reading, reporting_failures, writing
 from threeway.ledger.records import RunRecord
+from threeway.ledger.rereading import read_past_erasures
 from threeway.ledger.segments import SegmentFile, listed_segments
 from threeway.ledger.verification import BrokenChainError, Chain, segment_breach
 from threeway.options import Resources
 from threeway_core.errors import ThreewayError
-
-_ATTEMPTS = 3  # an erase takes segments away from under a copy
 
 
 def relink_views(path: Path, decision: str | None, resources: Resources) -> int:
@@ -35,16 +34,14 @@ def back_up(
         target = folder / (path.name if path.suffix == ".duckdb" else f"{path.name}.duckdb")
     if target.resolve() == path.resolve():
         raise ThreewayError(f"{target} is the ledger itself", "give another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        committed = path.stat().st_ino
-        try:
-            with locked(target, resources) as copy:
-                last = _copy(path, copy, resources)
-            break
-        except ThreewayError:
-            if not attempts_left or path.stat().st_ino == committed:
-                raise
+    with reporting_failures(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def write() -> tuple[Ledger, RunRecord]:
+        with locked(target, resources) as copy:
+            return copy, _copy(path, copy, resources)
+
+    copy, last = read_past_erasures(path, write)
     with suppress(OSError):
         lock_path(target).unlink()
     size = target.stat().st_size + sum(one.size for one in copy.storage.files().values())

@@ -18,6 +18,7 @@ from threeway.ledger.facts import (
 from threeway.ledger.keys import Key, as_relation, find_items, no_item
 from threeway.ledger.past_runs import PastRuns
 from threeway.ledger.restating import delete_and_restate
+from threeway.ledger.segment_folder import refuse_strays
 from threeway.ledger.source_states import SourceState, last_states
 from threeway.ledger.transaction import RunTransaction
 from threeway_core import sql
@@ -34,6 +35,7 @@ class _Evidence:
 def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: bool) -> int:
     """Erase the items with these keys, and count the rows of evidence kept for later ones."""
     ledger, database = transaction.ledger, transaction.ledger.database
+    refuse_strays(ledger.storage.folder, {one.name for one in ledger.storage.files().values()})
     with ledger.whole_history():
         items, given = find_items(ledger, keys), as_relation(keys)
     numbers = f"SELECT unnest({sql.literal(list(items.values()))}::BIGINT[]) AS item"

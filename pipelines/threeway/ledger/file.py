@@ -171,7 +171,7 @@ class Ledger:
         catalog.publish(finished, self.path, like)
         with suppress(OSError):  # it is committed, and the next writer tries again
             segment_folder.clear_garbage(folder, listed)
-            segment_folder.set_strays_aside(folder, listed)
+            segment_folder.warn_of_strays(folder, listed)
 
     def _link_stored_views(self) -> None:
         """Other clients read through these, and DuckDB takes no path relative to a database."""
@@ -193,7 +193,8 @@ class Ledger:
 
     def tables(self) -> list[str]:
         """The names of the file's tables, sorted."""
-        query = "SELECT table_name FROM duckdb_tables() WHERE database_name = current_database()"
+        query = """SELECT table_name FROM duckdb_tables()
+            WHERE database_name = current_database() AND schema_name = 'main'"""
         return sorted(name for (name,) in self.database.rows(query))
 
     def append(self, table: str, rows: Sequence[Sequence[sql.Scalar]]) -> None:

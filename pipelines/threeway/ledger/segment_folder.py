@@ -1,5 +1,6 @@
 """The folder of a ledger's segments, kept in step with its catalog across a kill."""
 
+import glob
 import logging
 import shutil
 import stat
@@ -15,6 +16,8 @@ from threeway_core.errors import ThreewayError
 # Names the files that a commit adds or replaces. Any of them that the catalog lacks is garbage.
 _JOURNAL = "in-doubt"
 _SEGMENTS = "[0-9]*-*-" + "[0-9a-f]" * 16 + ".parquet"
+_STRAYS = "{} has segments of an earlier ledger of this name, which no erase reaches"
+_REMEDY = "delete that folder, or move it to their catalog if you still have that"
 
 
 def require_whole(ledger: Path, files: Mapping[Path, SegmentFile]) -> None:
@@ -79,19 +82,27 @@ def clear_garbage(folder: Path, listed: Collection[str]) -> None:
             folder.rmdir()  # if it is empty
 
 
-def set_strays_aside(folder: Path, listed: Collection[str]) -> None:
-    """Move out segments that belong to a catalog which was moved, deleted or overwritten.
+def warn_of_strays(folder: Path, listed: Collection[str]) -> None:
+    """Name the folders of segments that no erase reaches, for as long as they are there."""
+    for aside in _set_strays_aside(folder, listed):
+        logging.getLogger("threeway.ledger").warning(f"warning: {_STRAYS.format(aside)}; {_REMEDY}")
 
-    They may be the only copy, so they are kept; but an erase from this ledger cannot reach them.
+
+def refuse_strays(folder: Path, listed: Collection[str]) -> None:
+    """Stop an erase that would leave copies of the items' rows beside the ledger."""
+    for aside in _set_strays_aside(folder, listed):
+        raise ThreewayError(f"nothing was erased, as {_STRAYS.format(aside)}", _REMEDY)
+
+
+def _set_strays_aside(folder: Path, listed: Collection[str]) -> list[Path]:
+    """Move out segments whose catalog was moved, deleted or overwritten; give all such folders.
+
+    They may be the only copy, so they are kept.
     """
-    if not (strays := [path for path in folder.glob(_SEGMENTS) if path.name not in listed]):
-        return
-    names = (Path(f"{folder}-stray-{number}") for number in count(1))
-    aside = next(name for name in names if not name.exists())
-    aside.mkdir(0o700)
-    for path in strays:
-        path.rename(aside / path.name)
-    logging.getLogger("threeway.ledger").warning(
-        f"warning: {len(strays):,} segments of an earlier ledger of this name are now in {aside};"
-        " delete that folder unless you still have their catalog"
-    )
+    if strays := [path for path in folder.glob(_SEGMENTS) if path.name not in listed]:
+        names = (Path(f"{folder}-stray-{number}") for number in count(1))
+        aside = next(name for name in names if not name.exists())
+        aside.mkdir(0o700)
+        for path in strays:
+            path.rename(aside / path.name)
+    return sorted(folder.parent.glob(f"{glob.escape(folder.name)}-stray-[0-9]*"))

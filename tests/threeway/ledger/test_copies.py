@@ -10,6 +10,7 @@ import pytest
 
 import threeway
 from tests.support import Project, day
+from threeway.ledger import Chain
 
 CLIENT = """
 import duckdb, sys
@@ -155,3 +156,44 @@ def test_a_damaged_ledger_does_not_replace_its_backup(project, tmp_path):
     result = project.cli("backup", tmp_path / "backup")
     assert (result.exit_code, "does not verify" in result.stderr) == (1, True)
     assert threeway.verify(copy.ledger).seal == copy.seal
+
+
+def test_a_backup_folder_that_cannot_be_made_is_an_error(project):
+    result = project.cli("backup", project.folder / "items.csv")
+    assert (result.exit_code, "items.csv: File exists" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["verify", "backup"])
+def test_an_erase_meanwhile_is_not_taken_for_damage(project, tmp_path, monkeypatch, command):
+    segments, erased = Chain._segments, []
+
+    def after_an_erase(chain):
+        monkeypatch.undo()
+        erased.append(threeway.erase(project.spec, "k9", as_of=day(2)))
+        return segments(chain)
+
+    monkeypatch.setattr(Chain, "_segments", after_an_erase)
+    folder = [tmp_path / "backup"] * (command == "backup")
+    assert project.json(command, *folder)["seal"] == erased[0].seal
+
+
+def test_an_erase_after_a_restore_leaves_no_stray_copy(project, tmp_path, caplog):
+    threeway.backup(project.spec, tmp_path / "backup")
+    threeway.erase(project.spec, "k1", as_of=day(2))
+    shutil.copytree(tmp_path / "backup", project.folder, dirs_exist_ok=True)
+    with pytest.raises(threeway.ThreewayError, match=r"nothing was erased.*stray-1"):
+        threeway.erase(project.spec, "k9", as_of=day(2))
+    project.run(2)
+    assert "stray-1" in caplog.text
+    shutil.rmtree(f"{project.ledger}.segments-stray-1")
+    left = project.folder / f"{project.ledger.name}.tmp" / "threeway-killed"
+    left.mkdir(parents=True)
+    (left / "scratch_2.duckdb").write_bytes(b"\x02\x00\x00\x00k9")
+    threeway.erase(project.spec, "k9", as_of=day(2))
+    paths = [path for path in project.folder.rglob("*") if path.is_file()]
+    assert not any(b"\x02\x00\x00\x00k9" in path.read_bytes() for path in paths)
+
+
+def test_a_table_in_a_schema_of_the_users_is_not_the_ledgers(project):
+    project.tamper("CREATE SCHEMA mine; CREATE TABLE mine.ledger_notes AS SELECT 1 AS note")
+    assert threeway.verify(project.spec).ok
