@@ -1,6 +1,8 @@
 """Gives parts of a run to the workers of a Dask cluster, which write and hash their own rows."""
 
 import os
+import shutil
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,7 +10,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from threeway.engine import cluster_tasks
-from threeway.ledger import Ledger, WrittenFile, parquet_files
+from threeway.ledger import Ledger, WrittenFile, parquet_files, sha256_of
 from threeway.options import Cluster
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -112,13 +114,21 @@ def connected(
         probe = ledger.database.scratch_file("")
         probe.touch()
         parent = Path(cluster.shared or probe.parent).absolute()
-        shared = stack.enter_context(TemporaryDirectory(prefix="threeway-", dir=parent))
+        shared = stack.enter_context(_shared_folder(parent, ledger.path))
         client = _connect(cluster.address, shared, max(wait, 1), client_type, stack)
         workers = DaskWorkers(client, ledger, Path(shared), max(wait, 1))
         if workers.can_read([probe]):
             ledger.storage.workers = workers
             stack.callback(setattr, ledger.storage, "workers", None)
         yield workers
+
+
+def _shared_folder(parent: Path, ledger: Path) -> "TemporaryDirectory[str]":
+    """It is named after the ledger, whose lock is held, so what a killed run left can go."""
+    prefix = f"threeway-{sha256_of(f'{socket.gethostname()}:{ledger.resolve()}')[:16]}-"
+    for left in parent.glob(f"{prefix}*"):
+        shutil.rmtree(left, ignore_errors=True)
+    return TemporaryDirectory(prefix=prefix, dir=parent)
 
 
 def _connect(

@@ -54,6 +54,20 @@ def three_days(folder, **options):
     return project.contents()
 
 
+def test_what_a_killed_run_left_in_the_shared_folder_is_cleared(tmp_path, cluster):
+    shared, seen = tmp_path / "shared", set()
+    shared.mkdir()
+    options = {"cluster": cluster.scheduler_address, "shared": shared}
+    ours, theirs = prepared(tmp_path / "ours"), prepared(tmp_path / "theirs")
+    ours.run(1, on_step=lambda _: seen.update(shared.iterdir()), **options)
+    [left] = seen
+    left.mkdir()
+    theirs.run(1, **options)
+    assert left.exists()
+    ours.run(2, **options)
+    assert list(shared.iterdir()) == []
+
+
 def test_a_small_run_on_a_cluster_writes_the_very_ledger_that_one_process_does(tmp_path, cluster):
     shared = tmp_path / "shared"
     shared.mkdir()
