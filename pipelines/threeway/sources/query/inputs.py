@@ -7,7 +7,7 @@ from pathlib import Path
 from threeway.sources.casts import markers
 from threeway.sources.parts import Conventions, Part, SourceFile
 from threeway.sources.query.type_rules import family
-from threeway.sources.query.uses import Lineage, Use
+from threeway.sources.query.uses import ColumnLineage, Use
 from threeway.sources.rows import Field, Rows
 from threeway.sources.typed_part import query_spelling
 from threeway_core import sql
@@ -68,7 +68,7 @@ class QueryColumn:
         self.use = Use(marks={"column", "untyped"})
         if not self.is_untyped:
             self.use = Use(prefers=family(stored_as), marks={"column"})
-        self.use.lineage = frozenset([Lineage(self.use)])
+        self.use.lineage = frozenset([ColumnLineage(self.use)])
         self.type: ValueType | None = None  # once it is read; None where it keeps DuckDB's
 
     @property

@@ -17,7 +17,7 @@ Fate = Literal["tested", "matched", "cast to time", ".", ","]
 
 
 @dataclass(frozen=True)
-class Lineage:
+class ColumnLineage:
     """How a column of a source gets into an expression."""
 
     column: "Use"
@@ -38,7 +38,7 @@ class Use:
     spellings: set[str] = field(default_factory=set)  # those that it is tested to equal
     merged_into: "Use | None" = None
     # These are the expression's own.
-    lineage: frozenset[Lineage] = frozenset()
+    lineage: frozenset[ColumnLineage] = frozenset()
     fates: set[Fate] = field(default_factory=set)  # of a source's column
     tested_for: set[str] = field(default_factory=set)  # likewise: the texts that are looked for
 
@@ -72,7 +72,7 @@ class Use:
         return bool(self.root.spellings) and all(map(_is_time, texts))
 
     @property
-    def loose_lineage(self) -> list[Lineage]:
+    def loose_lineage(self) -> list[ColumnLineage]:
         """The columns in it whose spelling is not said to count."""
         return [one for one in self.lineage if not one.is_exact]
 
@@ -119,7 +119,7 @@ def same(uses: Iterable[Use]) -> Use:
 
 
 def made_of(uses: Iterable[Use], seen_to: Iterable[str] = (), **changes: Any) -> Use:
-    """An expression that is worked out of these. `changes` are to each `Lineage`."""
+    """An expression that is worked out of these. `changes` are to each `ColumnLineage`."""
     lineage = (one for use in uses for one in use.lineage)
     return Use(
         lineage=frozenset(replace(o, seen_to=o.seen_to.union(seen_to), **changes) for o in lineage)
