@@ -28,8 +28,8 @@ from threeway_core import sql
 class _Evidence:
     """The rows of one source that only the erased items, under any spec, have seen."""
 
-    rows: str  # a table of their `entry` and key
-    is_kept: bool  # a later item may need such a row, and the source will not bring it again
+    erased: str  # a relation of their `entry` and key
+    kept: str  # the same, of those that a later item may need and the source will not bring again
 
 
 def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: bool) -> int:
@@ -43,13 +43,11 @@ def erase_keys(transaction: RunTransaction, keys: Sequence[Key], all_evidence: b
     evidence = _private_evidence(transaction, erased, given, all_evidence)
     found = set(items) | erased_among(ledger, keys)
     for one in evidence.values():
-        if not one.is_kept:
-            found |= set(database.rows(f"SELECT * EXCLUDE entry FROM {one.rows}"))
+        found |= set(database.rows(f"SELECT * EXCLUDE entry FROM {one.erased}"))
     if absent := [key for key in keys if key not in found]:
         raise no_item(absent[0])
     _erase(transaction, erased, given, evidence)
-    kept = (one.rows for one in evidence.values() if one.is_kept)
-    return sum(database.value(f"SELECT count(*) FROM {rows}") for rows in kept)
+    return sum(database.value(f"SELECT count(*) FROM {one.kept}") for one in evidence.values())
 
 
 def erase_items(transaction: RunTransaction, items: str) -> None:
@@ -71,9 +69,7 @@ def _erase(
     for decision, count in ledger.database.rows(f"SELECT decision, count(*) {standing} GROUP BY 1"):
         transaction.count(None, decision, count)
     by_source = {ITEMS: f"entry IN (SELECT item FROM {items})"} | {
-        source: f"entry IN (SELECT entry FROM {one.rows})"
-        for source, one in evidence.items()
-        if not one.is_kept
+        source: f"entry IN (SELECT entry FROM {one.erased})" for source, one in evidence.items()
     }
     conditions = dict.fromkeys(
         (schema.FIRST_EVENTS, schema.LATER_EVENTS, *schema.ITEM_TABLES), is_theirs
@@ -136,6 +132,16 @@ def _evidence_ever_seen(
             f"""SELECT DISTINCT evidence.entry, {key} FROM {versions.all()} evidence
             SEMI JOIN ({" UNION ALL ".join(theirs)}) USING ({key}) {others}"""
         )
-        is_incremental = source not in states or states[source].mode == "incremental"
-        private[source] = _Evidence(table, source in shared and is_incremental and not all_evidence)
+        may_keep = source in shared and not all_evidence
+        is_kept = _is_only_copy(versions, states.get(source)) if may_keep else "false"
+        kept = ledger.database.temp_table(f"FROM {table} WHERE {is_kept}")
+        private[source] = _Evidence(f"(FROM {table} ANTI JOIN {kept} USING (entry))", kept)
     return private
+
+
+def _is_only_copy(versions: VersionedInput, state: SourceState | None) -> str:
+    """The condition that an `entry` came by an incremental source, or by a patch that stands."""
+    if not state or state.mode == "incremental":
+        return "true"
+    is_patched = f"coalesce({schema.RANK}, run) > {sql.literal(float(state.since))}"
+    return f"entry IN (SELECT entry FROM {versions.all()} WHERE {is_patched})"

@@ -40,13 +40,15 @@ def test_a_later_item_still_finds_the_shared_evidence_of_an_erased_one(project, 
     fraud = f'evidence fraud = file("fraud.csv") key customer on customer {mode}\n'
     rules = "stage known { reject when arrived(fraud) }\n"
     project.write("fraud.csv", "customer\nc1\nc2\n")
-    items = "id,score,customer\nold,0.9,c1\nopen,0.5,c3\n"
+    items = "id,score,customer\nold,0.9,c1\nlate,0.9,c4\nopen,0.5,c3\n"
     project.define(f"{fraud}{rules}{SCREEN}retain 5 days", items).run(1)
+    project.write("patch.csv", "customer\nc4\n")
+    project.run(2, patches={"fraud": project.folder / "patch.csv"})
     project.write("items.csv", items + "other,0.9,c2\n")
-    assert project.run(7).retention.erased == 1
-    project.write("items.csv", items + "other,0.9,c2\nnew,0.9,c1\n")
+    assert project.run(7).retention.erased == 2
+    project.write("items.csv", items + "other,0.9,c2\nnew,0.9,c1\nnext,0.9,c4\n")
     project.run(8)
-    assert project.decisions()["new"] == "reject"
+    assert project.decisions()["new"] == project.decisions()["next"] == "reject"
     project.assert_sound()
 
 
