@@ -197,3 +197,13 @@ def test_an_erase_after_a_restore_leaves_no_stray_copy(project, tmp_path, caplog
 def test_a_table_in_a_schema_of_the_users_is_not_the_ledgers(project):
     project.tamper("CREATE SCHEMA mine; CREATE TABLE mine.ledger_notes AS SELECT 1 AS note")
     assert threeway.verify(project.spec).ok
+
+
+def test_another_spec_reads_the_latest_run_though_the_caller_holds_an_older_one(project, tmp_path):
+    head = f'decision e\nitems things = table("{project.ledger}", "decisions") key id\n'
+    downstream = Project(tmp_path / "downstream").define(
+        "stage all { accept when true }", head=head
+    )
+    with duckdb.connect(project.ledger, read_only=True):
+        add_items(project, 20, 2)
+        assert downstream.run(2).new_items == 20

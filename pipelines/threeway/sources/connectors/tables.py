@@ -1,6 +1,7 @@
 """The connector for `table(…)`: a table or view in a user's DuckDB database."""
 
 import glob
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import duckdb
 from threeway.sources.connectors.checksums import sha256_of_file
 from threeway.sources.connectors.duckdb_files import (
     STORAGE_VERSION,
+    has_wal,
     refuse_foreign_wal,
     start_private_wal,
 )
@@ -141,7 +143,7 @@ def table_origin(
     """
     label, copy = f"{source.path}:{source.name}", database.scratch_file(".parquet")
     try:
-        with connect_file(path, read_only=True, timezone=timezone) as other:
+        with _connect_to_read(database, path, timezone) as other:
             tables = [_Found(*row) for row in other.execute(_TABLES).fetchall()]
             table = _named(source.name, tables, path)
             if table is None:
@@ -155,6 +157,21 @@ def table_origin(
         raise unreadable(str(path), error) from None
     part = open_parquet(database, copy, label)
     return [SourceFile(label, copy.stat().st_size, sha256_of_file(copy), lambda _: part)]
+
+
+@contextmanager
+def _connect_to_read(
+    database: Database, path: Path, timezone: str
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A ledger's commit replaces its file, and DuckDB would give us one that the caller holds."""
+    with connect_file(path, read_only=True, timezone=timezone) as other:
+        is_ledger = other.execute("FROM duckdb_tables() WHERE table_name = 'ledger_format'")
+        if not is_ledger.fetchall() or has_wal(path):
+            yield other
+            return
+    latest = shutil.copyfile(path, database.scratch_file(".duckdb"))
+    with connect_file(latest, read_only=True, timezone=timezone) as other:
+        yield other
 
 
 def _named(name: str, tables: list[_Found], path: Path) -> _Found | None:
