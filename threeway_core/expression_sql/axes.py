@@ -13,7 +13,7 @@ from threeway_core.values import NUMBER, utc
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class IndexAxis:
     """A value, and the comparison by which it passes a cut.
 
     A computed number is equal to every cut that is near enough, so it has two places: past the
@@ -49,7 +49,7 @@ class Axis:
 class AxisTest:
     """A comparison of an axis with some of its cuts."""
 
-    axis: Axis
+    axis: IndexAxis
     operator: str
     cuts: tuple[Any, ...]
 
@@ -59,8 +59,12 @@ class Axes:
 
     def __init__(self, term: Term, timezone: str) -> None:
         self._term, self._timezone = term, timezone
-        self._exact, self._reached, self._left = Axis(term), Axis(term, ">="), Axis(term, ">")
-        self._rank = Axis(replace(term, sql=rank(term), type=NUMBER))
+        self._exact, self._reached, self._left = (
+            IndexAxis(term),
+            IndexAxis(term, ">="),
+            IndexAxis(term, ">"),
+        )
+        self._rank = IndexAxis(replace(term, sql=rank(term), type=NUMBER))
 
     def test(self, comparison: Comparison) -> AxisTest | Junction[AxisTest] | None:
         """The same comparison on these axes, or None where they cannot make it."""

@@ -13,7 +13,7 @@ from itertools import accumulate
 from math import prod
 
 from threeway_core import sql
-from threeway_core.expression_sql.axes import Axes, Axis, AxisTest, named
+from threeway_core.expression_sql.axes import Axes, AxisTest, IndexAxis, named
 from threeway_core.expression_sql.comparisons import (
     Formula,
     Junction,
@@ -34,7 +34,7 @@ WORD = 127  # the bits of a HUGEINT, less the sign
 _FULL = (1 << WORD) - 1
 
 _Tests = AxisTest | Junction[AxisTest]
-_Box = dict[Axis, int]  # the stretches that it allows
+_Box = dict[IndexAxis, int]  # the stretches that it allows
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class RuleIndex:
         for condition in conditions:
             for subject in condition.subjects:
                 self.readers[subject].append(condition.number)
-        cuts: dict[Axis, list[object]] = defaultdict(list)
+        cuts: dict[IndexAxis, list[object]] = defaultdict(list)
         for test in (test for one in conditions for test in tests_in(one.tests)):
             cuts[test.axis] += test.cuts
         self._scales = {axis: Scale(found) for axis, found in cuts.items()}
@@ -214,7 +214,7 @@ def _most_boxes(tests: _Tests) -> int:
 
 def _united(boxes: list[_Box]) -> list[_Box]:
     """The boxes, with one for all those that test only the same axis."""
-    alone: dict[Axis, int] = defaultdict(int)
+    alone: dict[IndexAxis, int] = defaultdict(int)
     for [(axis, stretches)] in (box.items() for box in boxes if len(box) == 1):
         alone[axis] |= stretches
     return [{axis: one} for axis, one in alone.items()] + [box for box in boxes if len(box) > 1]

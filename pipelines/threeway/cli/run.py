@@ -95,7 +95,7 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     if summary.left_undetermined:
         lacking = counted(summary.left_undetermined, "item")
         yield f"Not reconsidered: {lacking} that never had a value which the spec now reads."
-    yield from _retention_lines(summary.retention) if summary.retention else ()
+    yield from _retention_lines(summary.retention, summary.dry_run) if summary.retention else ()
     yield ""
     yield f"In all: {totals_text(summary.totals, summary.withdrawn)}."
     yield from waiting_lines(summary.waiting[:8], summary.totals["defer"])
@@ -112,7 +112,7 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
         yield "This was a dry run: nothing was committed or delivered."
 
 
-def _retention_lines(expired: "RetentionSummary") -> Iterator[str]:
+def _retention_lines(expired: "RetentionSummary", dry_run: bool) -> Iterator[str]:
     kept = {
         "on hold": expired.held,
         "whose hold is unknown": expired.undetermined,
@@ -120,7 +120,8 @@ def _retention_lines(expired: "RetentionSummary") -> Iterator[str]:
     }
     reasons = ", ".join(f"{count:,} {why}" for why, count in kept.items() if count)
     if expired.erased or reasons:
-        erased = f"Erased {counted(expired.erased, 'item')} past the time to retain"
+        verb = "Would erase" if dry_run else "Erased"
+        erased = f"{verb} {counted(expired.erased, 'item')} past the time to retain"
         yield f"{erased}; kept {reasons}." if reasons else f"{erased}."
 
 

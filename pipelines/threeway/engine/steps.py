@@ -10,10 +10,10 @@ from pathlib import Path
 
 from threeway import outputs
 from threeway.engine.committed import fit_on_committed
-from threeway.engine.decision_queries import Apply, DecisionQueries
+from threeway.engine.deciding import Deciding
+from threeway.engine.decision_queries import Apply
 from threeway.engine.dry_run import check_changes_file, write_changes
 from threeway.engine.intake import Intake
-from threeway.engine.orders import order_evidence
 from threeway.engine.provenance import Provenance
 from threeway.engine.read_plan import IntakeContext
 from threeway.engine.summary import ModelSummary, RetentionSummary, RunSummary, stage_summaries
@@ -25,11 +25,9 @@ from threeway.ledger import (
     Matches,
     PastRuns,
     RunTransaction,
-    item_keys,
     last_states,
     refuse_lost_evidence,
     reporting_failures,
-    schema,
     writing,
 )
 from threeway.metrics.backlog import waiting
@@ -40,8 +38,6 @@ from threeway.sources.resolver import Overrides
 from threeway.training.fitting import Fitter
 from threeway.training.histories import Histories
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
-from threeway_core.compiler.stages import ERROR
-from threeway_core.errors import DataError
 from threeway_core.policy import Facts, Policy
 from threeway_core.sql.pipeline import over
 from threeway_core.values import fold
@@ -84,7 +80,6 @@ class Run(ExitStack):
         self._written: list[str] = []
         self._apply: Apply = over
         self._retention: RetentionSummary | None = None
-        self._verdicts: dict[int, tuple[str | None, ...]] = {}
         self.checks: list[RunCheck] = []
 
     def take(self, step: "Step") -> None:
@@ -227,46 +222,7 @@ class Run(ExitStack):
 
     def decide(self) -> None:
         """Append the run's events, computed here or on a cluster."""
-        transaction, database = self._transaction, self._ledger.database
-        apply, with_terms = self._apply, bool(self._policy.terms)
-        queries = DecisionQueries(self._past, self._policy, transaction.record, self._fitter.models)
-        transaction.record.sql_sha256 = transaction.keep(queries.sql)
-        self._inputs, self._touched_but_left, self._undetermined = queries.inputs, 0, 0
-        if transaction.previous:
-            database.run(f"CREATE TEMP TABLE touched AS FROM {queries.inputs.touched_items()}")
-            among = queries.may_change("touched")
-            transaction.add_later_events(queries.older_items(among, apply), with_terms)
-            if undetermined := queries.undetermined_items(among):
-                self._undetermined = database.value(f"SELECT count(*) FROM ({undetermined})")
-            run = transaction.number
-            self._touched_but_left = database.value(
-                f"""SELECT count(*) FROM touched SEMI JOIN {schema.current_decisions()} standing
-                ON standing.item = touched.item AND decision IN ('accept', 'reject')
-                    AND run < {run}
-                ANTI JOIN (FROM {schema.later_events()} WHERE run = {run}) USING (item)"""
-            )
-        new = queries.inputs.first_seen
-        [(first, last)] = database.rows(f"SELECT min(entry), max(entry) FROM {new}")
-        if first:
-            items = range(first, last + 1)
-            apply = over if self._ledger.storage.is_spread(items) else apply
-            decide = partial(queries.new_items_in_order, apply=apply)
-            transaction.add_first_events(decide, items, with_terms)
-        meaning = queries.verdicts.meaning
-        self._tally = transaction.tally(lambda one: self._verdicts.setdefault(one, meaning(one)))
-        if any(decision == ERROR for _, decision, _, _ in self._tally):
-            raise self._spec_fails_an_item()
-        self._requested = order_evidence(transaction, queries)
-
-    def _spec_fails_an_item(self) -> DataError:
-        keys = schema.key_columns(len(self._policy.items.key))
-        [(stage, problem, *key)] = self._ledger.database.rows(
-            f"""SELECT decided_by, reason, {", ".join(keys)}
-            FROM {schema.events_with_text()} JOIN {item_keys(self._ledger, len(keys))} USING (item)
-            WHERE decision = '{ERROR}' ORDER BY item LIMIT 1"""
-        )
-        where = self._spec.places["stage", stage]
-        return DataError(f"{where}: in stage `{stage}`, for the item `{', '.join(key)}`: {problem}")
+        self._decided = Deciding(self._transaction, self._past, self._fitter.models, self._apply)
 
     def retain(self) -> None:
         """Erase the items that were settled longer ago than the spec keeps them."""
@@ -280,12 +236,12 @@ class Run(ExitStack):
         news = {intake.feed.name: intake.news() for intake in self._intakes}
         context = CheckContext(
             transaction,
-            self._inputs,
+            self._decided.inputs,
             self._fitter.models,
             self._resolver,
             news,
-            self._new_items,
-            self._verdicts,
+            self._decided.count(None),
+            self._decided.verdicts,
         )
         self.checks = check_run(context, request.force, request.by)
         if self._has_failed and not request.dry_run:
@@ -295,10 +251,6 @@ class Run(ExitStack):
     @property
     def _has_failed(self) -> bool:
         return any(check.status == "failed" for check in self.checks)
-
-    @property
-    def _new_items(self) -> int:
-        return sum(n for _, _, was, n in self._tally if was is None)
 
     def rehearse(self) -> None:
         """End a dry run: seal it, see that its outputs could be written, and commit nothing."""
@@ -324,14 +276,14 @@ class Run(ExitStack):
     def summary(self) -> RunSummary:
         """What the run did, once every step has been taken."""
         record, previous = self._transaction.record, self._transaction.previous
-        decided_again = sum(n for _, _, was, n in self._tally if was in ("accept", "reject"))
+        decided, decided_again = self._decided, self._decided.count("accept", "reject")
         return RunSummary(
             decision=self._policy.name,
             run=record.run,
             as_of=record.as_of,
             dropped_settings=self._dropped_settings,
             events=record.events,
-            new_items=self._new_items,
+            new_items=decided.count(None),
             totals=record.totals,
             seal=record.seal,
             withdrawn=record.withdrawn,
@@ -340,12 +292,12 @@ class Run(ExitStack):
                 ModelSummary(n, m.history, m.cases, m.left_out, m.file)
                 for n, m in self._fitted.items()
             ],
-            stages=stage_summaries(self._policy, self._fitted, self._tally),
+            stages=stage_summaries(self._policy, self._fitted, decided.tally),
             waiting=self._waiting,
-            requested=self._requested,
+            requested=decided.requested,
             left_as_they_are=previous.accept + previous.reject - decided_again if previous else 0,
-            left_despite_changes=self._touched_but_left,
-            left_undetermined=self._undetermined,
+            left_despite_changes=decided.left_despite_changes,
+            left_undetermined=decided.undetermined,
             ledger=str(self._request.ledger),
             outputs=self._written,
             retention=self._retention,

@@ -28,12 +28,13 @@ if TYPE_CHECKING:
     from threeway.ledger.erased_keys import readmit_keys
     from threeway.ledger.erasure import erase_items, erase_keys
     from threeway.ledger.facts import has_item_keys, input_schema, item_keys
-    from threeway.ledger.file import Ledger, reading, reporting_failures, writing
+    from threeway.ledger.file import Ledger
     from threeway.ledger.ingest import Batch, Ingestion
     from threeway.ledger.inputs import Inputs
     from threeway.ledger.keys import Key, KeyPart, keys_from, require_items, standing_events
     from threeway.ledger.lineage import Lineage
     from threeway.ledger.matches import Matches
+    from threeway.ledger.opening import reading, reporting_failures, writing
     from threeway.ledger.past_runs import PastRuns
     from threeway.ledger.records import REVERT, RunKind, RunRecord, sha256_of
     from threeway.ledger.renames import refuse_lost_evidence
@@ -167,12 +168,13 @@ _EXPORTS = {
     "erased_keys": ["readmit_keys"],
     "erasure": ["erase_items", "erase_keys"],
     "facts": ["has_item_keys", "input_schema", "item_keys"],
-    "file": ["Ledger", "reading", "reporting_failures", "writing"],
+    "file": ["Ledger"],
     "ingest": ["Batch", "Ingestion"],
     "inputs": ["Inputs"],
     "keys": ["Key", "KeyPart", "keys_from", "require_items", "standing_events"],
     "lineage": ["Lineage"],
     "matches": ["Matches"],
+    "opening": ["reading", "reporting_failures", "writing"],
     "past_runs": ["PastRuns"],
     "records": ["REVERT", "RunKind", "RunRecord", "sha256_of"],
     "renames": ["refuse_lost_evidence"],

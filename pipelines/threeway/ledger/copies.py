@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from threeway.ledger.companions import lock_path, segments_path
-from threeway.ledger.file import Ledger, locked, reading, reporting_failures, writing
+from threeway.ledger.file import Ledger
+from threeway.ledger.opening import locked, reading, reporting_failures, writing
 from threeway.ledger.records import RunRecord
 from threeway.ledger.rereading import read_past_erasures
 from threeway.ledger.segments import SegmentFile, listed_segments
