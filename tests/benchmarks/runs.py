@@ -90,15 +90,21 @@ def beside_peers(folder, options):
             shutil.rmtree(work.folder / "bureau")
             work.change_items()
             work.spec.write_text(work.spec.read_text().replace("\nevidence", " snapshot\nevidence"))
-            again = from_saved(work, run_command(work, 2))
+            again = from_saved(work, run_command(work, 2), is_new=True)
             report("  snapshot: 1% changed, 1% replaced", again, timings["duckdb"], "duckdb")
         shutil.rmtree(work.folder)
 
 
-def from_saved(work, command, repeats=3):
+def from_saved(work, command, repeats=3, is_new=False):
     """Times a command that writes, each time on the ledger as it is now, and leaves it so."""
     restore = work.save_ledger()
-    timing = timed(command, work.folder, restore, repeats)
+
+    def before():
+        restore()
+        if is_new:
+            work.items.touch()
+
+    timing = timed(command, work.folder, before, repeats)
     restore()
     return timing
 

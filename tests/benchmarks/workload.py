@@ -143,4 +143,5 @@ class Workload:
 
     def reset(self):
         self.remove_ledger()
+        self.items.touch()  # or its checksum would be cached
         shutil.rmtree(self.folder / "bureau", ignore_errors=True)

@@ -1,6 +1,6 @@
 """DuckDB, set up the way that every query here assumes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -19,8 +19,6 @@ _SETTINGS = {
     _AUTO_INSTALL: "false",
     "autoload_known_extensions": "false",
     "ieee_floating_point_ops": "true",
-    # Enough to merge the row groups of small runs, but not to write a large run a second time.
-    "max_vacuum_tasks": "2",
     "python_enable_replacements": "false",
 }
 
@@ -41,10 +39,25 @@ class Database:
         )
         self.run("SET TimeZone = 'UTC'; SET max_expression_depth = 10000")
         self.run("SET enable_progress_bar = false")
+        self._optimizers = {name for (name,) in self.rows("SELECT name FROM duckdb_optimizers()")}
+        self._disable(_SLOW_OPTIMIZERS)
+
+    def _disable(self, optimizers: Sequence[str]) -> None:
         # DuckDB refuses the name of an optimizer that it does not have.
-        known = (name for (name,) in self.rows("SELECT name FROM duckdb_optimizers()"))
-        slow = ",".join(name for name in known if name in _SLOW_OPTIMIZERS)
-        self.run(f"SET disabled_optimizers = {sql.literal(slow)}")
+        known = ",".join(name for name in optimizers if name in self._optimizers)
+        self.run(f"SET disabled_optimizers = {sql.literal(known)}")
+
+    @contextmanager
+    def joins_as_written(self, is_wanted: bool = True) -> Iterator[None]:
+        """Within it, each join holds its right side in memory, and streams its left side.
+
+        DuckDB takes a few filters to leave few rows, and would then hold millions of wide ones.
+        """
+        if is_wanted:
+            self._disable((*_SLOW_OPTIMIZERS, "join_order", "build_side_probe_side"))
+        yield
+        if is_wanted:  # not after an error, which may have ended the transaction
+            self._disable(_SLOW_OPTIMIZERS)
 
     def __enter__(self) -> "Database":
         return self

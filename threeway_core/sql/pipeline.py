@@ -77,4 +77,5 @@ def only(query: str, flag: str) -> str:
     """The rows of a query where its column `flag` is true, without that column."""
     # Left to itself, DuckDB would push the filter down and write out each `let` inside it.
     name = sql.identifier(flag)
-    return f"WITH rows AS MATERIALIZED ({query}) SELECT * EXCLUDE {name} FROM rows WHERE {name}"
+    flagged = f"SELECT * REPLACE (unnest([{name}]) AS {name}) FROM ({query})"
+    return f"SELECT * EXCLUDE {name} FROM ({flagged}) WHERE {name}"

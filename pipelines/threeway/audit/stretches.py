@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from threeway.engine.decision_queries import DecisionQueries, as_earlier
+from threeway.engine.decision_queries import Candidates, DecisionQueries, as_earlier
 from threeway.ledger import PastRuns, RunRecord, absent_sources, schema
 
 _FEWEST_RUNS = 4
@@ -52,11 +52,11 @@ class StretchQueries(DecisionQueries):
             FROM {items} JOIN {self._runs} USING (run) WHERE NOT revised)"""
         )
 
-    def _standing_subjects(self, where: str) -> str:
+    def _standing_subjects(self, among: Candidates) -> str:
         stood = f"""(SELECT *, lead(run, 1, {self._record.run}) OVER same_item AS until
             FROM {schema.log()} WHERE run < {self._record.run}
             WINDOW same_item AS (PARTITION BY item ORDER BY event)
-            QUALIFY until >= {self._first} AND {where})"""
+            QUALIFY until >= {self._first} AND {among.decisions})"""
         return self.inputs.in_runs(
             f"""(SELECT runs.*, {as_earlier(bool(self._reconsidered_terms))}
             FROM {stood} stood JOIN {self._runs} runs

@@ -13,7 +13,7 @@ from threeway_core.sql.pipeline import over
 
 
 class Deciding:
-    """One run's decisions. Making it writes them; `apply` applies the plan, here or on a cluster."""
+    """One run's decisions. Making it writes them, with the plan applied by `apply`."""
 
     def __init__(
         self, transaction: RunTransaction, past: PastRuns, models: Mapping[str, Model], apply: Apply
@@ -42,13 +42,20 @@ class Deciding:
         database, run = self._database, self._transaction.number
         touched = database.temp_table(f"FROM {queries.inputs.touched_items()}")
         among = queries.may_change(touched)
-        self._transaction.add_later_events(queries.older_items(among, apply), self._with_terms)
+        record = self._transaction.record
+        is_reconsidered = self._transaction.spec.policy.reconsider
+        open_items = record.defer + (record.accept + record.reject) * is_reconsidered
+        due = open_items if among.most is None else min(open_items, among.most)
+        due = max(due, database.value(f"SELECT count(*) FROM {touched}"))
+        with database.joins_as_written(record.is_much(due)):
+            self._transaction.add_later_events(queries.older_items(among, apply), self._with_terms)
         if undetermined := queries.undetermined_items(among):
             self.undetermined = database.value(f"SELECT count(*) FROM ({undetermined})")
+        is_touched = f"item IN (FROM {touched})"
         self.left_despite_changes = database.value(
-            f"""SELECT count(*) FROM {touched} touched SEMI JOIN {schema.current_decisions()} standing
-            ON standing.item = touched.item AND decision IN ('accept', 'reject') AND run < {run}
-            ANTI JOIN (FROM {schema.later_events()} WHERE run = {run}) USING (item)"""
+            f"""SELECT count(*) FROM {schema.current_decisions(run - 1, is_touched)}
+            ANTI JOIN (FROM {schema.later_events()} WHERE run = {run}) USING (item)
+            WHERE {is_touched} AND decision IN ('accept', 'reject')"""
         )
 
     def _decide_new_items(self, queries: DecisionQueries, apply: Apply) -> None:
@@ -58,7 +65,8 @@ class Deciding:
             items = range(first, last + 1)
             apply = over if self._transaction.ledger.storage.is_spread(items) else apply
             decide = partial(queries.new_items_in_order, apply=apply)
-            self._transaction.add_first_events(decide, items, self._with_terms)
+            with self._database.joins_as_written(self._transaction.record.is_much(len(items))):
+                self._transaction.add_first_events(decide, items, self._with_terms)
 
     def _spec_fails_an_item(self) -> DataError:
         spec, ledger = self._transaction.spec, self._transaction.ledger

@@ -1,7 +1,7 @@
 """The events that a run must write, from what the ledger holds. A replay asks the same question."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from threeway.engine.holds import IS_HELD
@@ -32,11 +32,24 @@ _AS_OF, _WAITED = Context(name="as_of"), Context(name="waited")
 Apply = Callable[[str, str], str]
 
 
-def earlier_decisions(run: int, where: str = "true", with_terms: bool = False) -> str:
+@dataclass(frozen=True)
+class Candidates:
+    """Which standing decisions to look at: by a condition on them, and on stored first events."""
+
+    decisions: str = "true"
+    first_events: str = "true"
+    most: int | None = None  # of the first events that are not touched, if that is known
+
+
+_ALL = Candidates()
+
+
+def earlier_decisions(
+    run: int, where: str = "true", with_terms: bool = False, first_events: str = "true"
+) -> str:
     """What stood before a run, under names that leave the plan its own."""
-    return (
-        f"(SELECT {as_earlier(with_terms)} FROM {schema.current_decisions(run - 1)} WHERE {where})"
-    )
+    standing = schema.current_decisions(run - 1, first_events)
+    return f"(SELECT {as_earlier(with_terms)} FROM {standing} WHERE {where})"
 
 
 def as_earlier(with_terms: bool) -> str:
@@ -87,7 +100,8 @@ class DecisionQueries:
         self, past: PastRuns, policy: Policy, record: RunRecord, models: Mapping[str, Model]
     ) -> None:
         self._policy, self._record = policy, record
-        self.inputs = Inputs(past.ledger, policy, record.run)
+        self._database = past.ledger.database
+        self.inputs = Inputs(past.ledger, policy, record.run, under=record)
         self.plan = Plan(policy, models, self.inputs.null_causes)
         self.sql = self.plan.select(self.plan.outcome)
         self.verdicts = Verdicts(self.plan)
@@ -115,7 +129,7 @@ class DecisionQueries:
         has_join = self.inputs.has_evidence or " JOIN " in self.sql
         return f"FROM ({query}) ORDER BY item" if has_join else query
 
-    def older_items(self, among: str = "true", apply: Apply = over) -> str:
+    def older_items(self, among: Candidates = _ALL, apply: Apply = over) -> str:
         """A query for the events of the earlier items of which there is something new to say.
 
         `among` narrows the standing decisions to look at; see `may_change`.
@@ -144,7 +158,7 @@ class DecisionQueries:
         plan = self.plan.select(columns, keep=[*self.kept, "previous"])
         return only(apply(self._subjects(among), plan), "is_news")
 
-    def undetermined_items(self, among: str) -> str | None:
+    def undetermined_items(self, among: Candidates) -> str | None:
         """Committed items that stay as they are, since the spec needs a value that they lack."""
         if not self._policy.reconsider or self._is_undetermined() == "false":
             return None
@@ -154,13 +168,15 @@ class DecisionQueries:
     def _new_subjects(self, among: range | None) -> str:
         return self.inputs.of_new_items(self._record.as_of, among)
 
-    def _standing_subjects(self, where: str) -> str:
-        standing = earlier_decisions(self._record.run, where, bool(self._reconsidered_terms))
+    def _standing_subjects(self, among: Candidates) -> str:
+        run, with_terms = self._record.run, bool(self._reconsidered_terms)
+        standing = earlier_decisions(run, among.decisions, with_terms, among.first_events)
         return self.inputs.of(standing, self._record.as_of)
 
-    def _subjects(self, among: str) -> str:
+    def _subjects(self, among: Candidates) -> str:
         policy, record = self._policy, self._record
-        subjects = f"FROM ({self._standing_subjects(sql.all_of([is_open(policy), among]))})"
+        among = replace(among, decisions=sql.all_of([is_open(policy), among.decisions]))
+        subjects = f"FROM ({self._standing_subjects(among)})"
         if not self.rules_changed:
             is_stale = "previous != 'withdrawn'" if self._clock_reopens else "previous = 'defer'"
             subjects += f" WHERE {is_stale} OR touched"
@@ -180,16 +196,16 @@ class DecisionQueries:
     def _wait_was_ended(self) -> str:
         return "true" if _stages_end_waits(self._policy) else "previous_by = 'resolve'"
 
-    def may_change(self, touched: str) -> str:
-        """A condition that every standing decision which this run changes must meet."""
+    def may_change(self, touched: str) -> Candidates:
+        """What every standing decision which this run changes is among."""
         policy, as_of = self._policy, self._record.as_of
         is_upgraded = self.last and self.last.program_version != self._record.program_version
         if self._is_edited or self._clock_reopens or is_upgraded:
-            return "true"
+            return _ALL
         parts = policy.stages, policy.resolve, policy.terms, tuple(policy.losses.values())
         reads = policy.reader.leaves(parts)
         if self.rules_changed and (policy.reconsider or self._tells_absent_from_empty(reads)):
-            return "true"
+            return _ALL
         deferred = ["decided_by = 'review'"]  # reopened
         if _AS_OF in reads or _WAITED in reads or any(line.since for line in policy.resolve):
             deferred = ["true"]
@@ -199,7 +215,18 @@ class DecisionQueries:
                 for line in policy.resolve
                 if line.after is not None
             ]
-        return f"(item IN (FROM {touched}) OR (decision = 'defer' AND {sql.any_of(deferred)}))"
+        is_touched, is_due = f"item IN (FROM {touched})", sql.any_of(deferred)
+        # A first event's wait starts with its run, and no person makes one.
+        runs = f"SELECT *, '' AS decided_by, as_of AS deferred_since FROM {schema.all_runs()}"
+        [(first, last, events)] = self._database.rows(
+            f"SELECT min(run), max(run), sum(events) FROM ({runs}) WHERE {is_due}"
+        )
+        is_due_first = f"(run BETWEEN {first} AND {last})" if events else "false"
+        return Candidates(
+            f"({is_touched} OR (decision = 'defer' AND {is_due}))",
+            sql.any_of([is_touched, is_due_first]),
+            events or 0,
+        )
 
     def _tells_absent_from_empty(self, reads: Sequence[Leaf]) -> bool:
         """Whether finding evidence can change an item for which it has no row."""

@@ -23,6 +23,9 @@ def snapshot_guard(context: CheckContext, source: SourceArrivals) -> RunCheck | 
         )
         return had, lost
 
+    before, removed = context.transaction.previous, context.news[source.feed.name].removed
+    if is_items and before and 2 * removed < before.defer:  # which spares looking at any item
+        return None
     had, lost = loss_since(context.run - 1)
     # To lose again what only a forced run brought is to go back to the ordinary.
     forced = takewhile(context.forced_runs.__contains__, source.earlier_runs)

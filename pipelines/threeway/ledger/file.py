@@ -228,6 +228,15 @@ class Ledger:
             QUALIFY version IS DISTINCT FROM lag(version) OVER (ORDER BY run)"""
         return self.runs(f"run IN ({changes})")[::-1]
 
+    def same_spec_since(self, record: RunRecord) -> int:
+        """The run from which every one, up to this one, read the same spec in the same way."""
+        same = {
+            name: record.to_row()[name] for name in ("spec_sha256", "settings", "program_version")
+        }
+        is_same = sql.all_of(f"{name} = {sql.literal(value)}" for name, value in same.items())
+        others = f"FROM ledger_runs WHERE run < {record.run} AND NOT {is_same}"
+        return int(self.database.value(f"SELECT coalesce(max(run), 0) + 1 {others}"))
+
     def seal_at(self, run: int) -> str | None:
         """The seal of a run, or None where the ledger has no such run."""
         seal: str | None = self.database.value(f"SELECT seal FROM ledger_runs WHERE run = {run}")

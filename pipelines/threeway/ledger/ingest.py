@@ -14,7 +14,14 @@ from threeway.ledger.file import Ledger
 from threeway.ledger.recency import check_moments
 from threeway.ledger.schema import RANK
 from threeway.ledger.segments import is_large
-from threeway.sources.deduplicate import Corrects, Deduplication, by_origin, key_hashes, order_of
+from threeway.sources.deduplicate import (
+    Corrects,
+    Deduplication,
+    by_origin,
+    key_hash,
+    key_hashes,
+    order_of,
+)
 from threeway.sources.rows import Rows
 from threeway_core import sql
 
@@ -69,7 +76,8 @@ class Ingestion:
         """Record that the source no longer has these stored rows, and count them."""
         source = sql.literal(self._shape.source)
         removals = f"SELECT {self._run} AS removed, {source}, entry, run FROM {rows} ORDER BY entry"
-        return self._ledger.storage.append("ledger_removals", removals)
+        with self._database.joins_as_written():
+            return self._ledger.storage.append("ledger_removals", removals)
 
     def _store_first(self, batch: Batch, layout: InputTable) -> None:
         """A source's first rows are all new, so they go straight to their table to be checked."""
@@ -102,10 +110,13 @@ class Ingestion:
         with rows.reading():
             incoming = f"({rows.query})"
             incoming = incoming if is_large(len(rows.entries)) else database.temp_table(rows.query)
-            rows.check(incoming)
+            key = sql.case([(rows.is_wrong, "NULL")], key_hash(self._shape.key))
+            keys = database.temp_table(f"SELECT {key} AS key_hash FROM {incoming}")
+            rows.check(incoming, bool(database.rows(f"FROM {keys} WHERE key_hash IS NULL LIMIT 1")))
             is_incomparable = check_moments(database, rows, incoming, self._earlier, batch.horizon)
-            if losers := self._losers(batch, incoming):
+            if losers := self._losers(batch, incoming, keys):
                 incoming = f"(FROM {incoming} ANTI JOIN {losers} USING (entry))"
+            database.run(f"DROP TABLE {keys}")
             found = Differences(database, incoming, len(rows.entries), self._earlier, finds_lost)
             self._append_known(found, batch, layout, is_incomparable)
             self._append_new(found, batch, layout, has_erased)

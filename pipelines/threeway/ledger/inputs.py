@@ -14,6 +14,7 @@ from threeway.ledger.facts import (
     unseen_flag,
 )
 from threeway.ledger.file import Ledger
+from threeway.ledger.records import RunRecord
 from threeway.ledger.source_states import absences, read_alike_since
 from threeway.sources.casts.cells import unless_miscased
 from threeway.sources.casts.markers import is_one_of
@@ -38,9 +39,18 @@ class Inputs:
     """
 
     def __init__(
-        self, ledger: Ledger, policy: Policy, run: int, never_read: Collection[str] = ()
+        self,
+        ledger: Ledger,
+        policy: Policy,
+        run: int,
+        never_read: Collection[str] = (),
+        under: RunRecord | None = None,
     ) -> None:
-        """`never_read` names evidence that no run has looked for, which is not the same as none."""
+        """`never_read` names evidence that no run has looked for, which is not the same as none.
+
+        `under` is a run whose own policy this is, so what was stored under it needs no new look.
+        """
+        self._under = under
         self._policy, self._run, self._never_read = policy, run, never_read
         last = stored_through(ledger, run)
         known = layouts(ledger, last)
@@ -106,7 +116,7 @@ class Inputs:
     def of(self, events: str, as_of: datetime) -> str:
         """A query for the inputs of the items of `events`, whose columns come along."""
         joined = (
-            f"{events} event JOIN {self._items.last_seen()} source_0 ON source_0.entry = event.item"
+            f"{self._items.last_seen()} source_0 JOIN {events} event ON source_0.entry = event.item"
         )
         return self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined)
 
@@ -243,7 +253,8 @@ class Inputs:
         flag = f"{value} NOT IN {sql.literal(levels)}"
         if not levels:
             flag = f"{value} IS NOT NULL AND {unless_miscased(value, field.spellings)} IS NULL"
-        stored = f"FROM {self._versions[source].all()} {alias} WHERE {flag} LIMIT 1"
+        is_older = f"run < {ledger.same_spec_since(self._under)}" if self._under else "true"
+        stored = f"FROM {self._versions[source].all()} {alias} WHERE {is_older} AND {flag} LIMIT 1"
         return f"coalesce({flag}, false)" if ledger.database.rows(f"SELECT 1 {stored}") else "false"
 
 

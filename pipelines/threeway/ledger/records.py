@@ -57,6 +57,10 @@ class RunRecord:
         is_revert = self.kind == REVERT
         return datetime.fromisoformat(self.details[REVERT]["clock"]) if is_revert else self.as_of
 
+    def is_much(self, items: int) -> bool:
+        """Whether so many are a large part of a large ledger's items."""
+        return items >= max(100_000, (sum(self.totals.values()) + self.withdrawn) // 10)
+
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "RunRecord":
         """The record that a stored row of any format holds."""

@@ -162,19 +162,42 @@ def log(events: str = EVENTS) -> str:
     FROM {events_with_text(events)} JOIN (SELECT run, as_of FROM ledger_runs) USING (run))"""
 
 
-def current_decisions(run: int | None = None) -> str:
-    """Each item's latest event, now or after `run`, with the columns of `log`."""
-    return latest_events("true" if run is None else f"run <= {run}")
+def current_decisions(run: int | None = None, first_events: str = "true") -> str:
+    """Each item's latest event, now or after `run`, with the columns of `log`.
+
+    Most events are an item's first. A condition that the wanted ones of those meet, on `run`,
+    `item` or `verdict`, spares looking up the texts of the rest.
+    """
+    return latest_events("true" if run is None else f"run <= {run}", first_events)
 
 
-def latest_events(among: str) -> str:
+def latest_events(among: str, first_events: str = "true") -> str:
     """Each item's latest event among those that meet a condition, with the columns of `log`."""
+    return log(_latest(among, first_events))
+
+
+def _latest(among: str, first_events: str) -> str:
+    first = f"FROM {whole(FIRST_EVENTS)} WHERE {sql.all_of([among, first_events])}"
+    later = f"FROM {later_events()} WHERE {among}"
     # Most items have one event, so the side that is hashed stays small.
-    return log(
-        f"""(SELECT * FROM (FROM {EVENTS} WHERE {among}) earlier
-        ANTI JOIN (FROM {later_events()} WHERE {among}) later
-        ON earlier.item = later.item AND earlier.event < later.event)"""
-    )
+    return f"""(SELECT * FROM ({first} UNION ALL BY NAME {later}) earlier
+        ANTI JOIN ({later}) later ON earlier.item = later.item AND earlier.event < later.event)"""
+
+
+def may_be(*decisions: str) -> str:
+    """A condition that each stored event with one of these decisions meets."""
+    verdicts = f"SELECT verdict FROM ledger_verdicts WHERE decision IN {sql.literal(decisions)}"
+    return f"verdict IN ({verdicts})"
+
+
+def deferred_groups() -> str:
+    """The deferred, as `items` by `decided_by`, `reason`, `waiting_for` and `deferred_since`."""
+    counted = f"""(SELECT run, verdict, detail, deferred_earlier, count(*) AS items
+        FROM {_latest("true", may_be("defer"))} GROUP BY ALL)"""
+    return f"""(SELECT decided_by, coalesce(detail, reason) AS reason, waiting_for,
+            coalesce(deferred_earlier, as_of) AS deferred_since, items
+        FROM {counted} JOIN ledger_verdicts USING (run, verdict) JOIN ledger_runs USING (run)
+        WHERE decision = 'defer')"""
 
 
 def public_keys(names: Sequence[str]) -> dict[str, str]:

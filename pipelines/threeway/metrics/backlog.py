@@ -24,9 +24,8 @@ class Waiting:
 def waiting(database: Database, most: int) -> list[Waiting]:
     """The `most` largest groups of deferred items. Free reasons can make any number."""
     rows = database.rows(
-        f"""SELECT decided_by, reason, waiting_for, count(*) AS items, min(deferred_since)
-        FROM {schema.current_decisions()} WHERE decision = 'defer'
-        GROUP BY ALL ORDER BY items DESC, 1, 2, 3 LIMIT {most}"""
+        f"""SELECT decided_by, reason, waiting_for, sum(items) AS count, min(deferred_since)
+        FROM {schema.deferred_groups()} GROUP BY ALL ORDER BY count DESC, 1, 2, 3 LIMIT {most}"""
     )
     return [Waiting(*row) for row in rows]
 

@@ -1,6 +1,7 @@
 """Ranks the deferred items that wait for a review, and writes them to a file to fill in."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,9 @@ from threeway_core.values import NUMBER, fold
 
 _MARKS_OF_A_QUEUE = {"decision", "event", "deferred_because", "deferred_since"}
 
+# A query for the queued items, from a condition on first events and the columns, or None for all.
+_Rows = Callable[[str, Sequence[str] | None], str]
+
 
 @dataclass(frozen=True)
 class Queue:
@@ -45,13 +49,24 @@ def review_queue(
     """
     database, last = ledger.database, ledger.latest()
     is_ours = _is_in_share(share, len(last.key_names))
-    database.run(f"CREATE TEMP TABLE backlog AS {_backlog(ledger, last.key_names, is_ours)}")
-    [(backlog, in_share)] = database.rows('SELECT count(*), count(*) FILTER (":ours") FROM backlog')
-    taken = [*last.key_names, *terms_of(last)]
-    priority = _own_name("priority", taken)
-    ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM backlog WHERE ":ours"
-        ORDER BY {priority} DESC NULLS LAST, deferred_since, ":item"
-        LIMIT {sql.literal(limit)}"""
+    priority = _own_name("priority", [*last.key_names, *terms_of(last)])
+    rows = _backlog(ledger, last.key_names, is_ours)
+    # Ranking takes few columns, so the others are looked up only for the items that are wanted.
+    with database.joins_as_written(last.is_much(last.defer)):
+        columns = [":item", ":ours", priority, "deferred_since"]
+        ranks = database.temp_table(rows(schema.may_be("defer"), columns))
+    [(backlog, in_share)] = database.rows(
+        f'SELECT count(*), count(*) FILTER (":ours") FROM {ranks}'
+    )
+    order = f'ORDER BY {priority} DESC NULLS LAST, deferred_since, ":item"'
+    wanted = database.temp_table(
+        f'SELECT ":item" FROM {ranks} WHERE ":ours" {order} LIMIT {sql.literal(limit)}'
+    )
+    is_wanted = f"item IN (FROM {wanted})"
+    with database.joins_as_written(last.is_much(min(in_share, limit or in_share))):
+        chosen = database.temp_table(rows(is_wanted, None))
+    ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM {chosen}
+        WHERE ":item" IN (FROM {wanted}) {order}"""
     if out:
         refuse_clashing_file(Path(out), PastRuns(ledger).policy(last), spec_folder)
         _write(ledger, ranked, Path(out))
@@ -75,10 +90,10 @@ def _is_in_share(share: str, key_count: int) -> str:
     return "true" if found[2] == "1" else f"md5_number_lower({key}) % {found[2]} + 1 = {found[1]}"
 
 
-def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
+def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> _Rows:
     record, past = ledger.latest("run"), PastRuns(ledger)
     policy, as_of = past.policy(record), ledger.latest().clock
-    inputs = Inputs(ledger, policy, record.run)
+    inputs = Inputs(ledger, policy, record.run, under=record)
     plan = Plan(policy, past.models(record), inputs.null_causes)
     reviews = [
         (compiled.applies, line.strategy)
@@ -111,8 +126,13 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> str:
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
     columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
     columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in priorities)}
-    deferred = f"(FROM {schema.current_decisions()} WHERE decision = 'defer')"
-    return only(over(inputs.of(deferred, as_of), plan.select(columns)), ":queued")
+
+    def rows(first_events: str, names: Sequence[str] | None) -> str:
+        chosen = {name: columns[name] for name in ([*names, ":queued"] if names else columns)}
+        deferred = f"(FROM {schema.current_decisions(None, first_events)} WHERE decision = 'defer')"
+        return only(over(inputs.of(deferred, as_of), plan.select(chosen)), ":queued")
+
+    return rows
 
 
 def _write(ledger: Ledger, ranked: str, path: Path) -> None:

@@ -19,10 +19,11 @@ Corrects = Callable[[int, int], bool]
 
 def key_hashes(table: str, key: Sequence[Field]) -> str:
     """A query for the hash of each row's key."""
-    return f"SELECT {_hash(key)} AS key_hash FROM {table}"
+    return f"SELECT {key_hash(key)} AS key_hash FROM {table}"
 
 
-def _hash(key: Sequence[Field]) -> str:
+def key_hash(key: Sequence[Field]) -> str:
+    """SQL for the hash of a row's key."""
     return f"hash({', '.join(field.sql for field in key)})"
 
 
@@ -40,7 +41,7 @@ def repeated_rows(
     else:
         twice = f"(FROM {hashes} GROUP BY key_hash HAVING count(*) > 1)"
         repeated = twice if database.rows(f"FROM {twice} LIMIT 1") else None
-    return repeated and f"FROM {table} WHERE {_hash(key)} IN (FROM {repeated})"
+    return repeated and f"FROM {table} WHERE {key_hash(key)} IN (FROM {repeated})"
 
 
 def _repeated_by_sorting(database: Database, relation: str, count: int) -> str | None:

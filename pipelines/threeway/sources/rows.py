@@ -140,15 +140,27 @@ class Rows:
             if not origin.is_unchanged():
                 raise UnfinishedFileError(origin.label, "changed while it was being read")
 
-    def check(self, table: str) -> None:
-        """Stop at a file that changed meanwhile, a row of totals, or the first wrong cell."""
+    @property
+    def _wrongs(self) -> list[str]:
+        wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
+        return wrongs + ([] if self._source.on_error == "hold" else ["invalid IS NOT NULL"])
+
+    @property
+    def is_wrong(self) -> str:
+        """The condition that a row has a cell at which `check` stops."""
+        return sql.any_of(self._wrongs)
+
+    def check(self, table: str, may_be_wrong: bool = True) -> None:
+        """Stop at a file that changed meanwhile, a row of totals, or the first wrong cell.
+
+        It looks for no such cell unless some row `may_be_wrong`.
+        """
         self.require_unchanged()
         spans = list(zip(self._parts, [0, *self._ends], self._ends, strict=False))
         fields = [field for field in self.fields if not field.is_watched]
         refuse_totals(self._database, table, fields, spans, self.place)
         holds = self._source.on_error == "hold"
-        wrongs = [f"{field.sql} IS NULL" for field in self.fields if field.required]
-        wrongs += [] if holds else ["invalid IS NOT NULL"]
+        wrongs = self._wrongs if may_be_wrong else []
         firsts = [f"(SELECT min(entry) FROM {table} WHERE {wrong})" for wrong in wrongs]
         entry = self._database.value(f"SELECT least({', '.join(firsts)})") if firsts else None
         if entry is not None:

@@ -94,15 +94,18 @@ class TypedPart:
     def rows(self, entry: str = "") -> str:
         """A query for `entry` if there is SQL for it, `invalid`, and each field."""
         values = {f.alias: f.finished(f"value{place}") for place, f in enumerate(self.fields)}
-        invalid = [
-            sql.case(
+        invalid = {
+            place: sql.case(
                 [(self._is_read(place), "NULL"), (self._is_meant(place), sql.literal(f.label))]
             )
             for place, f in enumerate(self.fields)
             if self._may_fail(place) and not f.lenient
-        ]
+        }
+        labels = sql.listed(invalid.values())
+        if len(invalid) > 1:  # joining no labels would still make a text for each row
+            labels = sql.case([(sql.all_of(map(self._is_read, invalid)), "NULL")], labels)
         return (
-            f"SELECT {'entry,' if entry else ''} {sql.listed(invalid)} AS invalid,"
+            f"SELECT {'entry,' if entry else ''} {labels} AS invalid,"
             f" {sql.select_list(values)} FROM ({self._values(entry)})"
         )
 

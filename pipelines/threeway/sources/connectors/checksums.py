@@ -1,4 +1,4 @@
-"""The SHA-256 of files. Those of a large glob are cached, so that old files are not read daily."""
+"""The SHA-256 of files. Those of a large source are cached, so old files are not read daily."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from threeway.atomic import replacing
 from threeway.sources.connectors.file_readiness import Stamp
 
-_FEWEST_CACHED_FILES = 20
+_FEWEST_CACHED_FILES, _FEWEST_CACHED_BYTES = 20, 50_000_000
 _SECOND = 10**9
 
 
@@ -28,7 +28,10 @@ def checksums(stamps: Mapping[Path, Stamp], pattern: Path) -> list[str]:
 
     They are cached only on POSIX, which alone has a time of change that a writer cannot set.
     """
-    if len(stamps) < _FEWEST_CACHED_FILES or os.name != "posix":
+    is_large = len(stamps) >= _FEWEST_CACHED_FILES or (
+        sum(path.stat().st_size for path in stamps) >= _FEWEST_CACHED_BYTES
+    )
+    if not is_large or os.name != "posix":
         return list(map(sha256_of_file, stamps))
     cache = user_cache_path("threeway") / "checksums" / _digest(str(pattern.absolute()))
     known: dict[str, str] = {}
