@@ -23,7 +23,8 @@ class Differences:
         is_held = not is_large(rows) or bool(
             database.rows(
                 f"""SELECT 1 FROM {stored.all()}
-                SEMI JOIN (FROM {incoming} WHERE entry <= {_SAMPLE_ROWS}) USING ({self._keys}) LIMIT 1"""
+                SEMI JOIN (FROM {incoming} WHERE entry <= {_SAMPLE_ROWS})
+                USING ({self._keys}) LIMIT 1"""
             )
         )
         table = database.temp_table(self._unequal(incoming, is_held, finds_lost))

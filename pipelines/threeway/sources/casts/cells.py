@@ -46,6 +46,8 @@ def as_text(cell: str, kind: str) -> str:
         return sql.case([(is_tight, cell)], f"nullif(trim({cell}, {sql.literal(_SPACES)}), '')")
     if kind in ("DOUBLE", "FLOAT"):
         return sql.case([(f"isfinite({cell})", rf"regexp_replace({cell}::VARCHAR, '\.0$', '')")])
+    if kind.endswith(("INT", "INTEGER")):
+        return f"{cell}::VARCHAR"
     if kind.startswith("DECIMAL"):
         return rf"regexp_replace({cell}::VARCHAR, '\.0*$|(\.\d*[1-9])0+$', '\1')"
     return f"nullif(trim({cell}::VARCHAR), '')"
