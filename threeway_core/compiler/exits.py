@@ -36,12 +36,12 @@ class Exits(list[Exit]):
 
     def defers(self, number: str) -> str:
         """The condition that the exit is a deferral."""
-        return sql.lookup([one.decision == "defer" for one in self], number)
+        return sql.is_flagged([one.decision == "defer" for one in self], number)
 
     def has_cause(self, number: str, *causes: Cause) -> str:
         """The condition that the exit has one of `causes`."""
         found = [one.cause in causes for one in self]
-        return sql.lookup(found, number) if any(found) else "false"
+        return sql.is_flagged(found, number) if any(found) else "false"
 
     def texts(self, number: str) -> dict[str, str]:
         """SQL for the exit's `decision`, `decided_by` and `reason`."""

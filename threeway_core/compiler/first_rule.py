@@ -11,6 +11,8 @@ from threeway_core.expression_sql.terms import Term
 from threeway_core.policy import RuleStage
 from threeway_core.values import DECISIONS, NUMBER
 
+_MOST_LOOKUPS = 8  # up to so many rules each look up the action, and only where they are unknown
+
 
 @dataclass(frozen=True)
 class FirstRule:
@@ -36,15 +38,16 @@ class RuleConditions:
         query, actions = self._scope.query, self._actions
         number = first_true(self._indexes, self._truths, len(actions))
         [winner] = query.step("first true rule", {"rule": number})
-        [action] = query.step("action", {"action": sql.lookup(actions, winner)})
-        needs = {
-            n: Need(
-                self._exprs[n],
-                f"({truth} IS NULL AND {n} < {winner}"
-                f" AND {action} IS DISTINCT FROM {sql.literal(actions[n - 1])})",
-            )
-            for n, truth in self._truths.items()
-        }
+        action = sql.lookup(actions, winner)
+        if len(self._truths) > _MOST_LOOKUPS:
+            [action] = query.step("action", {"action": action})
+
+        def holds(number: int, truth: str) -> str:
+            differs = f"{action} IS DISTINCT FROM {sql.literal(actions[number - 1])}"
+            comes_first = f"{number} < {winner} AND {differs}"
+            return sql.case([(f"{truth} IS NULL", comes_first)], "false")
+
+        needs = {n: Need(self._exprs[n], holds(n, truth)) for n, truth in self._truths.items()}
         if not self._indexes:
             return FirstRule(winner, list(needs.values()))
         parts, groups = list(needs.values()), [DECISIONS.index(one) + 1 for one in actions]

@@ -59,6 +59,14 @@ def lookup(values: Sequence[Scalar], place: str) -> str:
     return f"{array(values)}[{place}]"
 
 
+def is_flagged(flags: Sequence[bool], place: str) -> str:
+    """As `lookup`, at a place that `flags` has or null. A shift takes a third of the time."""
+    if len(flags) > 62:
+        return lookup(flags, place)
+    bits = sum(flag << bit for bit, flag in enumerate(flags, 1))
+    return f"({bits}::BIGINT >> ({place}) & 1 = 1)"
+
+
 def _double(value: float) -> str:
     # Without an exponent, DuckDB reads 0.1 as a DECIMAL.
     digits = repr(float(value))

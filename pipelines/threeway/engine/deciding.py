@@ -16,7 +16,12 @@ class Deciding:
     """One run's decisions. Making it writes them, with the plan applied by `apply`."""
 
     def __init__(
-        self, transaction: RunTransaction, past: PastRuns, models: Mapping[str, Model], apply: Apply
+        self,
+        transaction: RunTransaction,
+        past: PastRuns,
+        models: Mapping[str, Model],
+        apply: Apply,
+        touched: Mapping[str, str | None],
     ) -> None:
         self._transaction, self._database = transaction, transaction.ledger.database
         self._with_terms = bool(transaction.spec.policy.terms)
@@ -26,7 +31,7 @@ class Deciding:
         self.left_despite_changes = self.undetermined = 0
         self.verdicts: dict[int, tuple[str | None, ...]] = {}  # the meaning of those that occur
         if transaction.previous:
-            self._decide_older_items(queries, apply)
+            self._decide_older_items(queries, apply, queries.inputs.touched_items(touched))
         self._decide_new_items(queries, apply)
         meaning = queries.verdicts.meaning
         self.tally = transaction.tally(lambda one: self.verdicts.setdefault(one, meaning(one)))
@@ -38,9 +43,9 @@ class Deciding:
         """How many events follow one of these decisions, where None is that of a new item."""
         return sum(events for _, _, was, events in self.tally if was in previous)
 
-    def _decide_older_items(self, queries: DecisionQueries, apply: Apply) -> None:
+    def _decide_older_items(self, queries: DecisionQueries, apply: Apply, items: str) -> None:
         database, run = self._database, self._transaction.number
-        touched = database.temp_table(f"FROM {queries.inputs.touched_items()}")
+        touched = database.temp_table(f"FROM {items}")
         among = queries.may_change(touched)
         record = self._transaction.record
         is_reconsidered = self._transaction.spec.policy.reconsider

@@ -79,6 +79,7 @@ class Run(ExitStack):
         self._intakes: list[Intake] = []
         self._written: list[str] = []
         self._apply: Apply = over
+        self._touched: dict[str, str | None] = {}
         self._retention: RetentionSummary | None = None
         self.checks: list[RunCheck] = []
 
@@ -190,6 +191,7 @@ class Run(ExitStack):
             if is_edited or items.has_news or intake.has_news:
                 matches = Matches(self._ledger, self._policy, intake.feed, transaction.number)
                 intake.state.matched = matches.checked_count()
+                self._touched[intake.feed.name] = matches.touched
         for intake in self._intakes:
             intake.record()
         self._sources = [intake.summary() for intake in self._intakes] + [
@@ -222,7 +224,9 @@ class Run(ExitStack):
 
     def decide(self) -> None:
         """Append the run's events, computed here or on a cluster."""
-        self._decided = Deciding(self._transaction, self._past, self._fitter.models, self._apply)
+        self._decided = Deciding(
+            self._transaction, self._past, self._fitter.models, self._apply, self._touched
+        )
 
     def retain(self) -> None:
         """Erase the items that were settled longer ago than the spec keeps them."""

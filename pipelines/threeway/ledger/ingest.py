@@ -87,6 +87,7 @@ class Ingestion:
                 layout.table,
                 lambda entries: _first_rows(batch, shape, self._run, entries),
                 rows.entries,
+                self._defaults_of_new_rows(batch),
                 is_portable=bool(
                     rows.files and storage.workers and storage.workers.can_read(rows.files)
                 ),
@@ -198,7 +199,11 @@ class Ingestion:
             {self._new_values}, nullif(rank, {self._run})
             FROM {_with_ranks(rows, batch)} new {order}""",
             count,
+            self._defaults_of_new_rows(batch),
         )
+
+    def _defaults_of_new_rows(self, batch: Batch) -> list[str]:
+        return ["revised", "changed", *([RANK] if set(batch.ranks) == {self._run} else [])]
 
     def _former_entries(self, rows: str) -> str | None:
         """A table of the `former` entry of each new row whose key only reverted runs brought.

@@ -1,7 +1,7 @@
 """Joins each item to its evidence, as the ledger knew them after a run, for a plan to read."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from threeway.ledger import schema
@@ -133,13 +133,16 @@ class Inputs:
             ON source_0.entry = event.item AND {_spans_event("source_0")}"""
         return self._select("event.*, event.decided_at AS as_of", joined, at_event=True, run=run)
 
-    def touched_items(self) -> str:
-        """A relation of every older `item` that is touched, and perhaps of some new ones."""
+    def touched_items(self, known: Mapping[str, str | None] | None = None) -> str:
+        """A relation of every older `item` that is touched, and perhaps of some new ones.
+
+        `known` has, by evidence, a query for those that it touches, which spares reading every key.
+        """
         fresh = f"run = {self._run} AND changed"
         selects = [f"SELECT entry AS item FROM {self._items.all()} WHERE {fresh} AND revised"]
         for evidence in self._policy.evidence:
             rows = f"(FROM {self._versions[evidence.name].all()} WHERE {fresh})"
-            selects.append(self._linked_to(evidence, rows))
+            selects.append((known or {}).get(evidence.name) or self._linked_to(evidence, rows))
         return f"({' UNION '.join(selects + self._bereft_items())})"
 
     def _bereft_items(self) -> list[str]:

@@ -18,6 +18,7 @@ class Matches:
 
     def __init__(self, ledger: Ledger, policy: Policy, evidence: Facts, run: int) -> None:
         self._database, self._policy, self._evidence = ledger.database, policy, evidence
+        self.touched: str | None = None  # once counted, a query for the items whose row changed
         known = layouts(ledger)
         items, rows = (
             VersionedInput(known, input_schema(policy, f), run) for f in (policy.items, evidence)
@@ -28,7 +29,8 @@ class Matches:
 
         def keys(side: VersionedInput, fields: Sequence[Field]) -> str:
             parts = {name: field.sql for name, field in zip(self._names, fields, strict=True)}
-            return f"(SELECT {sql.select_list(parts)}, run = {run} AS is_new FROM {side.current()})"
+            return f"""(SELECT {sql.select_list(parts)}, entry, run = {run} AS is_new,
+                run = {run} AND changed AS is_changed FROM {side.current()})"""
 
         self._items, self._rows = map(keys, (items, rows), self._fields)
 
@@ -37,9 +39,13 @@ class Matches:
         if not self._has_rows:
             return 0
         key = ", ".join(self._names)
+        pairs = self._database.temp_table(
+            f"""SELECT item.entry, evidence.is_changed
+            FROM {self._items} item JOIN {self._rows} evidence USING ({key})"""
+        )
+        self.touched = f"SELECT entry FROM {pairs} WHERE is_changed"
         [(matched, rows)] = self._database.rows(
-            f"""SELECT (SELECT count(*) FROM {self._items} SEMI JOIN {self._rows} USING ({key})),
-                (SELECT count(*) FROM {self._rows})"""
+            f"SELECT (SELECT count(*) FROM {pairs}), (SELECT count(*) FROM {self._rows})"
         )
         if self._evidence.on or matched < rows:
             self._refuse_near_misses()

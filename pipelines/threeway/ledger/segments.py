@@ -1,7 +1,7 @@
 """Segments: the Parquet files, never changed, that hold the rows of a ledger's large tables."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,8 @@ _SEGMENT_ROWS = int(os.environ.get("THREEWAY_SEGMENT_ROWS", 50_000))
 _PARQUET = """FORMAT parquet, PARQUET_VERSION v2, COMPRESSION uncompressed,
     DICTIONARY_SIZE_LIMIT 2048, WRITE_BLOOM_FILTER false, PRESERVE_ORDER true, RETURN_STATS true"""
 _ROW_GROUPS = 8  # about a million rows, which is all that an erase has to write again
+
+_DEFAULTS = {"revised": "false", "changed": "true"}  # that of any other column is null
 
 Columns = Mapping[str, str]  # the DuckDB types, by name
 
@@ -53,28 +55,34 @@ def listed_segments(database: Database) -> list[SegmentFile]:
     return [SegmentFile(*row) for row in rows]
 
 
-def encoded(query: str, columns: Columns) -> str:
-    """A query's columns, taken by place, as a segment of a table holds them."""
+def encoded(query: str, columns: Columns, omitted: Collection[str] = ()) -> str:
+    """A query's columns, taken by place, as a segment of a table holds them.
+
+    It need not hold one that has its default in every row, which takes as long to write as any.
+    """
     # Parquet's own intervals have no microseconds and no sign.
     cells = {
         name: f"#{place}::{kind}" + "::VARCHAR" * (kind == "INTERVAL")
         for place, (name, kind) in enumerate(columns.items(), 1)
+        if name not in omitted
     }
     return f"SELECT {sql.select_list(cells)} FROM ({query})"
 
 
 def decoded(paths: Sequence[Path], columns: Columns) -> str:
     """A query for the rows of some segments of a table, in their order."""
-    cells = ", ".join(
-        sql.identifier(name) + f"::{kind} AS {sql.identifier(name)}" * (kind == "INTERVAL")
+    fields = ", ".join(
+        f"{sql.literal(name)}: {{name: {sql.literal(name)}, type: '{kind}',"
+        f" default_value: {sql.literal(_DEFAULTS.get(name))}}}"
         for name, kind in columns.items()
     )
-    return f"SELECT {cells} FROM {parquet_files(paths)}"
+    return f"SELECT * FROM {parquet_files(paths, f'schema = MAP {{{fields}}}')}"
 
 
-def parquet_files(paths: Sequence[Path]) -> str:
+def parquet_files(paths: Sequence[Path], *options: str) -> str:
     """A relation of the rows of some Parquet files."""
-    return f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning = false)"
+    files = f"[{', '.join(map(path_literal, paths))}]"
+    return f"read_parquet({', '.join([files, 'hive_partitioning = false', *options])})"
 
 
 def write_parquet(

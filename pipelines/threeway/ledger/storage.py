@@ -1,6 +1,6 @@
 """Where the rows of a large table are: a few in the catalog, and the rest in segments."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
@@ -103,8 +103,13 @@ class Storage:
         condition = schema.counting(table, self.lineage)
         return query if condition == "true" else f"FROM ({query}) WHERE {condition}"
 
-    def append(self, table: str, query: str, rows: int | None = None) -> int:
-        """Add a query's rows to a table, and count them. Knowing about how many saves a copy."""
+    def append(
+        self, table: str, query: str, rows: int | None = None, defaults: Collection[str] = ()
+    ) -> int:
+        """Add a query's rows to a table, and count them. Knowing about how many saves a copy.
+
+        `defaults` names columns that have their default in every row: see `encoded`.
+        """
         database = self._database
         if rows is None:
             staged = database.new_name()
@@ -113,7 +118,7 @@ class Storage:
             database.run(f"DROP TABLE {staged}")
             return added
         if is_large(rows):
-            return self._write(table, query)
+            return self._write(table, query, defaults)
         return int(database.value(f"INSERT INTO {table} {query}"))
 
     def is_spread(self, numbers: range) -> bool:
@@ -121,17 +126,22 @@ class Storage:
         return bool(self.workers) and is_large(len(numbers))
 
     def append_numbered(
-        self, table: str, query: Callable[[range], str], numbers: range, is_portable: bool = True
+        self,
+        table: str,
+        query: Callable[[range], str],
+        numbers: range,
+        defaults: Collection[str] = (),
+        is_portable: bool = True,
     ) -> int:
         """Add the rows that `query` gives for a range of numbers: in parts, if there are workers.
 
         A query `is_portable` if it reads only stored inputs, and files that the workers have.
         """
         if not (self.workers and is_portable and self.is_spread(numbers)):
-            return self.append(table, query(numbers), len(numbers))
+            return self.append(table, query(numbers), len(numbers), defaults)
         size, columns = -(-len(numbers) // self.workers.parts), self.columns(table)
         parts = (numbers[start : start + size] for start in range(0, len(numbers), size))
-        files = self.workers.write([encoded(query(part), columns) for part in parts])
+        files = self.workers.write([encoded(query(part), columns, defaults) for part in parts])
         for file in files:
             self._add(self._next(table, None), file.path, file.rows, file.sha256)
         self.link(table)
@@ -202,8 +212,10 @@ class Storage:
             )
         return [astuple(self._segments[number].segment) for number in sorted(self._written)]
 
-    def _write(self, table: str, query: str, packed_by: int | None = None) -> int:
-        files = self._to_files(encoded(query, self.columns(table)))
+    def _write(
+        self, table: str, query: str, defaults: Collection[str] = (), packed_by: int | None = None
+    ) -> int:
+        files = self._to_files(encoded(query, self.columns(table), defaults))
         for path, rows in files.items():
             self._add(self._next(table, packed_by), path, rows)
         self.link(table)

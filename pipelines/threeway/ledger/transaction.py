@@ -151,9 +151,11 @@ class RunTransaction:
 
         Gives (decided_by, decision, previous, count).
         """
+        of_run = f"WHERE run = {self.number} GROUP BY ALL"
         groups = self.ledger.database.rows(
-            f"""SELECT verdict, previous, count(*) FROM {schema.EVENTS}
-            WHERE run = {self.number} GROUP BY ALL ORDER BY ALL"""
+            f"""SELECT verdict, NULL, count(*) FROM {schema.whole(schema.FIRST_EVENTS)} {of_run}
+            UNION ALL SELECT verdict, previous, count(*) FROM {schema.later_events()} {of_run}
+            ORDER BY ALL"""
         )
         texts = {verdict: meaning(abs(verdict)) for verdict, *_ in groups}
         self.ledger.append("ledger_verdicts", [(self.number, v, *texts[v]) for v in texts])

@@ -66,9 +66,10 @@ class Field:
         names = self.alias, self.alias.removesuffix(_WATCHED)
         return next((name for name in names if name in aliases), None)
 
-    def finished(self, value: str) -> str:
-        """SQL for a converted value as it is stored."""
-        return value if self.is_moment else cells.finished(value, self.type)
+    def finished(self, value: str, kind: str = "VARCHAR") -> str:
+        """SQL for a value, converted from the DuckDB type `kind`, as it is stored."""
+        is_finished = self.is_moment or kind.endswith(("INT", "INTEGER"))
+        return value if is_finished else cells.finished(value, self.type)
 
     def heading(self, part: Part) -> Heading:
         """Its column in a part. An optional one that is not there is empty."""
@@ -93,7 +94,10 @@ class TypedPart:
 
     def rows(self, entry: str = "") -> str:
         """A query for `entry` if there is SQL for it, `invalid`, and each field."""
-        values = {f.alias: f.finished(f"value{place}") for place, f in enumerate(self.fields)}
+        values = {
+            field.alias: field.finished(f"value{place}", field.heading(self.part).type)
+            for place, field in enumerate(self.fields)
+        }
         invalid = {
             place: sql.case(
                 [(self._is_read(place), "NULL"), (self._is_meant(place), sql.literal(f.label))]
