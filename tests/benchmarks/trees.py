@@ -20,12 +20,10 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 
-from tests.benchmarks import tree_forms
 from tests.benchmarks.measure import THREEWAY, report, timed
 from threeway.specs import load_spec
 from threeway_core.compiler.plan import Plan
 from threeway_core.learning.ensembles.boosting import BOLD, COMMON, PATIENCE
-from threeway_core.learning.ensembles.lightgbm_text import read_trees
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 
@@ -78,7 +76,7 @@ def clocked(action, repeats):
     return statistics.median(seconds), result
 
 
-def shipped(folder, because):
+def query_of(folder, because):
     (folder / "d.3wd").write_text(IMPORTED(because=because))
     plan = Plan(load_spec(folder / "d.3wd").policy, {})
     return plan.select({name: plan.outcome[name] for name in ("score", "decision", "reason")})
@@ -87,12 +85,11 @@ def shipped(folder, because):
 def compare_queries(folder, booster, x, repeats):
     peer, expected = clocked(lambda: booster.predict(x), repeats)
     print(f"  LightGBM's predict {peer:.2f} s; {(expected <= 0.2).mean():.0%} are rejected")
-    trees = read_trees(booster.model_to_string()).trees
     inputs = [f'"rows.{name}"' for name in NAMES]
     queries = {
-        "shipped, with `because`": shipped(folder, 'because "LOW"'),
-        "shipped, with reasons": shipped(folder, ""),
-    } | {form.__name__: form(trees, inputs) for form in tree_forms.FORMS}
+        "with `because`": query_of(folder, 'because "LOW"'),
+        "with reasons": query_of(folder, ""),
+    }
     with Database() as database:
         columns = ", ".join(f"{name} AS {new}" for name, new in zip(NAMES, inputs, strict=True))
         table = database.temp_table(f"SELECT {columns} FROM '{folder / 'items.parquet'}'")
