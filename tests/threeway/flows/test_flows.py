@@ -138,7 +138,7 @@ def test_compile_flow_retries_a_busy_ledger(project, prefect_server):
         )
         assert any("is busy" in line for line in process.stderr)
     assert finish(process)[:2] == (0, "busy 2026-03-03 00:00:00\n")
-    assert tasks_of(prefect_server, "busy", 8)[0]["run_count"] > 1
+    assert tasks_of(prefect_server, "busy", 9)[0]["run_count"] > 1
 
 
 def test_prefect_with_no_server_configured(project):

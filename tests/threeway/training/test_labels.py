@@ -112,9 +112,11 @@ def test_a_marker_for_no_value_is_never_an_outcome(project):
 
 
 def test_nor_a_level_of_a_first_spec_or_a_mined_stage(project):
-    past = project.write("past.csv", "kind,outcome\n" + "a,repaid\nb,default\nNA,repaid\n" * 20)
+    past = project.write(
+        "past.csv", "kind,outcome\n" + "a,repaid\nb,default\n" * 20 + "NA,repaid\n" * 19
+    )
     words = [past, "--decision", "outcome", "--good", "repaid"]
     assert cli("mine", "rules", "--emit", *words).exit_code == 2
     assert '"NA"' not in cli("mine", "rules", "--emit", "--null", "NA", *words).stdout
     cli("init", *words, "--out", project.spec)
-    assert project.run().totals == {"accept": 20, "reject": 20, "defer": 20}
+    assert project.run().totals == {"accept": 20, "reject": 20, "defer": 19}

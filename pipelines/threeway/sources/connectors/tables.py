@@ -165,7 +165,7 @@ def _connect_to_read(
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """A ledger's commit replaces its file, and DuckDB would give us one that the caller holds."""
     with connect_file(path, read_only=True, timezone=timezone) as other:
-        is_ledger = other.execute("FROM duckdb_tables() WHERE table_name = 'ledger_format'")
+        is_ledger = other.execute("FROM duckdb_views() WHERE view_name = 'decision_log'")
         if not is_ledger.fetchall() or has_wal(path):
             yield other
             return
