@@ -113,7 +113,8 @@ def compare_decisions(
     plan = Plan(policy, fitter.models, inputs.null_causes)
     items = sum(ledger.latest().totals.values()) + ledger.latest().withdrawn
     sealed = terms_of(ledger.latest())
-    rows = ledger.database.rows(_grouped(plan, asked, sealed))
+    with ledger.database.joins_as_written(last.is_much(items)):
+        rows = ledger.database.rows(_grouped(plan, asked, sealed))
     newcomers = f"""SELECT *, 'new' AS previous, NULL::VARCHAR AS previous_terms
         FROM ({inputs.of_new_items(last.as_of)})"""
     added = ledger.database.rows(_grouped(plan, newcomers, sealed)) if trial else []

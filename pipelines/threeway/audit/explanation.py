@@ -143,7 +143,7 @@ class _Tracer:
     ) -> None:
         policy = past.policy(record)
         self._database = past.ledger.database
-        self._inputs = Inputs(past.ledger, policy, record.run)
+        self._inputs = Inputs(past.ledger, policy, record.run, under=record)
         self._plan = Plan(policy, past.models(record), self._inputs.null_causes)
         self._event = f"(SELECT {item} AS item, {sql.literal(since)}::TIMESTAMP AS deferred_since)"
         # It may have been reopened since that run.

@@ -129,7 +129,7 @@ class Inputs:
         return self._at_events(events, "event.run")
 
     def _at_events(self, events: str, run: str) -> str:
-        joined = f"""{events} event JOIN {self._items.spans()} source_0
+        joined = f"""{self._items.spans()} source_0 JOIN {events} event
             ON source_0.entry = event.item AND {_spans_event("source_0")}"""
         return self._select("event.*, event.decided_at AS as_of", joined, at_event=True, run=run)
 

@@ -86,15 +86,26 @@ def read_answers(
         f"UPDATE {table} SET answer = lower(answer)[:6] WHERE lower(answer) IN {_SPELLINGS}"
     )
     Deduplication(database, rows, key, None, hint="keep one answer for each item").apply(table)
-    matched, keys = database.new_name(), ", ".join(field.sql for field in key)
-    database.run(
-        f"""CREATE TEMP TABLE {matched} AS SELECT * FROM {table}
-        LEFT JOIN {item_keys(ledger, len(key))} USING ({keys})
-        LEFT JOIN {schema.current_decisions()} USING (item)
-        LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item FROM {schema.all_events()})
-            USING (seen_event)"""
-    )
+    matched = _with_standing_events(ledger, table, len(key))
     return Answers(ledger, matched, key, rows)
+
+
+def _with_standing_events(ledger: Ledger, answers: str, key_count: int) -> str:
+    """Each of the ledger's relations is first cut down to the answers, as they may be huge."""
+    database, keys = ledger.database, ", ".join(schema.key_columns(key_count))
+    with database.joins_as_written():
+        items = database.temp_table(
+            f"FROM {item_keys(ledger, key_count)} SEMI JOIN {answers} USING ({keys})"
+        )
+        is_answered = f"item IN (SELECT item FROM {items})"
+        return database.temp_table(
+            f"""SELECT * FROM {answers} LEFT JOIN {items} USING ({keys})
+            LEFT JOIN (FROM {schema.current_decisions(None, is_answered)} WHERE {is_answered})
+                USING (item)
+            LEFT JOIN (SELECT event::DOUBLE AS seen_event, item AS seen_item
+                FROM {schema.all_events()} WHERE event IN (SELECT seen_event FROM {answers})
+            ) USING (seen_event)"""
+        )
 
 
 def record_answers(
