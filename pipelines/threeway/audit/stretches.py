@@ -53,12 +53,12 @@ class StretchQueries(DecisionQueries):
         )
 
     def _standing_subjects(self, among: Candidates) -> str:
-        stood = f"""(SELECT *, lead(run, 1, {self._record.run}) OVER same_item AS until
+        stood = f"""(SELECT *, lead(run, 1, {self._record.run}) OVER same_item AS replaced_in
             FROM {schema.log()} WHERE run < {self._record.run}
             WINDOW same_item AS (PARTITION BY item ORDER BY event)
-            QUALIFY until >= {self._first} AND {among.decisions})"""
+            QUALIFY replaced_in >= {self._first} AND {among.decisions})"""
         return self.inputs.in_runs(
             f"""(SELECT runs.*, {as_earlier(bool(self._reconsidered_terms))}
             FROM {stood} stood JOIN {self._runs} runs
-            ON stood.run < runs.run AND runs.run <= until)"""
+            ON stood.run < runs.run AND runs.run <= replaced_in)"""
         )
