@@ -115,10 +115,8 @@ class Inputs:
 
     def of(self, events: str, as_of: datetime) -> str:
         """A query for the inputs of the items of `events`, whose columns come along."""
-        joined = (
-            f"{self._items.last_seen()} source_0 JOIN {events} event ON source_0.entry = event.item"
-        )
-        return self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined)
+        joined = f"{self._items.last_seen()} source_0 JOIN event ON source_0.entry = event.item"
+        return _with_events(events, self._select(f"event.*, {sql.literal(as_of)} AS as_of", joined))
 
     def decided_on(self, events: str) -> str:
         """As `of`, but with the values and the clock that each event was decided on."""
@@ -129,9 +127,10 @@ class Inputs:
         return self._at_events(events, "event.run")
 
     def _at_events(self, events: str, run: str) -> str:
-        joined = f"""{self._items.spans()} source_0 JOIN {events} event
+        joined = f"""{self._items.spans()} source_0 JOIN event
             ON source_0.entry = event.item AND {_spans_event("source_0")}"""
-        return self._select("event.*, event.decided_at AS as_of", joined, at_event=True, run=run)
+        query = self._select("event.*, event.decided_at AS as_of", joined, at_event=True, run=run)
+        return _with_events(events, query)
 
     def touched_items(self, known: Mapping[str, str | None] | None = None) -> str:
         """A relation of every older `item` that is touched, and perhaps of some new ones.
@@ -259,6 +258,11 @@ class Inputs:
         is_older = f"run < {ledger.same_spec_since(self._under)}" if self._under else "true"
         stored = f"FROM {self._versions[source].all()} {alias} WHERE {is_older} AND {flag} LIMIT 1"
         return f"coalesce({flag}, false)" if ledger.database.rows(f"SELECT 1 {stored}") else "false"
+
+
+def _with_events(events: str, query: str) -> str:
+    """On the right of a join, a subquery would take the inputs' columns for its own aliases."""
+    return f"SELECT * FROM (WITH event AS NOT MATERIALIZED (FROM {events}) {query})"
 
 
 def _spans_event(alias: str) -> str:
