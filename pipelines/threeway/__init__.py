@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from threeway.commands.serve import serve as serve
     from threeway.commands.status import status as status
     from threeway.commands.test import test as test
+    from threeway.commands.users import users as users
     from threeway.commands.verify import verify as verify
     from threeway.commands.views import decision_log as decision_log
     from threeway.commands.views import decisions as decisions
@@ -58,6 +59,7 @@ COMMANDS = (
     "diff",
     "queue",
     "review",
+    "users",
     "reopen",
     "withdraw",
     "revert",

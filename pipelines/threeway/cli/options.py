@@ -45,6 +45,12 @@ settings = click.option(
     callback=named_values,
     help="Give a constant `let` another value.",
 )
+users = click.option(
+    "--users",
+    type=click.Path(dir_okay=False),
+    help="The file of accounts. Default: threeway-users.json.",
+)
+ROLE = click.Choice(["viewer", "reviewer", "supervisor"])
 
 
 def ledger(command: Command) -> Command:
