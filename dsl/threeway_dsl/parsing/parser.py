@@ -22,14 +22,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"this is nested more than {MAX_NESTING} deep", "name its parts with `let`"
 
 
-class _FileToken(Token):
+class FileToken(Token):
     """A token that knows its file. Lark's own has no room for one."""
 
     __slots__ = ("file",)
     file: SpecFile
 
 
-class _BracketError(Exception):
+class BracketError(Exception):
     """A token, a message and perhaps a hint, from the lexer, which does not know the file."""
 
 
@@ -48,14 +48,14 @@ class _Lines(PostLex):
             if token.type in ("LPAR", "LSQB"):
                 opened.append(token)
                 if len(opened) > MAX_NESTING:
-                    raise _BracketError(token, *_TOO_DEEP)
+                    raise BracketError(token, *_TOO_DEEP)
             elif token.type in ("RPAR", "RSQB") and opened:
                 opened.pop()
             if token.type != "_NL" or not (opened or at_line_start):
                 yield token
                 at_line_start = token.type == "_NL"
         if opened:
-            raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed")
+            raise BracketError(opened[-1], f"this `{opened[-1]}` is never closed")
 
 
 def _bad_name(token: Token) -> UnexpectedCharacters:
@@ -65,7 +65,8 @@ def _bad_name(token: Token) -> UnexpectedCharacters:
 
 
 @cache
-def _parser() -> Lark:
+def lalr_parser() -> Lark:
+    """Lark's parser for the grammar, with its tables from the user's cache."""
     stored: str | bool = False
     with suppress(OSError):  # without a writable cache, each start builds the tables again
         folder = user_cache_path("threeway", ensure_exists=True)
@@ -88,7 +89,7 @@ def parse_tree(text: str, start: str = "start", file: SpecFile | None = None) ->
     """
     file = file or SpecFile("<spec>", text)
     with _reading(text, file):
-        tree = _parser().parse(text + "\n" if start == "start" else text, start=start)
+        tree = lalr_parser().parse(text + "\n" if start == "start" else text, start=start)
     _check_nesting(tree, file)
     _mark(tree, file)
     # Each level of nesting takes some tens of frames to check and to compile.
@@ -99,7 +100,7 @@ def parse_tree(text: str, start: str = "start", file: SpecFile | None = None) ->
 def tokens_of(file: SpecFile) -> list[Token]:
     """A file's tokens as the parser typed them, without line ends. Raises `SourceError`."""
     with _reading(file.text, file):
-        parser = _parser().parse_interactive(file.text + "\n", start="start")
+        parser = lalr_parser().parse_interactive(file.text + "\n", start="start")
         tokens = parser.exhaust_lexer()
         _check_nesting(parser.feed_token(Token("$END", "")), file)
     return [token for token in tokens if token.type != "_NL"]
@@ -122,8 +123,8 @@ def _reading(text: str, file: SpecFile) -> Iterator[None]:
     except UnexpectedCharacters as error:
         raise bad_character(error.char, Span(file, error.line, error.column)) from None
     except UnexpectedToken as error:
-        raise bad_token(error, text, file, _parser()) from None
-    except _BracketError as error:
+        raise bad_token(error, text, file, lalr_parser()) from None
+    except BracketError as error:
         token, *words = error.args
         raise SourceError(file.span(token), *words) from None
 
@@ -144,7 +145,7 @@ def _mark(tree: Syntax, file: SpecFile) -> None:
         vars(node.meta)["file"] = file
         for index, child in enumerate(node.children):
             if isinstance(child, Token):
-                token = _FileToken.new_borrow_pos(child.type, child.value, child)
+                token = FileToken.new_borrow_pos(child.type, child.value, child)
                 token.file = file
                 node.children[index] = token
 
@@ -157,7 +158,7 @@ def parts(node: Syntax) -> list[Any]:
 def name_token(name: str, at: Syntax) -> Token:
     """A quoted name that stands where a node does, for a name that comes from outside the spec."""
     first = next(at.scan_values(lambda child: isinstance(child, Token)))
-    token = _FileToken.new_borrow_pos("QUOTED_NAME", f"`{name.replace('`', '``')}`", first)
+    token = FileToken.new_borrow_pos("QUOTED_NAME", f"`{name.replace('`', '``')}`", first)
     token.file = span_of(at).file
     return token
 
