@@ -1,7 +1,7 @@
 """Works through one item's events, and what would settle it if it is deferred."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import compress
@@ -108,8 +108,9 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
     last, outlook = _standing(ledger, events), None
     if last and last.decision == "defer":
         record = ledger.latest("run")
-        outlook = _outlook(_Tracer(past, record, item, last.deferred_since), record.as_of)
-        outlook = _while_held(outlook) if is_held(last.decided_by, last.waiting_for) else outlook
+        tracer = _Tracer(past, record, item, last.deferred_since)
+        held = is_held(last.decided_by, last.waiting_for)
+        outlook = outlook_of(tracer.trace(), lambda _, at: tracer.trace(at), record.as_of, held)
     decision = last.decision if last else WITHDRAWN
     return Explanation(dict(zip(names, parts, strict=True)), decision, events, outlook)
 
@@ -170,8 +171,10 @@ def _event(row: dict[str, Any], record: RunRecord, traced: Trace | None, reverte
     )
 
 
-def _outlook(tracer: _Tracer, as_of: datetime) -> Outlook:
-    traced = tracer.trace()
+def outlook_of(
+    traced: Trace, trace_at: Callable[[int, datetime], Trace], as_of: datetime, held: bool
+) -> Outlook:
+    """A deferred item's outlook. `trace_at` is given a line of `resolve`, and its deadline."""
     distances = {
         stage.stage: {
             label.removeprefix(DISTANCE): value
@@ -184,10 +187,10 @@ def _outlook(tracer: _Tracer, as_of: datetime) -> Outlook:
         then
         for index, line in enumerate(traced.strategies)
         if line.deadline and line.deadline > as_of and line.guard
-        for then in tracer.trace(line.deadline).strategies[index : index + 1] or [line]
+        for then in trace_at(index, line.deadline).strategies[index : index + 1] or [line]
     ]
     coming.sort(key=lambda strategy: strategy.deadline or as_of)
-    return Outlook(
+    outlook = Outlook(
         next_run_would=traced.decision if traced.decision != "defer" else None,
         held_by={s.stage: s.reason or "" for s in traced.stages if s.outcome == "held"},
         waiting_for=traced.waiting_for,
@@ -197,3 +200,4 @@ def _outlook(tracer: _Tracer, as_of: datetime) -> Outlook:
         deadlines=coming,
         in_review_queue=any(s.applies and s.strategy == "review" for s in traced.strategies),
     )
+    return _while_held(outlook) if held else outlook

@@ -1,5 +1,6 @@
 """Follows one item through a plan, keeping every step on the way."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -71,75 +72,97 @@ class Trace:
 
 def trace(database: Database, plan: Plan, subject: str) -> Trace:
     """Trace one item through the plan. The query `subject` selects its row of `subjects`."""
-    policy, null_causes = plan.policy, plan.scope.null_causes
-    values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
-    maybe_unseen = [column for column in policy.columns if column in null_causes.unseen]
-    unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in maybe_unseen}
-    rows = table_rows(plan)
-    values |= plan.scope.used_lets()
-    wanted = [
-        *values.values(),
-        *unseen.values(),
-        *rows.values(),
-        plan.outcome["waiting_for"],
-        plan.staged["decision"],
-    ]
-    wanted.append(plan.outcome["decision"])
-    wanted.append(plan.staged["reason"])
-    wanted += [plan.terms.unknown] if plan.terms else []
-    for stage in plan.stages:
-        wanted += [stage.reached, stage.guard, stage.decision, stage.reason, *stage.notes.values()]
-        wanted += [stage.score.sql] if stage.score else []
-    for line in plan.resolutions:
-        wanted += [line.deadline or "NULL", line.guard, line.applies, line.decision]
-        wanted += line.notes.values()
-    query = plan.select({f":{index}": value for index, value in enumerate(wanted)})
-    [row] = database.rows(over(subject, query))
-    found = dict(zip(wanted, row, strict=True))
+    tracing = Tracing(plan)
+    [row] = database.rows(tracing.query(subject))
+    return tracing.read(row)
 
-    def known(notes: dict[str, str]) -> dict[str, Any]:
-        return {label: found[note] for label, note in notes.items() if found[note] is not None}
 
-    stages = [
-        StageTrace(
-            stage.name,
-            "skipped" if found[stage.guard] is False else _OUTCOMES[found[stage.decision]],
-            found[stage.reason],
-            found[stage.score.sql] if stage.score else None,
-            known(stage.notes) if found[stage.guard] else {},
+class Tracing:
+    """The query for every step of a plan, and the `Trace` that each of its rows stands for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, policy = plan, plan.policy
+        self._values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
+        maybe_unseen = [c for c in policy.columns if c in plan.scope.null_causes.unseen]
+        self._unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in maybe_unseen}
+        self._rows = table_rows(plan)
+        self._values |= plan.scope.used_lets()
+        self._lines = [line_text(policy, written) for written in policy.resolve]
+        wanted = [*self._values.values(), *self._unseen.values(), *self._rows.values()]
+        wanted += [plan.outcome["waiting_for"], plan.outcome["decision"]]
+        wanted += [plan.staged["decision"], plan.staged["reason"]]
+        wanted += [plan.terms.unknown] if plan.terms else []
+        for stage in plan.stages:
+            wanted += [stage.reached, stage.guard, stage.decision, stage.reason]
+            wanted += stage.notes.values()
+            wanted += [stage.score.sql] if stage.score else []
+        for line in plan.resolutions:
+            wanted += [line.deadline or "NULL", line.guard, line.applies, line.decision]
+            wanted += line.notes.values()
+        self._wanted = list(dict.fromkeys(wanted))
+
+    def query(self, subjects: str, keep: Iterable[str] = ()) -> str:
+        """A row for each that `subjects` selects: its columns to `keep`, then those to `read`."""
+        columns = {f":{index}": value for index, value in enumerate(self._wanted)}
+        return over(subjects, self.plan.select(columns, keep))
+
+    def read(self, row: Sequence[Any]) -> Trace:
+        """The trace that a row of the query holds."""
+        found, plan = dict(zip(self._wanted, row, strict=True)), self.plan
+        values = self._values.items()
+        return Trace(
+            {name: found[v] for name, v in values if not found.get(self._unseen.get(name, ""))},
+            [_table_trace(plan.policy, name, found[n]) for name, n in self._rows.items()],
+            self._stages(found),
+            self._strategies(found),
+            found[plan.outcome["waiting_for"]],
+            found[plan.outcome["decision"]],
         )
-        for stage in plan.stages
-        if found[stage.reached]
-    ]
-    if plan.terms and stages and stages[-1].outcome == "accepted" and found[plan.terms.unknown]:
-        notes = stages[-1].notes | {"cannot accept without": found[plan.terms.unknown]}
-        stages[-1] = replace(
-            stages[-1], outcome="held", reason=found[plan.staged["reason"]], notes=notes
-        )
-    strategies: list[StrategyTrace] = []
-    for written, line in zip(policy.resolve, plan.resolutions, strict=True):
-        if found[plan.staged["decision"]] == "defer" and not any(s.decision for s in strategies):
-            applies = bool(found[line.applies])
-            strategies.append(
-                StrategyTrace(
-                    written.strategy.keyword,
-                    line_text(policy, written),
-                    found[line.deadline or "NULL"],
-                    found[line.guard],
-                    applies,
-                    found[line.decision],
-                    known(line.notes) if applies else {},
-                )
+
+    def _stages(self, found: dict[str, Any]) -> list[StageTrace]:
+        plan = self.plan
+        stages = [
+            StageTrace(
+                stage.name,
+                "skipped" if found[stage.guard] is False else _OUTCOMES[found[stage.decision]],
+                found[stage.reason],
+                found[stage.score.sql] if stage.score else None,
+                _known(stage.notes, found) if found[stage.guard] else {},
             )
-    seen = {name: found[v] for name, v in values.items() if not found.get(unseen.get(name, ""))}
-    return Trace(
-        seen,
-        [_table_trace(policy, name, found[number]) for name, number in rows.items()],
-        stages,
-        strategies,
-        found[plan.outcome["waiting_for"]],
-        found[plan.outcome["decision"]],
-    )
+            for stage in plan.stages
+            if found[stage.reached]
+        ]
+        if plan.terms and stages and stages[-1].outcome == "accepted" and found[plan.terms.unknown]:
+            notes = stages[-1].notes | {"cannot accept without": found[plan.terms.unknown]}
+            stages[-1] = replace(
+                stages[-1], outcome="held", reason=found[plan.staged["reason"]], notes=notes
+            )
+        return stages
+
+    def _strategies(self, found: dict[str, Any]) -> list[StrategyTrace]:
+        plan = self.plan
+        strategies: list[StrategyTrace] = []
+        is_deferred = found[plan.staged["decision"]] == "defer"
+        lines = zip(plan.policy.resolve, self._lines, plan.resolutions, strict=True)
+        for written, text, line in lines:
+            if is_deferred and not any(s.decision for s in strategies):
+                applies = bool(found[line.applies])
+                strategies.append(
+                    StrategyTrace(
+                        written.strategy.keyword,
+                        text,
+                        found[line.deadline or "NULL"],
+                        found[line.guard],
+                        applies,
+                        found[line.decision],
+                        _known(line.notes, found) if applies else {},
+                    )
+                )
+        return strategies
+
+
+def _known(notes: dict[str, str], found: dict[str, Any]) -> dict[str, Any]:
+    return {label: found[note] for label, note in notes.items() if found[note] is not None}
 
 
 def _table_trace(policy: Policy, name: str, number: float | None) -> TableTrace:
