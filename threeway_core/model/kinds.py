@@ -41,6 +41,11 @@ class ByAttribute:
 
 
 @dataclass(frozen=True)
+class Secret:
+    """The mark of a field that takes `env("NAME")` as well as a constant."""
+
+
+@dataclass(frozen=True)
 class Derived:
     """The mark of a field that is no argument: the language fills it in."""
 

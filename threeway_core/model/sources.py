@@ -1,8 +1,8 @@
 """Where rows come from and go to, as a spec states it. Reading them is not this package's job."""
 
 import codecs
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
@@ -10,6 +10,27 @@ from threeway_core.model.kinds import Kind, table_of
 from threeway_core.sql.selects import parse_select
 
 _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+RUN, DATE = "{run}", "{date}"  # in an output's name
+
+
+class Env(Kind):
+    """`env(name)`: an environment variable. A policy holds only its name, never its value."""
+
+    keyword = "env"
+    positional = ("name",)
+
+    name: str
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not (name.isascii() and name.isidentifier()):
+            raise ValueError('it should be the name of a variable, such as "LOANS_DB"')
+        return name
+
+    def __str__(self) -> str:
+        return f"${self.name}"
 
 
 class Source(Kind):
@@ -19,7 +40,29 @@ class Source(Kind):
     on_error: Literal["fail", "hold"] = "fail"
 
 
-class File(Source):
+class Location(Source):
+    """A source that a connector reaches, and that its positional arguments name."""
+
+    appends: ClassVar[bool] = False  # as an output, it can take rows beside those that it has
+
+    @property
+    def label(self) -> str:
+        """Its name in messages and in the ledger, which holds no secret."""
+        return ":".join(str(getattr(self, name)) for name in self.positional)
+
+    def mentions(self, placeholder: str) -> bool:
+        """Whether its name has `RUN` or `DATE` in it."""
+        return placeholder in self.label
+
+    def filled(self, values: Mapping[str, str]) -> Self:
+        """The same, with a value in place of each placeholder."""
+        texts = {name: text for name in self.positional if type(text := getattr(self, name)) is str}
+        for placeholder, value in values.items():
+            texts = {name: text.replace(placeholder, value) for name, text in texts.items()}
+        return self.model_copy(update=texts)
+
+
+class File(Location):
     """`file(path)`: a data file, with options for how to read it."""
 
     keyword = "file"
@@ -48,7 +91,7 @@ class File(Source):
         return "\t" if delimiter in (r"\t", "tab") else delimiter
 
 
-class Table(Source):
+class Table(Location):
     """`table(path, name)`: a table in a database file."""
 
     keyword = "table"

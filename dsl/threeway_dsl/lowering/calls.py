@@ -9,8 +9,16 @@ from pydantic_core import ErrorDetails
 
 from threeway_core.errors import suggestion
 from threeway_core.model.expressions import Attribute
-from threeway_core.model.kinds import ByAttribute, Kind, Names, PastOnly, Reads, ReadsHistory
-from threeway_core.model.sources import SOURCES
+from threeway_core.model.kinds import (
+    ByAttribute,
+    Kind,
+    Names,
+    PastOnly,
+    Reads,
+    ReadsHistory,
+    Secret,
+)
+from threeway_core.model.sources import SOURCES, Env
 from threeway_core.values import NUMBER
 from threeway_dsl.diagnostics import SourceError, Syntax
 from threeway_dsl.formatting.unparse import unparse_name
@@ -80,6 +88,8 @@ def _argument(
             if word.casefold() in mark.also:
                 return word.casefold()
             return lowering.names.require(word, mark.what)[1]
+        if isinstance(mark, Secret) and node.data == "call" and keyword_of(node) == Env.keyword:
+            return read_kind(lowering, node, {Env.keyword: Env}, "secret")
         if isinstance(mark, Reads):
             return _attributes(lowering, node, mark)
         if isinstance(mark, ByAttribute):

@@ -9,7 +9,7 @@ from threeway_core.errors import suggestion
 from threeway_core.expression_sql.constants import is_time_format
 from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.model.expressions import Apply, Column, Constant, Context, Node, Score
-from threeway_core.model.sources import DESTINATIONS, OUTPUT_ENDINGS, SOURCES, Table
+from threeway_core.model.sources import DESTINATIONS, OUTPUT_ENDINGS, RUN, SOURCES, File
 from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcomes, Output
 from threeway_core.values import BOOLEAN, NUMBER, SEQUENCE, TEXT, ValueType, fold
 from threeway_dsl.diagnostics import SourceError, Syntax, span_of
@@ -170,12 +170,12 @@ def read_output(lowering: Lowering, node: Syntax) -> Output:
     if sort and not output.changes:
         output = _as_requests(lowering, output, sort, when)
     target = output.destination
-    if options := target.model_fields_set - {"path", "name"}:
+    if options := target.model_fields_set - set(target.positional):
         raise SourceError(call, f"an output has no option `{min(options)}`")
-    if not isinstance(target, Table) and not target.path.lower().endswith(OUTPUT_ENDINGS):
+    if isinstance(target, File) and not target.path.lower().endswith(OUTPUT_ENDINGS):
         hint = f"end it in {', '.join(OUTPUT_ENDINGS)}"
         raise SourceError(call, "the file's name does not say which format to write", hint)
-    if output.is_once and "{run}" not in target.path + getattr(target, "name", ""):
+    if output.is_once and not (target.mentions(RUN) or target.appends):
         word = "changes" if output.changes else "requests"
         hint = f'each run writes its own, as in "out/{word}-{{run}}.csv"'
         raise SourceError(call, f"`output {word}` needs `{{run}}` in its path", hint)

@@ -17,10 +17,12 @@ from threeway.ledger import RunTransaction
 from threeway.outputs import ownership
 from threeway.outputs.destination import Destination
 from threeway.outputs.exports import export
-from threeway.outputs.ownership import Marker, OutputTakenError, Ownership, marker_paths
+from threeway.outputs.markers import Marker
+from threeway.outputs.ownership import OutputTakenError, Ownership
 from threeway.outputs.rows import output_rows
 from threeway.specs import folder_of
 from threeway_core.errors import ThreewayError
+from threeway_core.sql.zones import local
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Delivery:
     def publish(self) -> None:
         """Mark the output as this run's, then give it its real name."""
         # Format 1 recorded no pattern, and so nothing to name a marker after.
-        for path in marker_paths(self.destination, self.owner.ledger) if self.seal else ():
-            self.owner.write(path)
+        for place in self.destination.marker_places if self.seal else ():
+            self.owner.write(place)
         self.destination.put_in_place(self.seal)
 
 
@@ -57,10 +59,11 @@ def claim(transaction: RunTransaction, adopt: bool = False, dry_run: bool = Fals
 
 
 def _destinations(transaction: RunTransaction) -> list[Destination]:
-    folder = folder_of(transaction.spec)
+    folder, policy = folder_of(transaction.spec), transaction.spec.policy
+    date = local(transaction.record.as_of, policy.dialect.timezone).date().isoformat()
     return [
-        Destination.of(folder, output, transaction.number)
-        for output in transaction.spec.policy.outputs
+        Destination.of(folder, output, transaction.number, date, transaction.ledger.path)
+        for output in policy.outputs
     ]
 
 
@@ -69,11 +72,11 @@ def _owed(transaction: RunTransaction, is_adopting: bool) -> Iterator[Delivery]:
         return
     seal = previous.seal if previous.language > 1 else None
     for owed in previous.deliveries:
-        place = Destination(
-            folder_of(transaction.spec), owed["path"], owed["table"], previous.run, True
-        )
+        folder = folder_of(transaction.spec)
+        place = Destination.owed(folder, owed, previous.run, transaction.ledger.path)
         if place.pending(seal).exists():
-            marker = Ownership(transaction, place).marker
+            with _blaming(str(place), "nothing was committed"):
+                marker = Ownership(transaction, place).marker
             if is_adopting or marker is None or marker.names(transaction.ledger):
                 yield Delivery(place, Marker.of(transaction.ledger, previous), seal)
 
@@ -81,9 +84,7 @@ def _owed(transaction: RunTransaction, is_adopting: bool) -> Iterator[Delivery]:
 def seal(transaction: RunTransaction) -> None:
     """Record the changes that the run must deliver, then seal it."""
     transaction.record.deliveries = [
-        {"path": d.path_pattern, "table": d.table_pattern}
-        for d in _destinations(transaction)
-        if d.once
+        place.record for place in _destinations(transaction) if place.once
     ]
     transaction.seal()
 
@@ -115,6 +116,7 @@ def commit(transaction: RunTransaction) -> list[Delivery]:
                         place.ending,
                     )
                 undo.callback(pending.unlink, missing_ok=True)
+                place.rehearse(seal)
                 if not is_adopting:
                     Ownership(transaction, place).clear_abandoned()
         undo.pop_all()

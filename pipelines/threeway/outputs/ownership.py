@@ -2,24 +2,23 @@
 
 A ledger may write the output if it is at the marker's path and has the marker's seal. So a copy
 fails by its path, and a backup or a fresh ledger by the seal. The path is relative, which lets a
-whole folder move.
+whole folder move, unless the output is on a server, and would then have two owners.
 """
 
-import json
 import math
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from threeway.atomic import replacing
-from threeway.ledger import Ledger, PastRuns, RunRecord, RunTransaction, reading, sha256_of
+from threeway.ledger import Ledger, PastRuns, RunTransaction, reading
 from threeway.options import Resources
-from threeway.outputs.destination import Destination
+from threeway.outputs.destination import Destination, RemoteDestination
+from threeway.outputs.markers import Marker
 from threeway.outputs.rows import column_names
 from threeway.specs import LEDGER_ENDING, ledger_path
 from threeway_core.errors import ThreewayError
+from threeway_core.model.sources import RUN, File
 from threeway_core.policy import DECISION_COLUMNS
 
 ADOPTED = "adopted_outputs"  # in the details of a run
@@ -31,60 +30,6 @@ class OutputTakenError(ThreewayError):
     """What is at an output's path is not this ledger's to replace."""
 
 
-@dataclass(frozen=True)
-class Marker:
-    """A ledger at one run, as the owner of an output."""
-
-    ledger: Path
-    run: int
-    seal: str
-    last_event: int
-
-    @classmethod
-    def of(cls, ledger: Ledger, record: RunRecord) -> "Marker":
-        """The marker for one of a ledger's runs."""
-        return cls(ledger.path.resolve(), record.run, record.seal, record.last_event)
-
-    @classmethod
-    def read(cls, path: Path) -> "Marker | None":
-        """The marker in a file, or None where there is no such file."""
-        try:
-            stored = json.loads(path.read_bytes())
-            ledger = (path.parent / stored["ledger"]).resolve()
-            return cls(ledger, int(stored["run"]), stored["seal"], int(stored["last_event"]))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (ValueError, TypeError, KeyError):
-            raise ThreewayError(
-                f"{path} should say whose an output is, but is damaged", "move it away"
-            ) from None
-
-    def write(self, path: Path) -> None:
-        """Store it atomically, with the ledger's path relative to the marker."""
-        ledger = self.ledger
-        if ledger.anchor == path.anchor:  # no relative path leads to another drive
-            ledger = Path(os.path.relpath(ledger, path.parent))
-        with replacing(path) as pending:
-            pending.write_text(json.dumps(asdict(self) | {"ledger": ledger.as_posix()}) + "\n")
-
-    def names(self, ledger: Ledger) -> bool:
-        """Whether this is that very ledger, at its last run or an earlier one."""
-        return self.ledger == ledger.path.resolve() and self.seal == ledger.seal_at(self.run)
-
-
-def marker_paths(destination: Destination, ledger: Path) -> list[Path]:
-    """Where an output's markers are kept.
-
-    A numbered output has a spare beside the ledger, for a consumer that takes the folder.
-    """
-    series, ledger = destination.series, ledger.resolve()
-    paths = [series.with_name(f".{series.name}.owner")]
-    if destination.is_numbered:
-        digest = sha256_of(f"{destination.path_pattern}\0{destination.table_pattern}")[:12]
-        paths.append(ledger.with_name(f".{ledger.name}.{digest}.owner"))
-    return paths
-
-
 class Ownership:
     """What a ledger may do with one output."""
 
@@ -94,16 +39,17 @@ class Ownership:
             transaction.ledger,
             destination,
         )
-        self._paths = marker_paths(destination, transaction.ledger.path)
-        self.marker = Marker.read(self._paths[0])
+        self._is_remote = isinstance(destination, RemoteDestination)
+        self._places = destination.marker_places
+        self.marker = Marker.read(self._places[0])
         if self.marker is None and destination.is_numbered and transaction.previous:
-            self.marker = Marker.read(self._paths[1])
+            self.marker = Marker.read(self._places[1])
 
     def refuse_other_owner(self) -> None:
         """Stop if another ledger has delivered here, or this one at a run that it now lacks."""
         marker, path = self.marker, self._ledger.path
         if marker is None:
-            owner = self._unmarked_owner()
+            owner = None if self._is_remote else self._unmarked_owner()
         elif marker.names(self._ledger) or self._is_abandoned(marker):
             return
         elif marker.ledger == path.resolve():
@@ -125,41 +71,57 @@ class Ownership:
         """Stop unless what is there has the columns that this output gave it."""
         destination = self._destination
         headings = destination.headings(self._ledger.database)
-        if destination.once and destination.exists():
+        if destination.once and not destination.is_appended and destination.exists():
             raise OutputTakenError(
                 f"{destination} is already there, and changes are never written twice",
                 f"move it away; or, to go on from the next free number, {_ADOPT}",
             )
-        if headings == [] or (headings and headings in self._own_columns()):
+        if headings == [] or (headings and self._is_own(headings, is_adopting)):
             return
         is_of_decisions = set(DECISION_COLUMNS) <= set(headings or ())
         if not (is_of_decisions and is_adopting):
-            what = (
-                "a view or a table of other data" if destination.table else "a file of other data"
-            )
+            what = "a file" if isinstance(destination.pattern, File) else "a view or a table"
+            remedy = "add to" if destination.is_appended else "replace"
             raise OutputTakenError(
-                f"{destination} is {what}, which this output did not write",
+                f"{destination} is {what} of other data, which this output did not write",
                 "move it away, or write the output elsewhere"
-                + (f"; to replace it, {_ADOPT}" if is_of_decisions else ""),
+                + (f"; to {remedy} it, {_ADOPT}" if is_of_decisions else ""),
             )
 
     def clear_abandoned(self) -> None:
         """Remove other ledgers' markers, which a fresh run must not find after a crash."""
-        for path in self._paths:
-            if (marker := Marker.read(path)) and not marker.names(self._ledger):
-                path.unlink()
+        for place in self._places:
+            if (marker := Marker.read(place)) and not marker.names(self._ledger):
+                place.write(None)
 
     def _is_abandoned(self, marker: Marker) -> bool:
         """Someone removed both the ledger and the output. A numbered one may have been consumed."""
         destination = self._destination
-        return not (destination.is_numbered or marker.ledger.exists() or destination.exists())
+        may_be_consumed = destination.is_numbered or destination.once
+        return not (may_be_consumed or marker.ledger.exists() or destination.exists())
+
+    def _is_own(self, headings: list[str], is_adopting: bool) -> bool:
+        destination = self._destination
+        if not isinstance(destination, RemoteDestination):
+            return headings in self._own_columns()
+        if not (self.marker or is_adopting) and destination.holds_data():
+            return False
+        # A table that is altered in place has its new columns last, and may keep its old ones.
+        known: set[str] = set()
+        has_one = False
+        for columns in self._own_columns():
+            known |= set(columns)
+            has_one |= set(columns) <= set(headings)
+            if has_one and set(headings) <= known:
+                return True
+        return False
 
     def _own_columns(self) -> Iterator[list[str]]:
         transaction, destination = self._transaction, self._destination
-        if self.marker or not transaction.previous:
+        if self.marker or self._is_remote or not transaction.previous:
             policy = transaction.spec.policy
             for output in policy.outputs:
-                if Destination.of(destination.folder, output, destination.run) == destination:
+                if (output.destination, output.is_once) == (destination.pattern, destination.once):
                     yield column_names(policy, output, transaction.record)
         yield from _columns_written(self._ledger, destination, before=transaction.number)
 
@@ -193,7 +155,7 @@ def _columns_written(
     for record in records:
         policy = past.policy(record)
         for output in policy.outputs:
-            if Destination.of(destination.folder, output, 0).series == destination.series:
+            if Destination.of(destination.folder, output).series == destination.series:
                 yield column_names(policy, output, record)
 
 
@@ -202,13 +164,13 @@ def adopt(transaction: RunTransaction, destinations: list[Destination]) -> None:
     markers = [Ownership(transaction, destination).marker for destination in destinations]
     pairs = list(zip(destinations, markers, strict=True))
     transaction.record.details[ADOPTED] = [
-        {"path": destination.path_pattern, "table": destination.table_pattern}
-        | ({"run": marker.run, "seal": marker.seal} if marker else {})
+        destination.record | ({"run": marker.run, "seal": marker.seal} if marker else {})
         for destination, marker in pairs
     ]
-    used = [marker for destination, marker in pairs if marker and destination.is_numbered]
+    used = [marker for place, marker in pairs if marker and (place.is_numbered or place.once)]
+    numbered = [place for place in destinations if place.once and place.pattern.mentions(RUN)]
     run = max([transaction.number, *(marker.run + 1 for marker in used)])
-    while any(d.once and replace(d, run=run).exists() for d in destinations):
+    while any(replace(place, run=run).exists() for place in numbered):
         run += 1
     transaction.skip_to(
         run, max([transaction.record.last_event, *(marker.last_event for marker in used)])

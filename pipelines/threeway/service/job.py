@@ -1,7 +1,7 @@
 """One spec in service: finds out when it is due, and runs it, one run at a time."""
 
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +13,7 @@ from threeway.service import worker
 from threeway.service.child_process import ChildProcess
 from threeway.service.health import describe
 from threeway.service.news import tell
-from threeway.service.watch import Calendar, SpecEdits, Watch, read_calendar, stamp_of
+from threeway.service.watch import Calendar, SpecEdits, Stamps, Watch, read_calendar, stamp_of
 from threeway.sources.connectors.file_readiness import SETTLE, unsettled
 from threeway_core.errors import ThreewayError
 from threeway_core.policy import Schedule
@@ -45,7 +45,7 @@ class Job:
         self._edits = SpecEdits(Path(served.spec))
         self._ledger_stamp: Hashable = None
         self._calendar = Calendar()
-        self._seen: Mapping[Path, Hashable] = {}  # the files when the last run started
+        self._seen: Stamps = {}  # the files when the last run started
         self._awaited: set[Path] | None = None  # those that hold up a run which is due
         self._retry_at: float | None = None
         self._retry_after = _FIRST_RETRY
@@ -129,7 +129,7 @@ class Job:
             self._tell(error.message)
         self._ledger_stamp = stamp
 
-    def _cause(self, files: Mapping[Path, Hashable]) -> str | None:
+    def _cause(self, files: Stamps) -> str | None:
         now, deadline = clock(None), self._calendar.next_deadline
         is_watched = _ON_NEW_DATA in self._schedules
         if is_watched and files != self._seen:
@@ -142,18 +142,19 @@ class Job:
             return "retry" if time.monotonic() >= self._retry_at else None
         return "deadline" if is_watched and deadline and deadline <= now else None
 
-    def _has_settled(self, files: Mapping[Path, Hashable]) -> bool:
+    def _has_settled(self, files: Stamps) -> bool:
         """Whether the files are no longer being written.
 
         Files that come meanwhile are left to the run, or a busy folder would never be read.
         """
-        busy = unsettled(files if self._awaited is None else self._awaited, self._settle)
+        paths = [one for one in files if isinstance(one, Path)]
+        busy = unsettled(paths if self._awaited is None else self._awaited, self._settle)
         if busy and self._awaited is None:
             self._tell(f"waiting until {min(busy)} is no longer being written")
         self._awaited = busy or None
         return not busy
 
-    def _start(self, flow_run: str | None, cause: str, files: Mapping[Path, Hashable]) -> None:
+    def _start(self, flow_run: str | None, cause: str, files: Stamps) -> None:
         if flow_run is None:
             return
         self._tell(f"running ({cause})")

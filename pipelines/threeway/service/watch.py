@@ -1,6 +1,7 @@
 """What makes a run due, apart from Prefect's scheduler: new data, a deadline, a missed time."""
 
-from collections.abc import Hashable
+import time
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -14,16 +15,24 @@ from threeway.ledger import Inputs, Ledger, PastRuns, RunRecord, reading, schema
 from threeway.options import Resources
 from threeway.sources.connectors.file_readiness import stamp
 from threeway.sources.connectors.listing import matching_files, presence_of_unmatched
+from threeway.sources.connectors.protocol import RemoteConnector
+from threeway.sources.connectors.registry import connector_for
 from threeway.sources.resolver import Overrides, SourceResolver, resolve_override
 from threeway.specs import files_of, folder_of
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
-from threeway_core.model.sources import File, Select, Source, Table
+from threeway_core.model.sources import File, Location, Select, Source, Table
 from threeway_core.policy import Schedule
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_core.values import utc
 from threeway_dsl import Spec
+
+# By file, or by the label of a remote source: a value that changes when its data does.
+Stamps = dict[Path | str, Hashable]
+
+_REMOTE_POLL_SECONDS = 10
+_REST = 20  # times as long as a look took, before the next, so that a server is hardly loaded
 
 
 def stamp_of(path: Path) -> Hashable:
@@ -48,13 +57,32 @@ class SpecEdits:
         return True
 
 
+class _RemoteWatch:
+    """A remote source, which is asked less often than a file is looked at."""
+
+    def __init__(self, ask: Callable[[], Hashable]) -> None:
+        self._ask, self._due = ask, time.monotonic()
+        self._stamp: Hashable = None
+
+    def look(self) -> Hashable:
+        if (start := time.monotonic()) >= self._due:
+            try:
+                self._stamp = self._ask()
+            except (ThreewayError, OSError):  # a run will say what is wrong, and be tried again
+                self._stamp = None
+            end = time.monotonic()
+            self._due = end + max(_REMOTE_POLL_SECONDS, _REST * (end - start) * bool(self._stamp))
+        return self._stamp
+
+
 class Watch:
-    """The files that a run of a spec reads."""
+    """The files and the remote sources that a run of a spec reads."""
 
     def __init__(self, spec: Spec, overrides: Overrides) -> None:
         self._spec, self._overrides = spec, overrides
         self._sources: list[tuple[Path, File | Table]] = []
         self._digests: dict[Table, tuple[Hashable, Hashable]] = {}
+        self._remote: dict[str, _RemoteWatch] = {}
         for feed in (*spec.policy.facts, *spec.policy.histories):
             self._add(feed.name, feed.source)
 
@@ -63,12 +91,16 @@ class Watch:
         if isinstance(source, Select):
             for inner in source.inputs.items():
                 self._add(*inner)
+        elif isinstance(source, Location) and isinstance(
+            connector := connector_for(source), RemoteConnector
+        ):
+            self._remote[f"{name}: {source.label}"] = _RemoteWatch(connector.watch(source, folder))
         elif isinstance(source, File | Table):
             self._sources.append((folder, source))
 
-    def look(self) -> dict[Path, Hashable]:
-        """For each file, something that changes when its data does."""
-        found = {
+    def look(self) -> Stamps:
+        """For each file and remote source, something that changes when its data does."""
+        found: Stamps = {
             path: stamp_of(path) for path in map(Path, (self._spec.path, *self._spec.included))
         }
         for folder, source in self._sources:
@@ -81,12 +113,13 @@ class Watch:
                 found |= {folder / name: stamp_of(folder / name) for name in names}
                 if not names:  # an empty folder says that nothing has come, and no folder does not
                     found[path] = presence_of_unmatched(folder, source.path)
-        return found
+        return found | {label: remote.look() for label, remote in self._remote.items()}
 
     def _table(self, folder: Path, source: Table) -> Hashable:
         path = (folder / source.path).resolve()
         stamps = stamp_of(path), stamp_of(Path(f"{path}.wal"))
-        outputs = (folder_of(self._spec) / o.destination.path for o in self._spec.policy.outputs)
+        written = (output.destination for output in self._spec.policy.outputs)
+        outputs = (folder_of(self._spec) / one.path for one in written if isinstance(one, Table))
         if path not in map(Path.resolve, outputs):
             return stamps
         # Each run writes to this database, so only the table's rows can tell what is new.

@@ -10,10 +10,10 @@ from pathlib import Path
 from threeway.sources.connectors.frames import frame_origin
 from threeway.sources.connectors.listing import Listing, Presence
 from threeway.sources.connectors.protocol import SourceLookup
-from threeway.sources.connectors.registry import CONNECTORS
+from threeway.sources.connectors.registry import connector_for
 from threeway.sources.parts import Part, SourceFile
 from threeway_core.errors import DataError
-from threeway_core.model.sources import File, Select, Source, Table
+from threeway_core.model.sources import File, Location, Select, Source, Table
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, ValueType, fold
 
@@ -65,7 +65,8 @@ class SourceResolver:
             return Listing([replace(frame, conventions=lookup.conventions())])
         if isinstance(source, Select):
             return self._query(source, lookup, types or {})
-        return CONNECTORS[source.keyword].list_files(source, lookup)
+        assert isinstance(source, Location)
+        return connector_for(source).list_files(source, lookup)
 
     def _query(
         self, source: Select, lookup: SourceLookup, types: Mapping[str, ValueType]

@@ -1,17 +1,18 @@
 """What every connector does, and the values that go in and out of one."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from threeway.sources.connectors.listing import Listing
 from threeway.sources.parts import Conventions
-from threeway_core.model.sources import Source
+from threeway_core.model.sources import Location
 from threeway_core.sql.database import Database
 from threeway_core.values import fold
 
-Location_contra = TypeVar("Location_contra", bound=Source, contravariant=True)
+Location_contra = TypeVar("Location_contra", bound=Location, contravariant=True)
 
 # The columns of a local file that an output may have written, as `Connector.headings` gives them.
 HeadingsReader = Callable[[Path], list[str] | None]
@@ -38,10 +39,11 @@ class SourceLookup:
 class PreparedRows:
     """An output's rows, whole and on disk, that wait to be published."""
 
-    file: Path  # on the destination's file system, in the format of `Connector.ending`
+    file: Path  # beside a local destination or else the ledger, in the format of `Connector.ending`
     once: bool = False  # they must replace nothing, and must not arrive twice
     series: str = ""  # hexadecimal; names the output, and is the same at every run
     seal: str | None = None  # of their run. Format 1 named none.
+    appended: bool = False  # they join the rows that are there, though they come `once`
 
 
 class Connector(Protocol[Location_contra]):
@@ -72,3 +74,42 @@ class Connector(Protocol[Location_contra]):
 
         After a crash that leaves the file, it is safe to call this again.
         """
+
+
+class RemoteConnector(Connector[Location_contra], ABC):
+    """A connector whose locations are not paths on this machine, so nothing can lie beside one.
+
+    A `pattern` is an output's location with `{run}` and `{date}` still in it. A failure is a
+    `DataError` when reading a source, and otherwise an `OSError`. Neither may quote a secret.
+    """
+
+    @abstractmethod
+    def series(self, pattern: Location_contra) -> str:
+        """The output's name within its store, however a spec spells it. It reaches nothing."""
+
+    @abstractmethod
+    def read_marker(self, pattern: Location_contra, folder: Path) -> str | None:
+        """The text that says whose the output is, or None. It outlasts the output's rows."""
+
+    @abstractmethod
+    def write_marker(self, pattern: Location_contra, folder: Path, text: str | None) -> None:
+        """Replace that text atomically. None removes it."""
+
+    @abstractmethod
+    def covers(self, location: Location_contra, output: Location_contra, folder: Path) -> bool:
+        """Whether a write to `output` would change what a source, or another output, names."""
+
+    @abstractmethod
+    def watch(self, location: Location_contra, folder: Path) -> Callable[[], Hashable]:
+        """A function for `serve` to poll, whose value changes when the source's data does."""
+
+    def holds_data(self, location: Location_contra, folder: Path) -> bool:
+        """Whether there is anything to lose. If so, and there is no marker, it is not ours."""
+        return self.exists(location, folder)
+
+    def rehearse(self, location: Location_contra, folder: Path, rows: PreparedRows) -> None:
+        """Raise if it can be told, without changing anything, that `write` would fail."""
+
+    def local_file(self, location: Location_contra, folder: Path) -> Path | None:
+        """The file that holds the location, if it has one on this machine after all."""
+        return None
