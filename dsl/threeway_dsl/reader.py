@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from threeway_core.model.dialect import LANGUAGE
 from threeway_core.model.expressions import Value
 from threeway_dsl.checks.errors import errors_in
 from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError
 from threeway_dsl.formatting.unparse import unparse_value
+from threeway_dsl.lowering.profiles import ProfileEdits
 from threeway_dsl.lowering.statements import Statements, read_decision
 from threeway_dsl.parsing.includes import Reader, SpecFiles
 from threeway_dsl.parsing.parser import parse_tree, parts
+from threeway_dsl.profile import Profile
 from threeway_dsl.spec import Spec
 
 
@@ -22,12 +24,14 @@ def parse(
     *,
     language: int = LANGUAGE,
     read: Reader | None = None,
+    profile: Profile | None = None,
 ) -> Spec:
     """Check a spec's text, with `settings` for its constant lets. Raises `SpecError`.
 
-    `read` gives the text of an included file. `Spec.text` needs none, as it holds them all.
+    `read` gives the text of an included file. `Spec.text` needs none, as it holds them all,
+    and the `profile` too.
     """
-    spec, errors = parse_draft(text, path, settings, language=language, read=read)
+    spec, errors = parse_draft(text, path, settings, language=language, read=read, profile=profile)
     if errors or spec is None:
         raise SpecError(errors)
     return spec
@@ -40,6 +44,7 @@ def parse_draft(
     *,
     language: int = LANGUAGE,
     read: Reader | None = None,
+    profile: Profile | None = None,
 ) -> tuple[Spec | None, list[Diagnostic]]:
     """The spec without its wrong parts, and its errors. Such a spec is to check, not to run."""
     findings = Findings()
@@ -50,14 +55,21 @@ def parse_draft(
     tree = files.tree(findings)
     if tree is None:
         return None, findings.errors
+    edits = None
+    if profiled := files.profile(profile):
+        profile, edits = profiled[0], ProfileEdits(*profiled, findings)
+        edits.apply(tree)
     statements = Statements(files, tree, findings, language)
-    policy = statements.policy({} if findings.skipped_lines else spelled)
+    with edits.settings(spelled) if edits else nullcontext(spelled) as all_settings:
+        policy = statements.policy({} if findings.skipped_lines else all_settings)
     if policy is None:
         return None, findings.errors
+    policy = edits.with_paths_from_spec(policy) if edits else policy
     names = statements.names
     findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
     text, used = files.whole_text(), frozenset(names.used)
-    return Spec(path, text, spelled, policy, names.places, used, files.included), findings.errors
+    spec = Spec(path, text, spelled, policy, names.places, used, files.included, profile)
+    return spec, findings.errors
 
 
 def read_includes(text: str, path: str, read: Reader) -> None:

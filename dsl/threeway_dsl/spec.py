@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from threeway_core.policy import Policy
 from threeway_dsl.diagnostics import Diagnostic, Span, SpecError
+from threeway_dsl.profile import Profile
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Spec:
     places: Mapping[Hashable, Span]
     used: frozenset[tuple[str, str]] = frozenset()  # the (statement, name) that others refer to
     included: tuple[str, ...] = ()  # the paths of those files
+    profile: Profile | None = None  # which `text` and `included` take in too
+
+    @property
+    def profile_name(self) -> str | None:
+        """The name of the profile that it was read under, if any."""
+        return self.profile.name if self.profile else None
 
     def error(self, about: Hashable, message: str, hint: str | None = None) -> SpecError:
         """An error that shows the line where `about` was written."""

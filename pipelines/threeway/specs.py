@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from threeway_core.errors import ThreewayError
 from threeway_core.model.expressions import Value
 from threeway_core.values import fold
 from threeway_dsl import Spec, decision_name, parse
 from threeway_dsl.parsing.parser import MAX_BYTES
+from threeway_dsl.profile import Profile
 from threeway_dsl.reader import read_includes
+
+if TYPE_CHECKING:
+    from threeway.profiles import Profiles
 
 T = TypeVar("T")
 AnyPath = str | PathLike[str]
@@ -32,14 +36,37 @@ def read_spec_text(path: AnyPath) -> str:
         raise ThreewayError(f"{path}: the spec is not UTF-8 text", "save it as UTF-8") from None
 
 
-def load_spec(path: AnyPath, settings: Settings | None = None) -> Spec:
-    """Read, parse and check a spec file."""
-    return parse(read_spec_text(path), str(path), settings, read=read_spec_text)
+def load_spec(path: AnyPath, settings: Settings | None = None, profile: str | None = None) -> Spec:
+    """Read, parse and check a spec file, under the profile of that name if there is one."""
+    text = read_spec_text(path)
+    chosen = profile_of(path, text, profile)
+    return parse(text, str(path), settings, read=read_spec_text, profile=chosen)
+
+
+def profile_of(spec: AnyPath, text: str, name: str | None) -> Profile | None:
+    """The profile of that name for a spec's text. One that names no decision fails without it."""
+    decision = _checked(name) and decision_name(text)
+    return profiles_of(spec).profile(name, decision) if name and decision else None
+
+
+def profiles_of(spec: AnyPath) -> "Profiles":
+    """The profiles that are in reach of a spec."""
+    from threeway.profiles import Profiles  # most runs have none
+
+    return Profiles(Path(spec))
+
+
+def _checked(profile: str | None) -> str | None:
+    if profile == "":  # as `--profile "$STAGE"` gives, where that variable is not set
+        raise ThreewayError("--profile has no name", "give one, or leave the option out")
+    return profile
 
 
 def files_of(spec: AnyPath, before_reading: Callable[[Path], T]) -> dict[Path, T]:
-    """A spec's file and each that it includes, there or not, with what `before_reading` gave."""
-    found = {}
+    """The files that a spec may be read from, there or not, with what `before_reading` gave."""
+    from threeway.profiles import places_for
+
+    found = {path: before_reading(path) for path in places_for(Path(spec))}
 
     def read(path: Path) -> str:
         found[path] = before_reading(path)
@@ -86,11 +113,13 @@ def folder_of(spec: Spec) -> Path:
 
 
 def ledger_path(spec: Spec, chosen: AnyPath | None) -> Path:
-    """The `chosen` ledger, or else the one beside the spec."""
-    return Path(chosen) if chosen else _beside(spec.path, spec.policy.name)
+    """The `chosen` ledger, or else the one of the spec's profile, or else the one beside it."""
+    return Path(chosen) if chosen else _usual(spec.path, spec.policy.name, spec.profile_name)
 
 
-def find_ledger(spec: AnyPath, chosen: AnyPath | None) -> tuple[Path, str | None]:
+def find_ledger(
+    spec: AnyPath, chosen: AnyPath | None, profile: str | None = None
+) -> tuple[Path, str | None]:
     """The ledger, and the decision that it should belong to, for a command that needs no more.
 
     An audit must not depend on today's spec being whole, or being there: `spec` may be the ledger.
@@ -98,7 +127,7 @@ def find_ledger(spec: AnyPath, chosen: AnyPath | None) -> tuple[Path, str | None
     if Path(spec).suffix == ".duckdb" or (chosen and not Path(spec).exists()):
         return Path(chosen or spec), None
     name = decision_name(read_spec_text(spec)) or load_spec(spec).policy.name
-    return Path(chosen) if chosen else _beside(spec, name), name
+    return Path(chosen) if chosen else _usual(spec, name, _checked(profile)), name
 
 
 def key_in(spec: AnyPath) -> tuple[str, ...]:
@@ -109,9 +138,16 @@ def key_in(spec: AnyPath) -> tuple[str, ...]:
     return ()
 
 
-def _beside(spec: AnyPath, decision: str) -> Path:
+def _usual(spec: AnyPath, decision: str, profile: str | None) -> Path:
+    if not profile:
+        return _in_folder(Path(spec).parent, decision)
+    folder, name = profiles_of(spec).ledger(profile, decision)
+    return folder / name if name else _in_folder(folder, f"{decision}.{profile}")
+
+
+def _in_folder(folder: Path, stem: str) -> Path:
     """Letter case makes no other name, here as everywhere in a spec."""
-    exact = Path(spec).parent / f"{decision}{LEDGER_ENDING}"
+    exact = folder / f"{stem}{LEDGER_ENDING}"
     if exact.exists():
         return exact
     ledgers = sorted(exact.parent.glob(f"*{LEDGER_ENDING}"))

@@ -16,6 +16,7 @@ from threeway_core.errors import ThreewayError
 from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax
 from threeway_dsl.parsing.parser import is_too_large, parts, unquoted
 from threeway_dsl.parsing.recovery import parse_around_errors
+from threeway_dsl.profile import Profile
 
 MAX_INCLUDES = 100
 
@@ -24,6 +25,7 @@ Reader = Callable[[Path], str]
 
 _HEADING = re.compile(r'==> (".*"), (\d+) lines <==')
 _SPEC = ""  # the name of the spec's own file, whose path is no part of what is sealed
+_PROFILE = "/the profile/"  # no included file's name ends so
 
 
 class SpecFiles:
@@ -59,6 +61,14 @@ class SpecFiles:
         text = self._sealed[name] if name in self._sealed else load(place)
         self._files[name] = SpecFile(str(place), text)
         return text
+
+    def profile(self, given: Profile | None) -> tuple[Profile, str] | None:
+        """The given profile or the sealed one, and its file's path. It is sealed as a file."""
+        if given is None and _PROFILE not in self._sealed:
+            return None
+        profile = given or Profile(**json.loads(self._sealed[_PROFILE]))
+        self._files[_PROFILE] = SpecFile(str(self._path.parent / profile.file), profile.to_json())
+        return profile, self._files[_PROFILE].path
 
     def tree(self, findings: Findings) -> Syntax | None:
         """The statements of all the files, in order; None if a file's are lacking."""

@@ -8,7 +8,7 @@ import click
 
 import threeway
 from threeway.cli import options
-from threeway.cli.status import waiting_lines
+from threeway.cli.status import titled, waiting_lines
 from threeway.printing import cell_text, counted, show, table, totals_text
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Do everything, but commit and deliver nothing.")
 @click.option("--changes", type=click.Path(), help="Write a dry run's changes to this file.")
 @click.option("--adopt-outputs", is_flag=True, help="Take over outputs after a restore or a move.")
+@click.option("--adopt-ledger", is_flag=True, help="Take over the ledger of another profile.")
 @click.option(
     "--rename-key", is_flag=True, help="The key's columns have new names, but the same values."
 )
@@ -63,7 +64,8 @@ def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
 
 def summary_lines(summary: "RunSummary") -> Iterator[str]:
     """A run's summary: what it read and decided, what waits, and what it wrote."""
-    yield f"{summary.decision}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
+    title = titled(summary.decision, summary.profile)
+    yield f"{title}: run {summary.run}, as of {cell_text(summary.as_of)} UTC"
     for name, value in summary.dropped_settings.items():
         yield f"The last run had --set {name}={value}; this one has the spec's own value."
     yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."

@@ -32,7 +32,8 @@ def command(as_json: bool, **arguments: Any) -> None:
 
 
 def _lines(status: "Status") -> Iterator[str]:
-    yield f"{status.decision}: after run {status.run}, as of {cell_text(status.as_of)} UTC"
+    title = titled(status.decision, status.profile)
+    yield f"{title}: after run {status.run}, as of {cell_text(status.as_of)} UTC"
     yield f"In all: {totals_text(status.totals, status.withdrawn)}."
     yield from status.stopped.lines() if status.stopped else ()
     yield from status.overdue or ()
@@ -41,6 +42,11 @@ def _lines(status: "Status") -> Iterator[str]:
         yield from waiting_lines(status.waiting[:20], status.totals["defer"])
         yield ""
         yield from table(("deferred", "for"), [(n, age) for age, n in status.ages.items() if n])
+
+
+def titled(decision: str, profile: str | None) -> str:
+    """A decision's name, with that of its profile if it has one."""
+    return f"{decision} (profile {profile})" if profile else decision
 
 
 def waiting_lines(groups: "Sequence[Waiting]", deferred: int) -> list[str]:

@@ -30,6 +30,7 @@ def backtest(
     history: str | None = None,
     losses: str | None = None,
     out: AnyPath | None = None,
+    profile: str | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -39,7 +40,7 @@ def backtest(
         raise ThreewayError(f"--folds {folds}: it should be from 2 to {MOST_FOLDS}")
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
         raise ThreewayError(f"{out}: the curve is a page", "end its name in .html")
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     loaded = replace(loaded, policy=for_the_past(loaded.policy))
     policy = loaded.policy
     history, losses = chosen_history(policy, history), chosen_losses(policy, losses)

@@ -22,9 +22,10 @@ def backup(
     spec: AnyPath,
     folder: AnyPath,
     *,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Backup:
     """Copy the ledger into a folder while runs go on, or bring an earlier copy there up to date."""
-    copy, last, size = back_up(*find_ledger(spec, ledger), Path(folder), resources)
+    copy, last, size = back_up(*find_ledger(spec, ledger, profile), Path(folder), resources)
     return Backup(str(copy), last.run, last.seal, size)

@@ -1,18 +1,26 @@
 """`check` finds a spec's errors and warnings without running it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from threeway.authoring.headers import Headers
 from threeway.engine.challenger import Challenger
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.specs import AnyPath, Settings, decision_files, read_spec_text
+from threeway.specs import (
+    AnyPath,
+    Settings,
+    decision_files,
+    profile_of,
+    profiles_of,
+    read_spec_text,
+)
+from threeway_core.errors import ThreewayError
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.losses import Cuts, cuts_of
 from threeway_core.sql.database import Database
-from threeway_dsl import Diagnostic, parse_draft
+from threeway_dsl import Diagnostic, Spec, parse_draft
 from threeway_dsl.checks.lints import warnings_in
 
 
@@ -42,11 +50,14 @@ class CheckResult:
 def check(
     spec: AnyPath,
     *more: AnyPath,
+    profile: str | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
 ) -> CheckResult:
     """Find what is wrong or doubtful in specs, or folders of them. Errors are returned."""
-    found = {path: _check(path, sources, settings) for path in decision_files([spec, *more])}
+    found = {
+        path: _check(path, profile, sources, settings) for path in decision_files([spec, *more])
+    }
     results = {f"{path}: " * (len(found) > 1): result for path, result in found.items()}
     return CheckResult(
         _distinct(error for one in results.values() for error in one.errors),
@@ -62,11 +73,16 @@ def _distinct(found: Iterable[Finding]) -> list[Finding]:
     return list({(Path(f.path).resolve(), f.line, f.column, f.message): f for f in found}.values())
 
 
-def _check(path: str, sources: Overrides | None, settings: Settings | None) -> CheckResult:
-    parsed, errors = parse_draft(read_spec_text(path), path, settings, read=read_spec_text)
+def _check(
+    path: str, profile: str | None, sources: Overrides | None, settings: Settings | None
+) -> CheckResult:
+    text = read_spec_text(path)
+    chosen = profile_of(path, text, profile)
+    parsed, errors = parse_draft(text, path, settings, read=read_spec_text, profile=chosen)
     warnings, losses, absent = [], {}, []
     if parsed and not errors:
         policy, warnings = parsed.policy, warnings_in(parsed)
+        warnings += [] if profile else _under_profiles(parsed, text)
         losses = {
             name: cuts_of(cells)
             for name, table in policy.losses.items()
@@ -82,6 +98,18 @@ def _check(path: str, sources: Overrides | None, settings: Settings | None) -> C
         errors, absent = errors + headers.errors, headers.absent
         warnings += headers.unwatchable()
     return CheckResult(findings(errors), findings(warnings), losses, absent, [path])
+
+
+def _under_profiles(spec: Spec, text: str) -> Iterator[Diagnostic]:
+    """Warnings of what would be errors under a profile. No profile's data is looked at."""
+    try:
+        profiles, decision = profiles_of(spec.path), spec.policy.name
+        for name in profiles.of(decision):
+            profile = profiles.profile(name, decision)
+            _, errors = parse_draft(text, spec.path, read=read_spec_text, profile=profile)
+            yield from (replace(error, severity="warning") for error in errors)
+    except ThreewayError as error:
+        yield Diagnostic(spec.places["decision", 1], error.message, error.hint, "warning")
 
 
 def findings(diagnostics: list[Diagnostic]) -> list[Finding]:

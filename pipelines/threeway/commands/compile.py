@@ -23,10 +23,14 @@ class Compiled:
 
 
 def compile(
-    spec: AnyPath, *, sources: Overrides | None = None, settings: Settings | None = None
+    spec: AnyPath,
+    *,
+    profile: str | None = None,
+    sources: Overrides | None = None,
+    settings: Settings | None = None,
 ) -> Compiled:
     """The steps of a run and the SQL that decides. It fits the models, and writes nothing."""
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     policy = loaded.policy
     with Database() as database:
         fitter = Fitter(loaded, Histories(loaded, resolver_for(loaded, database, sources)).sample)

@@ -15,6 +15,7 @@ def diff(
     spec: AnyPath,
     *,
     fail_above: float | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
@@ -27,7 +28,7 @@ def diff(
     """
     if fail_above is not None and not 0 <= fail_above <= 1:
         raise ThreewayError(f"--fail-above {fail_above:g}: this is no share", "for 2%, write 0.02")
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     policy, path = loaded.policy, ledger_path(loaded, ledger)
     given = given_facts(policy, sources or {})
     with reading(path, None, resources) as opened:

@@ -12,9 +12,10 @@ from threeway.specs import AnyPath, find_ledger
 def explain(
     spec: AnyPath,
     *key: KeyPart,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Explanation:
     """One item's events, each worked through by the spec and the values of its own run."""
-    with reading(*find_ledger(spec, ledger), resources) as opened:
+    with reading(*find_ledger(spec, ledger, profile), resources) as opened:
         return explain_item(opened, key)

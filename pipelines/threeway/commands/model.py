@@ -27,11 +27,12 @@ def model(
     spec: AnyPath,
     *,
     out: AnyPath | None = None,
+    profile: str | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
 ) -> ModelListing:
     """The models that a run would use now. `out` saves those that can be pinned, in a new file."""
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     with Database() as database:
         fitted = fit_models(loaded, resolver_for(loaded, database, sources))
     saved = pinnable(loaded.policy, fitted) if out else {}

@@ -13,6 +13,7 @@ def monitor(
     spec: AnyPath,
     *,
     since: int = 1,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
@@ -22,7 +23,7 @@ def monitor(
 
     Only `outcomes` and `monitor by` are read as today's spec says. All else comes from the ledger.
     """
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     policy = loaded.policy
     with reading(ledger_path(loaded, ledger), None, resources) as opened:
         opened.check_belongs_to(policy.name, policy.items.key)

@@ -16,6 +16,7 @@ def queue(
     limit: int | None = None,
     share: str = "1/1",
     out: AnyPath | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Queue:
@@ -25,6 +26,6 @@ def queue(
     """
     if limit is not None and limit < 0:
         raise ThreewayError("the limit cannot be negative")
-    with reading(*find_ledger(spec, ledger), resources) as opened:
+    with reading(*find_ledger(spec, ledger, profile), resources) as opened:
         opened.check_belongs_to(None, key_in(spec))
         return review_queue(opened, share, limit, out, Path(spec).parent)

@@ -16,8 +16,12 @@ class Relinked:
 
 
 def relink(
-    spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
+    spec: AnyPath,
+    *,
+    profile: str | None = None,
+    ledger: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
 ) -> Relinked:
     """Point the ledger's views at the segments beside it. This adds no run and changes no seal."""
-    path, decision = find_ledger(spec, ledger)
+    path, decision = find_ledger(spec, ledger, profile)
     return Relinked(str(path), relink_views(path, decision, resources))

@@ -11,9 +11,10 @@ def replay(
     spec: AnyPath,
     *,
     run: int | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Replay:
     """Recompute one run, or all, from the ledger alone, and compare event by event."""
-    with reading(*find_ledger(spec, ledger), resources) as opened:
+    with reading(*find_ledger(spec, ledger, profile), resources) as opened:
         return replay_runs(opened, run)

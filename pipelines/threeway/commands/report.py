@@ -26,6 +26,7 @@ def report(
     spec: AnyPath,
     *,
     out: AnyPath,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
@@ -35,7 +36,7 @@ def report(
 
     Only `outcomes` and `monitor by` are read as today's spec says. All else comes from the ledger.
     """
-    loaded, path = load_spec(spec, settings), Path(out)
+    loaded, path = load_spec(spec, settings, profile), Path(out)
     policy, ledger_file = loaded.policy, ledger_path(loaded, ledger)
     _refuse_clashes(loaded, ledger_file, sources or {}, path)
     check_destination(path)

@@ -21,6 +21,7 @@ def run(
     spec: AnyPath,
     *,
     as_of: str | datetime | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
     patches: Overrides | None = None,
@@ -30,6 +31,7 @@ def run(
     dry_run: bool = False,
     changes: AnyPath | None = None,
     adopt_outputs: bool = False,
+    adopt_ledger: bool = False,
     rename_key: bool = False,
     prefect: bool | None = None,
     cluster: str | None = None,
@@ -51,7 +53,7 @@ def run(
         raise ThreewayError("--changes is for a dry run", "add --dry-run, or use `output changes`")
     if by and not force:
         raise ThreewayError("--by says who forces a run", "add --force, or leave it out")
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     workers = Cluster(cluster, Path(shared) if shared else None) if cluster else None
     request = RunRequest(
         loaded,
@@ -67,6 +69,7 @@ def run(
         by,
         dry_run,
         Path(changes) if changes else None,
+        adopt_ledger,
     )
     if uses_prefect(prefect, dry_run):
         from threeway.flows.tasks import run_flow
@@ -88,6 +91,7 @@ def uses_prefect(chosen: bool | None, dry_run: bool) -> bool:
 def compile_flow(
     spec: AnyPath,
     *,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
@@ -96,6 +100,6 @@ def compile_flow(
     """A Prefect flow with a task for each step of a run. Its one parameter is `as_of`."""
     from threeway.flows.tasks import build_flow
 
-    loaded = load_spec(Path(spec).absolute(), settings)
+    loaded = load_spec(Path(spec).absolute(), settings, profile)
     path = ledger_path(loaded, ledger).absolute()
     return build_flow(RunRequest(loaded, path, None, sources or {}, resources))

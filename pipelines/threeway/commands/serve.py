@@ -28,6 +28,7 @@ _POLL_SECONDS = 1
 
 def serve(
     *specs: AnyPath,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     sources: Mapping[str, AnyPath] | None = None,
     settings: Settings | None = None,
@@ -46,7 +47,7 @@ def serve(
     if not 0 <= settle < float("inf"):
         raise ThreewayError("--settle must be a number of seconds, from 0 up")
     paths = {name: os.fspath(Path(path).absolute()) for name, path in (sources or {}).items()}
-    roster = Roster([Path(spec).absolute() for spec in specs], settings)
+    roster = Roster([Path(spec).absolute() for spec in specs], settings, profile)
     served_specs = [(_served(spec, ledger, paths, resources), spec) for spec in roster.sound]
     with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:
         locks = stack.enter_context(ExitStack())
@@ -82,7 +83,13 @@ def _served(
     require_known_sources(spec, sources)
     refuse_clashes(spec, path, sources, run=1)
     return ServedSpec(
-        spec.policy.name, spec.path, str(path), sources, dict(spec.settings), resources
+        spec.policy.name,
+        spec.path,
+        str(path),
+        sources,
+        dict(spec.settings),
+        resources,
+        spec.profile_name,
     )
 
 

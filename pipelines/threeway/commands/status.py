@@ -31,6 +31,7 @@ class Status:
     ages: dict[str, int]  # how long the deferred had waited at the last run
     stopped: StoppedAttempt | None = None  # the last attempt, if no run has decided since
     overdue: list[str] | None = None  # the runs that were missed; only with `check`
+    profile: str | None = None  # of the last run
 
     @property
     def ok(self) -> bool:
@@ -43,6 +44,7 @@ def status(
     *,
     check: bool = False,
     as_of: str | datetime | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Status:
@@ -52,7 +54,7 @@ def status(
     """
     if as_of and not check:
         raise ThreewayError("--as-of is the time for --check", "add --check, or leave it out")
-    path, decision = find_ledger(spec, ledger)
+    path, decision = find_ledger(spec, ledger, profile)
     if not path.exists() and (attempt := stopped_since(path, None)):
         raise FirstRunStoppedError(path, attempt)
     with reading(path, decision, resources) as opened:
@@ -70,6 +72,7 @@ def status(
             ages,
             stopped_since(path, last_deciding_seal(opened)),
             _overdue(opened, spec if decision else None, as_of) if check else None,
+            last.profile,
         )
 
 

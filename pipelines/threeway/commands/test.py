@@ -71,6 +71,7 @@ def test(
     spec: AnyPath,
     *more: AnyPath,
     as_of: str | datetime | None = None,
+    profile: str | None = None,
     sources: Overrides | None = None,
     settings: Settings | None = None,
 ) -> TestResult:
@@ -78,7 +79,7 @@ def test(
     specs, errors = [], []
     for path in decision_files([spec, *more]):
         try:
-            specs.append(load_spec(path, settings))
+            specs.append(load_spec(path, settings, profile))
         except SpecError as error:
             errors += error.diagnostics
     if errors:
@@ -123,6 +124,7 @@ test.__test__ = TestResult.__test__ = False  # type: ignore[attr-defined]
 def try_tests(
     spec: Spec,
     database: Database,
+    profile: str | None = None,
     sources: Overrides | None = None,
     as_of: str | datetime | None = None,
 ) -> SpecTestRun:

@@ -26,13 +26,14 @@ def verify(
     spec: AnyPath,
     *,
     seal: str | None = None,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Verification:
     """Check every row against the chain of seals and, given one kept elsewhere, the chain too."""
     if seal is not None and not re.fullmatch("[0-9a-f]{16,64}", seal := seal.strip().lower()):
         raise ThreewayError("a seal is 64 hexadecimal digits; give at least the first 16")
-    path, decision = find_ledger(spec, ledger)
+    path, decision = find_ledger(spec, ledger, profile)
 
     def check() -> Chain:
         with reading(path, None, resources, only_catalog=True) as opened:

@@ -11,16 +11,24 @@ if TYPE_CHECKING:
 
 
 def decisions(
-    spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
+    spec: AnyPath,
+    *,
+    profile: str | None = None,
+    ledger: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
 ) -> "pa.Table":
     """Each item's current decision, in the order of their events."""
-    with reading(*find_ledger(spec, ledger), resources) as opened:
+    with reading(*find_ledger(spec, ledger, profile), resources) as opened:
         return public_view(opened, "decisions")
 
 
 def decision_log(
-    spec: AnyPath, *, ledger: AnyPath | None = None, resources: Resources = DEFAULT_RESOURCES
+    spec: AnyPath,
+    *,
+    profile: str | None = None,
+    ledger: AnyPath | None = None,
+    resources: Resources = DEFAULT_RESOURCES,
 ) -> "pa.Table":
     """Every event of every item, in order."""
-    with reading(*find_ledger(spec, ledger), resources) as opened:
+    with reading(*find_ledger(spec, ledger, profile), resources) as opened:
         return public_view(opened, "decision_log")

@@ -6,21 +6,23 @@ So a run does nothing for it item by item, other than store the columns that onl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from threeway.engine.provenance import keep_models, stored_models
 from threeway.engine.summary import ChallengerSummary
 from threeway.ledger import Ledger, RunRecord, RunTransaction
 from threeway.options import Resources
+from threeway.profiles import borrowed
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.specs import folder_of, load_spec
+from threeway.specs import folder_of, read_spec_text
 from threeway.training.fitting import Fitted, fit_models
 from threeway_core.model.expressions import Column
 from threeway_core.model.sources import Select, within
 from threeway_core.policy import Facts, Input, Policy
 from threeway_core.sql.database import Database
 from threeway_core.values import fold
-from threeway_dsl import Diagnostic, Spec
+from threeway_dsl import Diagnostic, Spec, parse
 
 DETAIL = "challenger"  # its key in a run's details
 
@@ -33,7 +35,7 @@ class Challenger:
         self.champion = champion  # which will also store the columns that the challenger reads
         self._fitted: dict[str, Fitted] = {}
         with self._failing_as("could not be read"):
-            self._spec = load_spec(folder_of(champion) / path)
+            self._spec = _load(champion, folder_of(champion) / path)
         if not self.summary.problem:
             with self._failing_as("reads other data than the spec"):
                 watched = (*champion.policy.watched, *_columns(self._spec, champion.policy))
@@ -91,6 +93,12 @@ def challenger_of(record: RunRecord) -> RunRecord | None:
     if "sha256" not in detail:
         return None
     return replace(record, spec_sha256=detail["sha256"], models=detail["models"], settings={})
+
+
+def _load(champion: Spec, path: Path) -> Spec:
+    """It learns from the champion's data, so the champion's profile moves its sources too."""
+    profile = champion.profile and borrowed(champion.profile, Path(champion.path), path)
+    return parse(read_spec_text(path), str(path), read=read_spec_text, profile=profile)
 
 
 def _columns(challenger: Spec, champion: Policy) -> Iterator[Input]:

@@ -61,6 +61,7 @@ class RunRequest:
     by: str | None = None  # who forces it
     dry_run: bool = False
     changes: Path | None = None  # where a dry run writes them
+    adopt_ledger: bool = False  # though its last run had another profile
 
 
 class Run(ExitStack):
@@ -95,6 +96,8 @@ class Run(ExitStack):
         if request.changes:
             check_changes_file(request.changes, self._spec)
         self._begin()
+        if not request.adopt_ledger:
+            self._transaction.refuse_other_profile()
         given = {**request.patches, **request.sources}
         refuse_clashes(self._spec, request.ledger, given, self._transaction.number)
         self._past, self._provenance = PastRuns(self._ledger), Provenance(self._ledger)
@@ -307,6 +310,7 @@ class Run(ExitStack):
             retention=self._retention,
             checks=self.checks,
             dry_run=self._request.dry_run,
+            profile=record.profile,
             challenger=self._challenger.summary if self._challenger else None,
         )
 

@@ -103,6 +103,7 @@ class RunSummary:
     challenger: ChallengerSummary | None = None
     checks: list[RunCheck] = field(default_factory=list)  # each expectation, and tripped guards
     dry_run: bool = False  # so all of this is what would have been, and nothing was written
+    profile: str | None = None
 
 
 def stage_summaries(

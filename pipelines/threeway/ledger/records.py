@@ -52,6 +52,12 @@ class RunRecord:
         return {"accept": self.accept, "reject": self.reject, "defer": self.defer}
 
     @property
+    def profile(self) -> str | None:
+        """The name of the profile that the run had, if any."""
+        name: str | None = self.details.get("profile")
+        return name
+
+    @property
     def clock(self) -> datetime:
         """The ledger's time after the run: its own, or the one that a revert went back to."""
         is_revert = self.kind == REVERT

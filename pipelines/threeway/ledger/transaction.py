@@ -60,6 +60,8 @@ class RunTransaction:
         if previous:
             record.accept, record.reject, record.defer = previous.totals.values()
             record.withdrawn, record.last_event = previous.withdrawn, previous.last_event
+        if spec.profile:
+            record.details["profile"] = spec.profile.name
         if terms := terms_after(ledger, previous, spec):
             record.details["terms"] = terms
         if previous and record.as_of < previous.clock and not (is_dry or kind == REVERT):
@@ -82,6 +84,19 @@ class RunTransaction:
     def number(self) -> int:
         """The number that the run has in the ledger."""
         return self.record.run
+
+    def refuse_other_profile(self) -> None:
+        """Stop unless the run has the profile that the ledger's last run had, or both have none."""
+        if self.previous and (theirs := self.previous.profile) != (ours := self.record.profile):
+            was, now = (
+                f"the profile `{name}`" if name else "no profile" for name in (theirs, ours)
+            )
+            mend = f"use --profile {theirs}" if theirs else "leave --profile out"
+            raise ThreewayError(
+                f"{self.ledger.path} was written with {was}, and this command has {now}",
+                f"{mend}, or another ledger; if this one is to have {now} from now on,"
+                " add --adopt-ledger to `threeway run`",
+            )
 
     def skip_to(self, run: int, last_event: int) -> None:
         """Before `begin`, take a later number, and number the events from after `last_event`."""

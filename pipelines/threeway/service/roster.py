@@ -14,8 +14,10 @@ from threeway_dsl import Spec, SpecError
 class Roster:
     """The sound and the broken specs of a service. Raises at the start if all are broken."""
 
-    def __init__(self, paths: Sequence[Path], settings: Settings | None) -> None:
-        self._settings = settings
+    def __init__(
+        self, paths: Sequence[Path], settings: Settings | None, profile: str | None = None
+    ) -> None:
+        self._settings, self._profile = settings, profile
         self._edits = {path: SpecEdits(path) for path in paths}
         self._broken: set[Path] = set()
         self.sound: list[Spec] = []
@@ -23,7 +25,7 @@ class Roster:
         for path in paths:
             self._edits[path].has_news()  # from here on
             try:
-                self.sound.append(load_spec(path, settings))
+                self.sound.append(load_spec(path, settings, profile))
             except SpecError as error:
                 errors[path] = error
         if not self.sound:
@@ -42,6 +44,6 @@ class Roster:
             if self._edits[path].has_news():
                 self._broken.remove(path)
                 try:
-                    yield load_spec(path, self._settings)
+                    yield load_spec(path, self._settings, self._profile)
                 except ThreewayError as error:
                     self.set_aside(path, error)

@@ -32,10 +32,11 @@ class ServedSpec:
     sources: dict[str, str]
     settings: dict[str, str]
     resources: Resources
+    profile: str | None = None
 
     def request(self) -> RunRequest:
         """The request for one run, of the spec as its file is now."""
-        spec = load_spec(self.spec, self.settings)
+        spec = load_spec(self.spec, self.settings, self.profile)
         return RunRequest(spec, Path(self.ledger), None, self.sources, self.resources)
 
     def to_json(self) -> str:
