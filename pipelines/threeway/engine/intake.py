@@ -56,7 +56,8 @@ class Intake:
         read = [one for one, _ in parts]
         try:
             origins = [one.origin.opened(part) for one, part in parts]
-            rows = Rows(context.ledger.database, origins, self.feed.source, fields)
+            is_one_column = len(self.feed.key) == 1
+            rows = Rows(context.ledger.database, origins, self.feed.source, fields, is_one_column)
         except MissingColumnError as error:
             raise blame_column(context.spec, self.feed, error) from None
         self._counts = {one.origin.label: n for one, n in zip(read, rows.counts, strict=True)}

@@ -1,7 +1,8 @@
 """Sets aside, in one pass, the incoming rows that are just as the ledger has them."""
 
-from threeway.ledger.facts import VersionedInput
+from threeway.ledger.facts import INTEGER_KEY, VersionedInput, as_integer
 from threeway.ledger.segments import is_large
+from threeway.sources.rows import Rows
 from threeway_core import sql
 from threeway_core.sql.database import Database
 
@@ -16,15 +17,25 @@ class Differences:
     """
 
     def __init__(
-        self, database: Database, incoming: str, rows: int, stored: VersionedInput, finds_lost: bool
+        self,
+        database: Database,
+        incoming: str,
+        rows: Rows,
+        stored: VersionedInput,
+        finds_lost: bool,
     ) -> None:
-        self._stored, self._keys = stored, ", ".join(field.sql for field in stored.shape.key)
+        self._stored = stored
+        self._keys = {field.sql: f"new.{field.sql}" for field in stored.shape.key}  # old: new
+        if rows.has_integer_key or stored.has_integer_key:
+            [key] = self._keys.values()
+            self._keys = {INTEGER_KEY: key if rows.has_integer_key else as_integer(key)}
+        self._on = sql.all_of(f"{new} = old.{old}" for old, new in self._keys.items())
         # Of rows that came before, few differ, and they are held. Others are read again.
-        is_held = not is_large(rows) or bool(
+        is_held = not is_large(len(rows.entries)) or bool(
             database.rows(
-                f"""SELECT 1 FROM {stored.all()}
-                SEMI JOIN (FROM {incoming} WHERE entry <= {_SAMPLE_ROWS})
-                USING ({self._keys}) LIMIT 1"""
+                f"""SELECT 1 FROM {stored.all()} old
+                SEMI JOIN (FROM {incoming} WHERE entry <= {_SAMPLE_ROWS}) new
+                ON {self._on} LIMIT 1"""
             )
         )
         table = database.temp_table(self._unequal(incoming, is_held, finds_lost))
@@ -53,7 +64,7 @@ class Differences:
             side: f"hash({', '.join(f'{side}.{name}' for name in numbers) or 0})"
             for side in ("old", "new")
         }
-        kept = [*(field.sql for field in shape.key), *others]
+        kept = [*self._keys, *others]
         old = f"""(SELECT entry, {sql.case([(is_stale, "NULL")], numbers_of["old"])} AS numbers,
             {", ".join(kept)} FROM {stored.last_seen()} old)"""
         differs = sql.any_of(
@@ -63,7 +74,6 @@ class Differences:
                 *(f"old.{name} IS DISTINCT FROM new.{name}" for name in others),
             ]
         )
-        on = sql.all_of(f"new.{field.sql} = old.{field.sql}" for field in shape.key)
         return f"""SELECT new.{"*" if with_values else "entry"}, old.entry AS old_entry
-            FROM {incoming} new {"FULL" if finds_lost else "LEFT"} JOIN {old} old ON {on}
+            FROM {incoming} new {"FULL" if finds_lost else "LEFT"} JOIN {old} old ON {self._on}
             WHERE {differs}"""

@@ -18,7 +18,7 @@ def has_erased_keys(ledger: Ledger) -> bool:
 
 
 def is_erased(key: Sequence[str]) -> str:
-    """The condition that a key, given as SQL for its parts, is erased."""
+    """The condition that a key, given as SQL for its parts or for an integer, is erased."""
     return f"({_digest(key)} IN ({_ERASED}))"
 
 

@@ -14,6 +14,8 @@ from threeway_core.policy import Facts, Policy
 from threeway_core.values import KEY, NUMBER, SEQUENCE, fold
 
 ITEMS = "items"
+# A key is text. One that a source has as an integer is stored and joined as that, which is faster.
+INTEGER_KEY = "integer_key"
 _REMOVALS = schema.whole("ledger_removals")
 
 
@@ -81,6 +83,7 @@ class InputTable:
     number: int
     source: str
     fields: tuple[str, ...]  # their aliases
+    has_integer_key: bool  # in place of the first of its `fields`
     has_removals: bool = False  # its source has lost rows
 
     @property
@@ -93,6 +96,23 @@ class InputTable:
         """A relation of its rows."""
         return schema.whole(self.table)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names under which it stores its `fields`."""
+        return (INTEGER_KEY, *self.fields[1:]) if self.has_integer_key else self.fields
+
+    @property
+    def rows_with_key(self) -> str:
+        """As `rows`, with the key as text however it is stored."""
+        text = f"{INTEGER_KEY}::VARCHAR AS {self.fields[0]}"
+        return f"(SELECT *, {text} FROM {self.rows})" if self.has_integer_key else self.rows
+
+
+def as_integer(key: str) -> str:
+    """SQL for the integer whose text is exactly this key. There is none for `007` or `7.0`."""
+    number = f"TRY_CAST({key} AS BIGINT)"
+    return sql.case([(f"{number}::VARCHAR = {key}", number)])
+
 
 def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
     """The tables of inputs that there are now, or that there were after `run`."""
@@ -100,11 +120,13 @@ def layouts(ledger: Ledger, run: int | None = None) -> list[InputTable]:
     query = f"""SELECT number, source, fields,
             source IN (SELECT DISTINCT source FROM {_REMOVALS} WHERE {until})
         FROM ledger_layouts WHERE {until} ORDER BY number"""
+    tables = []
     with ledger.reporting_damage():
-        return [
-            InputTable(n, of, tuple(json.loads(fields)), has_removals)
-            for n, of, fields, has_removals in ledger.database.rows(query)
-        ]
+        for number, source, columns, has_removals in ledger.database.rows(query):
+            key, *others = json.loads(columns)
+            fields = *schema.key_columns(1), *others
+            tables.append(InputTable(number, source, fields, key == INTEGER_KEY, has_removals))
+    return tables
 
 
 def stored_through(ledger: Ledger, run: int) -> int:
@@ -117,7 +139,7 @@ def stored_through(ledger: Ledger, run: int) -> int:
 def item_keys(ledger: Ledger, key_count: int) -> str:
     """A relation of each `item` and its key."""
     keys = ", ".join(schema.key_columns(key_count))
-    tables = [layout.rows for layout in layouts(ledger) if layout.source == ITEMS]
+    tables = [layout.rows_with_key for layout in layouts(ledger) if layout.source == ITEMS]
     firsts = [f"SELECT entry AS item, {keys} FROM {table} WHERE NOT revised" for table in tables]
     # An item that only reverted runs brought is new again in the run that brings it back.
     keys = f"({' UNION ALL '.join(firsts)})"
@@ -136,6 +158,8 @@ class VersionedInput:
         self.shape, self._run = shape, run
         self.layouts = [layout for layout in known if layout.source == shape.source]
         self.has_removals = any(layout.has_removals for layout in self.layouts)
+        # Then no key lacks its `INTEGER_KEY`, so a join on that finds what one on the text would.
+        self.has_integer_key = {layout.has_integer_key for layout in self.layouts} == {True}
 
     def may_be_unseen(self, field: Field) -> bool:
         """Whether some of the source's tables lack the field."""
@@ -148,15 +172,17 @@ class VersionedInput:
         return sql.any_of(f"{row}.layout = {one.number}" for one in others)
 
     def all(self) -> str:
-        """A relation of every version of every row."""
+        """A relation of every version of every row, with the `INTEGER_KEY` of any that has one."""
         selects = [
             f"SELECT run, revised, changed, entry, {layout.number} AS layout,"
-            f" {self._fields(layout.fields)} FROM {layout.rows} WHERE run <= {self._run}"
+            f" {INTEGER_KEY if layout.has_integer_key else as_integer(layout.fields[0])}"
+            f" AS {INTEGER_KEY}, {self._fields(layout.fields)}"
+            f" FROM {layout.rows_with_key} WHERE run <= {self._run}"
             for layout in self.layouts
         ]
         nothing = (
             "SELECT 0 AS run, false AS revised, false AS changed, 0::BIGINT AS entry,"
-            f" 0 AS layout, {self._fields(())} WHERE false"
+            f" 0 AS layout, 0::BIGINT AS {INTEGER_KEY}, {self._fields(())} WHERE false"
         )
         return f"({' UNION ALL '.join(selects) or nothing})"
 
@@ -208,3 +234,8 @@ class VersionedInput:
             if self.may_be_unseen(field):
                 columns.append(f"{sql.literal(not alias)} AS {unseen_flag(field)}")
         return ", ".join(columns)
+
+
+def joins_on_integers(evidence: Facts, items: VersionedInput, rows: VersionedInput) -> bool:
+    """Whether the items can be joined to the rows of some evidence on their `INTEGER_KEY`."""
+    return not evidence.on and (items.has_integer_key or rows.has_integer_key)

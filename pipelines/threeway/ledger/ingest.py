@@ -9,7 +9,14 @@ from functools import partial
 from threeway.ledger import schema
 from threeway.ledger.differences import Differences
 from threeway.ledger.erased_keys import has_erased_keys, is_erased
-from threeway.ledger.facts import InputSchema, InputTable, VersionedInput, layouts, unseen_flag
+from threeway.ledger.facts import (
+    INTEGER_KEY,
+    InputSchema,
+    InputTable,
+    VersionedInput,
+    layouts,
+    unseen_flag,
+)
 from threeway.ledger.file import Ledger
 from threeway.ledger.recency import check_moments
 from threeway.ledger.schema import RANK
@@ -45,6 +52,7 @@ class Ingestion:
         self.older = 0  # rows that were ignored, as the ledger or the source has a later one
         self.erased = 0
         self._ledger, self._database, self._run, self._shape = ledger, ledger.database, run, shape
+        self._key = [field.sql for field in shape.key]
         self._known = layouts(ledger)
         self._earlier = VersionedInput(self._known, shape, run - 1)
         self._differences: Differences | None = None
@@ -54,7 +62,7 @@ class Ingestion:
 
         Only if it `finds_lost` may `lost` be asked afterwards.
         """
-        layout = self._layout()
+        layout = self._layout(batch.rows.has_integer_key)
         has_erased = batch.has_item_keys and has_erased_keys(self._ledger)
         if self._earlier.layouts or has_erased:
             self._store_differences(batch, layout, has_erased, finds_lost)
@@ -94,12 +102,13 @@ class Ingestion:
             )
         rows.release()
         invalid = "" if shape.holds else ", NULL::VARCHAR AS invalid"
-        stored = f"(SELECT *{invalid} FROM {layout.rows})"
+        key = f", {INTEGER_KEY} AS {layout.fields[0]}" * layout.has_integer_key  # as in the batch
+        stored = f"(SELECT *{invalid}{key} FROM {layout.rows})"
         rows.check(stored)
         check_moments(self._database, rows, stored, self._earlier, batch.horizon)
-        if losers := self._losers(
-            batch, stored, storage.spread(layout.table, partial(key_hashes, key=shape.key))
-        ):
+        key_columns = layout.columns[: len(shape.key)]
+        hashes = storage.spread(layout.table, partial(key_hashes, key=key_columns))
+        if losers := self._losers(batch, stored, hashes):
             is_loser = f"entry IN (FROM {losers})"
             storage.delete(layout.table, is_loser, storage.holding(layout.table, is_loser))
 
@@ -111,14 +120,14 @@ class Ingestion:
         with rows.reading():
             incoming = f"({rows.query})"
             incoming = incoming if is_large(len(rows.entries)) else database.temp_table(rows.query)
-            key = sql.case([(rows.is_wrong, "NULL")], key_hash(self._shape.key))
+            key = sql.case([(rows.is_wrong, "NULL")], key_hash(self._key))
             keys = database.temp_table(f"SELECT {key} AS key_hash FROM {incoming}")
             rows.check(incoming, bool(database.rows(f"FROM {keys} WHERE key_hash IS NULL LIMIT 1")))
             is_incomparable = check_moments(database, rows, incoming, self._earlier, batch.horizon)
             if losers := self._losers(batch, incoming, keys):
                 incoming = f"(FROM {incoming} ANTI JOIN {losers} USING (entry))"
             database.run(f"DROP TABLE {keys}")
-            found = Differences(database, incoming, len(rows.entries), self._earlier, finds_lost)
+            found = Differences(database, incoming, rows, self._earlier, finds_lost)
             self._append_known(found, batch, layout, is_incomparable)
             self._append_new(found, batch, layout, has_erased)
         rows.require_unchanged()
@@ -132,20 +141,20 @@ class Ingestion:
         self.older = repeats.older
         return losers
 
-    def _layout(self) -> InputTable:
+    def _layout(self, has_integer_key: bool) -> InputTable:
         source, aliases = self._shape.source, (*self._shape.columns, RANK)
         for layout in self._earlier.layouts:
-            if layout.fields == aliases:
+            if (layout.fields, layout.has_integer_key) == (aliases, has_integer_key):
                 return layout
-        layout = InputTable(len(self._known) + 1, source, aliases)
-        row = self._run, layout.number, source, json.dumps(aliases)
+        layout = InputTable(len(self._known) + 1, source, aliases, has_integer_key)
+        row = self._run, layout.number, source, json.dumps(layout.columns)
         self._ledger.append("ledger_layouts", [row])
         self._create(layout)
         return layout
 
     def _create(self, layout: InputTable) -> None:
-        types = self._shape.columns | {RANK: "DOUBLE"}
-        fields = ", ".join(f"{sql.identifier(name)} {kind}" for name, kind in types.items())
+        types = self._shape.columns | {RANK: "DOUBLE", INTEGER_KEY: "BIGINT"}
+        fields = ", ".join(f"{sql.identifier(name)} {types[name]}" for name in layout.columns)
         self._database.run(f"CREATE TABLE {layout.table} ({schema.FACT_COLUMNS}, {fields})")
         self._ledger.storage.link(layout.table)
 
@@ -176,9 +185,7 @@ class Ingestion:
     ) -> None:
         database, rows, count = self._database, found.new, found.new_count
         if has_erased and count:
-            erased = database.temp_table(
-                f"SELECT entry FROM {rows} WHERE {is_erased([f.sql for f in self._shape.key])}"
-            )
+            erased = database.temp_table(f"SELECT entry FROM {rows} WHERE {is_erased(self._key)}")
             self.erased = database.value(f"SELECT count(*) FROM {erased}")
             rows = f"(FROM {rows} ANTI JOIN {erased} USING (entry))" if self.erased else rows
             count -= self.erased
@@ -213,12 +220,12 @@ class Ingestion:
         ledger, lineage = self._ledger, self._ledger.lineage
         if not lineage.gaps:
             return None
-        key = ", ".join(field.sql for field in self._shape.key)
+        is_same = sql.all_of(f"new.{part}::VARCHAR = old.{part}" for part in self._key)
         with ledger.whole_history():
             table = self._database.temp_table(
                 f"""SELECT DISTINCT new.entry, old.entry AS former FROM {rows} new
                 JOIN (FROM {self._earlier.all()} WHERE NOT revised AND NOT {lineage.has_run}) old
-                USING ({key})"""
+                ON {is_same}"""
             )
         return table if self._database.rows(f"FROM {table} LIMIT 1") else None
 

@@ -6,8 +6,10 @@ from datetime import datetime
 
 from threeway.ledger import schema
 from threeway.ledger.facts import (
+    INTEGER_KEY,
     VersionedInput,
     input_schema,
+    joins_on_integers,
     layouts,
     links_to,
     stored_through,
@@ -212,11 +214,13 @@ class Inputs:
         return f"NOT {self._absences[evidence.name].sql(run)}"
 
     def _matches(self, evidence: Facts) -> str:
+        alias, versions = self._aliases[evidence.name], self._versions[evidence.name]
+        if joins_on_integers(evidence, self._items, versions):
+            return f"source_0.{INTEGER_KEY} = {alias}.{INTEGER_KEY}"
         ours = links_to(self._policy, evidence) or self._items.shape.key
-        theirs = self._versions[evidence.name].shape.key
         return sql.all_of(
-            f"source_0.{link.sql} = {self._aliases[evidence.name]}.{key.sql}"
-            for link, key in zip(ours, theirs, strict=True)
+            f"source_0.{link.sql} = {alias}.{key.sql}"
+            for link, key in zip(ours, versions.shape.key, strict=True)
         )
 
     def _unlinked(self, evidence: Facts) -> str:

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from threeway.ledger.facts import VersionedInput, input_schema, layouts, links_to
+from threeway.ledger.facts import (
+    INTEGER_KEY,
+    VersionedInput,
+    input_schema,
+    joins_on_integers,
+    layouts,
+    links_to,
+)
 from threeway.ledger.file import Ledger
 from threeway.sources.casts.cells import loose_key
 from threeway.sources.rows import Field
@@ -26,11 +33,15 @@ class Matches:
         self._has_rows = bool(items.layouts and rows.layouts)
         self._fields = links_to(policy, evidence) or items.shape.key, rows.shape.key
         self._names = [f"part_{place}" for place in range(len(evidence.key))]
+        is_integer = joins_on_integers(evidence, items, rows)
+        self._joined_on = INTEGER_KEY if is_integer else ", ".join(self._names)
+        self._may_be_near = not (is_integer and items.has_integer_key and rows.has_integer_key)
 
         def keys(side: VersionedInput, fields: Sequence[Field]) -> str:
             parts = {name: field.sql for name, field in zip(self._names, fields, strict=True)}
-            return f"""(SELECT {sql.select_list(parts)}, entry, run = {run} AS is_new,
-                run = {run} AND changed AS is_changed FROM {side.current()})"""
+            return f"""(SELECT {sql.select_list(parts)}, {INTEGER_KEY}, entry,
+                run = {run} AS is_new, run = {run} AND changed AS is_changed
+                FROM {side.current()})"""
 
         self._items, self._rows = map(keys, (items, rows), self._fields)
 
@@ -38,16 +49,15 @@ class Matches:
         """The items that have a row. Stops at a key that only nearly matches."""
         if not self._has_rows:
             return 0
-        key = ", ".join(self._names)
         pairs = self._database.temp_table(
             f"""SELECT item.entry, evidence.is_changed
-            FROM {self._items} item JOIN {self._rows} evidence USING ({key})"""
+            FROM {self._items} item JOIN {self._rows} evidence USING ({self._joined_on})"""
         )
         self.touched = f"SELECT entry FROM {pairs} WHERE is_changed"
         [(matched, rows)] = self._database.rows(
             f"SELECT (SELECT count(*) FROM {pairs}), (SELECT count(*) FROM {self._rows})"
         )
-        if self._evidence.on or matched < rows:
+        if self._may_be_near and (self._evidence.on or matched < rows):
             self._refuse_near_misses()
         return int(matched)
 

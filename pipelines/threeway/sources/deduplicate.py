@@ -17,14 +17,14 @@ _FEWEST_SORTED = 2_000_000
 Corrects = Callable[[int, int], bool]
 
 
-def key_hashes(table: str, key: Sequence[Field]) -> str:
+def key_hashes(table: str, key: Sequence[str]) -> str:
     """A query for the hash of each row's key."""
     return f"SELECT {key_hash(key)} AS key_hash FROM {table}"
 
 
-def key_hash(key: Sequence[Field]) -> str:
-    """SQL for the hash of a row's key."""
-    return f"hash({', '.join(field.sql for field in key)})"
+def key_hash(key: Sequence[str]) -> str:
+    """SQL for the hash of a row's key, given as SQL for its parts."""
+    return f"hash({', '.join(key)})"
 
 
 def repeated_rows(
@@ -34,14 +34,15 @@ def repeated_rows(
 
     `hashes` is a relation of the table's `key_hashes`, if there is a faster one.
     """
-    hashes = hashes or f"({key_hashes(table, key)})"
+    parts = [field.sql for field in key]
+    hashes = hashes or f"({key_hashes(table, parts)})"
     count = database.value(f"SELECT count(*) FROM {hashes}")
     if count >= _FEWEST_SORTED:
         repeated = _repeated_by_sorting(database, hashes, count)
     else:
         twice = f"(FROM {hashes} GROUP BY key_hash HAVING count(*) > 1)"
         repeated = twice if database.rows(f"FROM {twice} LIMIT 1") else None
-    return repeated and f"FROM {table} WHERE {key_hash(key)} IN (FROM {repeated})"
+    return repeated and f"FROM {table} WHERE {key_hash(parts)} IN (FROM {repeated})"
 
 
 def _repeated_by_sorting(database: Database, relation: str, count: int) -> str | None:
@@ -174,8 +175,9 @@ class Deduplication:
                 )
                 raise self._conflict(key, entries, order + self.hint)
 
-    def _conflict(self, key: Sequence[str], entries: Sequence[int], hint: str) -> DataError:
+    def _conflict(self, key: Sequence[str | int], entries: Sequence[int], hint: str) -> DataError:
         places = " and at ".join(self.rows.place(entry) for entry in entries)
         if self.latest:
             hint = f"`latest by` cannot choose, as both have the same `{self.latest.name}`"
-        return DataError(f"the key `{', '.join(key)}` has different values at {places}", hint)
+        shown = ", ".join(map(str, key))
+        return DataError(f"the key `{shown}` has different values at {places}", hint)

@@ -29,6 +29,7 @@ from threeway_core.values import KEY, TEXT, fold
 _MOST_STREAMED_PARTS = 64
 _ROWS_WORTH_A_PLAN = 50_000  # each streamed part has its casts planned on their own
 _SMALL_FILE_BYTES = 1_000_000
+_INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 _OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
 
 
@@ -52,8 +53,10 @@ class Rows:
         origins: Sequence[SourceFile],
         source: Source,
         fields: Sequence[Field],
+        keeps_integer_key: bool = False,
     ) -> None:
-        self.fields = fields
+        """With `keeps_integer_key`, the first field is a BIGINT if the source has it as one."""
+        self.fields, self.has_integer_key = fields, False
         self._database, self._source, self._origins = database, source, origins
         wanted = list(
             {fold(field.name): field.name for field in fields if not field.optional}.values()
@@ -67,6 +70,9 @@ class Rows:
         is_worth_a_plan = len(counted) <= _MOST_STREAMED_PARTS + sum(counted) // _ROWS_WORTH_A_PLAN
         if 0 < len(counted) == len(self._parts) and is_worth_a_plan:
             self._ends = list(accumulate(counted))
+            self.has_integer_key = keeps_integer_key and all(
+                fields[0].heading(part).type in _INTEGERS for part in self._parts
+            )
             self._settle_notation(fields)
             self._queries = [
                 self._typed(part).rows(f"{start} + {part.counted[0]} AS entry,")
@@ -178,7 +184,8 @@ class Rows:
         return self._parts[index], entry - (self._ends[index - 1] if index else 0)
 
     def _typed(self, part: Part) -> TypedPart:
-        return TypedPart(part, self.fields, self._source.nulls, self._conventions.date_orders)
+        orders = self._conventions.date_orders
+        return TypedPart(part, self.fields, self._source.nulls, orders, self.has_integer_key)
 
     def _settle_notation(self, fields: Sequence[Field]) -> None:
         parts = list(map(self._typed, self._parts))

@@ -91,6 +91,7 @@ class TypedPart:
     fields: Sequence[Field]
     nulls: Sequence[str] | None
     date_orders: Mapping[str, str]
+    has_integer_key: bool = False  # the first field, which then stays a BIGINT
 
     def rows(self, entry: str = "") -> str:
         """A query for `entry` if there is SQL for it, `invalid`, and each field."""
@@ -146,6 +147,8 @@ class TypedPart:
         return f"SELECT *, {sql.select_list(checked)} FROM ({converted})"
 
     def _converted(self, place: int) -> str:
+        if self.has_integer_key and place == 0:
+            return "raw0::BIGINT"
         field = self.fields[place]
         part = replace(
             self.part,
