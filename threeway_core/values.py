@@ -26,6 +26,7 @@ TypeName = Literal[
     "duration",
     "months",
     "ordered",
+    "list",
     "key",
     "sequence",
 ]
@@ -79,6 +80,7 @@ BOOLEAN = ValueType(name="boolean")
 TIMESTAMP = ValueType(name="timestamp")
 DURATION = ValueType(name="duration")
 MONTHS = ValueType(name="months")
+LIST = ValueType(name="list")
 KEY = ValueType(name="key")
 SEQUENCE = ValueType(name="sequence")
 

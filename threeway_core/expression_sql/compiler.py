@@ -7,7 +7,7 @@ from datetime import timedelta
 from threeway_core import sql
 from threeway_core.expression_sql import long_case, rule_index
 from threeway_core.expression_sql.axes import Axes
-from threeway_core.expression_sql.functions import definition
+from threeway_core.expression_sql.functions import CELL_LENGTH, definition
 from threeway_core.expression_sql.operations import Operations, constant
 from threeway_core.expression_sql.terms import Term
 from threeway_core.model import subjects
@@ -16,6 +16,7 @@ from threeway_core.model.expressions import (
     Apply,
     Arithmetic,
     Arrived,
+    CellLength,
     Column,
     Constant,
     Context,
@@ -208,7 +209,8 @@ class ExpressionCompiler:
         if call.function == "coalesce" and self.absent_in(call):
             # Nobody knows that a cell of evidence which was never found is empty.
             count = next(n for n, operand in enumerate(call.operands, 1) if self.absent_in(operand))
-        return self._build.apply(definition(call.function), terms, count)
+        function = CELL_LENGTH if isinstance(call, CellLength) else definition(call.function)
+        return self._build.apply(function, terms, count)
 
     def _indexed_arm(self, conditions: tuple[Node, ...]) -> Term | None:
         """The number of the arm that a `case` takes, if it has enough of them to index."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from threeway_core import sql
+from threeway_core.expression_sql import lists
 from threeway_core.expression_sql.terms import Term, compare, rank, tolerance
-from threeway_core.values import BOOLEAN, DURATION, MONTHS, NUMBER, TEXT, TIMESTAMP, ValueType
+from threeway_core.values import BOOLEAN, DURATION, LIST, MONTHS, NUMBER, TEXT, TIMESTAMP, ValueType
 
 # Operands in "same" and "sortable" slots share one type, and so does a "same" result.
 Slot = ValueType | Literal["same", "sortable", "any"]
@@ -225,6 +226,7 @@ FUNCTIONS: dict[str, Function] = {
     "upper": _plain("upper({0})", TEXT, TEXT),
     "trim": _plain("trim({0})", TEXT, TEXT),
     "length": _plain("length({0})::DOUBLE", TEXT, NUMBER),
+    "has": Function((LIST, "any"), BOOLEAN, lists.has, repeats_operands=True),
     "substring": Function((TEXT, NUMBER, NUMBER), TEXT, _substring, optional=1, rounding="digits"),
     "replace": _plain("replace({0}, {1}, {2})", TEXT, TEXT, TEXT, TEXT),
     "concat": Function(
@@ -250,6 +252,9 @@ FUNCTIONS: dict[str, Function] = {
     "days": _plain("try(to_seconds({0} * 864e2))", NUMBER, DURATION, rounding="digits"),
     **{f"{unit}s_between": _whole_units(unit) for unit in ("day", "month", "year")},
 }
+
+
+CELL_LENGTH = Function(("any",), NUMBER, lists.count, repeats_operands=True)
 
 
 def definition(name: str) -> Function:

@@ -39,6 +39,16 @@ class Column(Node):
     name: str
 
 
+class NestedColumn(Column):
+    """A column whose name was written as a path, `applicant.age`. Only its text differs."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Column) and (other.source, other.name) == (self.source, self.name)
+
+    def __hash__(self) -> int:
+        return hash(Column(source=self.source, name=self.name))
+
+
 class Let(Node):
     """A use of a `let`, by its name."""
 
@@ -76,6 +86,10 @@ class Apply(Node):
 
     function: str
     operands: tuple[Expr, ...]
+
+
+class CellLength(Apply):
+    """`length` of a cell as it was read, which counts a list's elements if it holds one."""
 
 
 class Arithmetic(Node):

@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
-from threeway_core.model.kinds import Kind, table_of
+from threeway_core.model.kinds import Added, Kind, table_of
 from threeway_core.sql.selects import parse_select
+from threeway_core.values import fold
 
 _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
@@ -75,6 +76,15 @@ class File(Location):
     header_row: Annotated[int, Field(ge=1)] | None = None
     footer_rows: Annotated[int, Field(ge=0)] | None = None
     sheet: str | None = None
+    columns: Annotated[tuple[_Name, ...] | None, Field(min_length=1), Added()] = None
+
+    @model_validator(mode="after")
+    def _has_one_header(self) -> Self:
+        if self.columns and self.header_row:
+            raise ValueError("`columns` is for a file with no header, so leave out `header_row`")
+        if self.columns and len(set(map(fold, self.columns))) < len(self.columns):
+            raise ValueError("`columns` has a name twice")
+        return self
 
     @field_validator("encoding")
     @classmethod

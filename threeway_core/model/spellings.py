@@ -62,7 +62,7 @@ def mentioned_texts(parts: object, lets: Mapping[str, Node]) -> dict[Column, fro
 
 
 def _equalities(expr: Node) -> Iterator[Apply]:
-    if isinstance(expr, Apply) and expr.function in ("=", "!=", "in"):
+    if isinstance(expr, Apply) and expr.function in ("=", "!=", "in", "has"):
         yield expr
     if isinstance(expr, Apply | Arithmetic):
         for operand in expr.operands:

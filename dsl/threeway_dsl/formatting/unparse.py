@@ -11,6 +11,7 @@ from threeway_core.model.expressions import (
     Constant,
     Context,
     Let,
+    NestedColumn,
     Node,
     Score,
     Value,
@@ -31,6 +32,13 @@ def unparse_name(name: str) -> str:
         return name
     # Names match whatever their white space, so a line break can be written as a space.
     return "`" + " ".join(name.split()).replace("`", "``") + "`"
+
+
+def unparse_path(name: str) -> str:
+    """A name with dots as the path to a nested field, if each of its steps can be written."""
+    steps = name.split(".")
+    is_path = all(step and step == step.strip() for step in steps)
+    return ".".join(map(unparse_name, steps)) if is_path else unparse_name(name)
 
 
 def unparse_value(value: Value | int) -> str:
@@ -78,7 +86,8 @@ def _unparse(expr: Node, bare: str) -> tuple[str, int]:
             return unparse_value(value), _ATOM
         case Column(source=source, name=name):
             prefix = "" if source == bare else f"{unparse_name(source)}."
-            return prefix + unparse_name(name), _ATOM
+            spell = unparse_path if isinstance(expr, NestedColumn) else unparse_name
+            return prefix + spell(name), _ATOM
         case Let(name=name):
             return unparse_name(name), _ATOM
         case Context(name=name):

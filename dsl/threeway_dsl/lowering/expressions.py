@@ -18,6 +18,7 @@ from threeway_core.model.expressions import (
     Arithmetic,
     Arrived,
     Attribute,
+    CellLength,
     Constant,
     Context,
     Let,
@@ -27,7 +28,17 @@ from threeway_core.model.expressions import (
     Value,
 )
 from threeway_core.sql.zones import local
-from threeway_core.values import BOOLEAN, DURATION, NUMBER, TEXT, TIMESTAMP, Months, ValueType, fold
+from threeway_core.values import (
+    BOOLEAN,
+    DURATION,
+    LIST,
+    NUMBER,
+    TEXT,
+    TIMESTAMP,
+    Months,
+    ValueType,
+    fold,
+)
 from threeway_dsl.diagnostics import (
     Diagnostic,
     Findings,
@@ -39,6 +50,7 @@ from threeway_dsl.diagnostics import (
 )
 from threeway_dsl.formatting.unparse import MONTHS_IN, SECONDS_IN, unparse
 from threeway_dsl.lowering.numbers import require_short
+from threeway_dsl.lowering.references import joined, owner_of, words_of
 from threeway_dsl.lowering.symbols import Declarations
 from threeway_dsl.lowering.type_inference import Inference, TypeVariable, expect, typed, unify
 from threeway_dsl.parsing.parser import parts, unquoted
@@ -129,7 +141,7 @@ class Lowering:
                     require_short(children[0])
                 return self.literal(value, at)
             case "reference":
-                return self._reference(children[0], children[1], at)
+                return self._reference(words_of(node), at)
             case "group":
                 return self.typed(children[0])
             case "negative" | "positive":
@@ -158,23 +170,26 @@ class Lowering:
             variable = typed(CONSTANT_TYPES[type(value)], at)
         return Typed(Constant(value=value), variable, at)
 
-    def _reference(self, first: Token, second: Token | None, at: Span) -> Typed:
-        if second is None:
+    def _reference(self, words: Sequence[Token], at: Span) -> Typed:
+        first, *rest = words
+        if not rest:
             if term := self.terms.get(fold(unquoted(first))):
                 return replace(term, at=at)
             if found := self.names.find(first, "let"):
                 return self._let(found[1], at)
             if (word := first.casefold()) in self.context:  # backticks always mean a column
                 return Typed(Context(name=word), typed(self.context[word], at), at)
-        if self.history and (second is None or fold(unquoted(first)) == fold(self.history)):
-            column = self.names.past_column(self.history, second or first)
-        elif second is None:
-            column = self.names.column(self.names.items, first)
-        else:
-            what, source = self.names.require(first, "evidence", "stage", "items")
+        if self.history and rest and fold(unquoted(first)) == fold(self.history):
+            column = self.names.past_column(self.history, joined(rest))
+        elif owner := owner_of(self.names, words, "evidence", "stage", "items"):
+            what, source, path = owner
             if what == "stage":
-                return self._score(source, second, at)
-            column = self.names.column(source, second)
+                return self._score(source, joined(path), at)
+            column = self.names.column(source, joined(path))
+        elif self.history:
+            column = self.names.past_column(self.history, joined(words))
+        else:
+            column = self.names.column(self.names.items, joined(words))
         return Typed(column, self.names.column_types[column], at)
 
     def _let(self, name: str, at: Span) -> Typed:
@@ -246,10 +261,22 @@ class Lowering:
                 raise SourceError(at, "the cuts of `band` must rise")
         if name == "top_reasons":
             arguments = _spread(arguments, "dict", 'top_reasons(4, {"CODE": shortfall})', at)
-        applied = self._apply(name, [self.typed(argument) for argument in arguments], at)
+        operands = [self.typed(argument) for argument in arguments]
+        if name == "length" and len(operands) == 1 and self._may_be_list(operands[0].type):
+            self.inference.one_of(operands[0].type, (TEXT, LIST), operands[0].at)
+            length = CellLength(function=name, operands=(operands[0].expr,))
+            return Typed(length, typed(NUMBER, at), at)
+        applied = self._apply(name, operands, at)
+        if name == "has":
+            self.inference.one_of(operands[1].type, (TEXT, NUMBER), operands[1].at)
         if name == "regexp_matches":
             self.patterns.append((self.constant(arguments[1]), span_of(arguments[1])))
         return applied
+
+    def _may_be_list(self, variable: TypeVariable) -> bool:
+        """Whether it is a column's type, and no `column` statement says that it is text."""
+        is_cell = self.names.dialect.language >= 2 and bool(variable.root.column)
+        return is_cell and not self.names.is_declared_as(variable, TEXT)
 
     def _apply(self, name: str, operands: Sequence[Typed], at: Span) -> Typed:
         function = definition(name)

@@ -42,7 +42,7 @@ def _in_order(lowering: Lowering, lets: Mapping[str, Syntax]) -> list[str]:
     uses = {
         name: [
             found[1]
-            for first, second in map(parts, tree.find_data("reference"))
+            for first, second, *_ in map(parts, tree.find_data("reference"))
             if second is None and (found := names.find(first, "let"))
         ]
         for name, tree in lets.items()

@@ -15,10 +15,11 @@ from threeway_core.values import BOOLEAN, NUMBER, SEQUENCE, TEXT, ValueType, fol
 from threeway_dsl.diagnostics import SourceError, Syntax, span_of
 from threeway_dsl.lowering.calls import keyword_of, read_kind
 from threeway_dsl.lowering.expressions import Lowering
+from threeway_dsl.lowering.references import joined, owner_of, words_of
 from threeway_dsl.lowering.symbols import name_of
 from threeway_dsl.parsing.parser import parts
 
-_DECLARABLE = ("number", "text", "boolean", "date", "timestamp", "ordered")
+_DECLARABLE = ("number", "text", "boolean", "date", "timestamp", "ordered", "list")
 _CLAUSES = {
     "on": "`on`",
     "latest": "`latest by`",
@@ -30,12 +31,10 @@ _CLAUSES = {
 def read_column_type(lowering: Lowering, node: Syntax) -> None:
     """Record the type that a `column` statement declares."""
     reference, kind = parts(node)
-    first, second = parts(reference)
-    names = lowering.names
-    source = names.items
-    if second:
-        _, source = names.require(first, "evidence", "items", "history", "outcomes")
-    column = names.column(source, second or first)
+    names, words = lowering.names, words_of(reference)
+    owner = owner_of(names, words, "evidence", "items", "history", "outcomes")
+    _, source, path = owner or ("items", names.items, words)
+    column = names.column(source, joined(path))
     names.declare_type(column, _declared_type(lowering, kind), span_of(kind))
 
 
@@ -68,13 +67,13 @@ def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
         if clauses.setdefault(clause.data, clause) is not clause:
             raise SourceError(clause, f"a source has at most one {_CLAUSES[clause.data]}")
     on, latest, mode = map(clauses.get, ("on", "latest", "mode"))
-    lowering.names.links[name] = parts(on) if on else []
+    lowering.names.links[name] = _columns_in(on) if on else []
     facts = Facts(
         name=name,
         source=read_kind(lowering, call, SOURCES, "source"),
         key=_key(lowering, key, name),
         on=_key(lowering, on, lowering.names.items) if on else (),
-        latest_by=_latest_by(lowering, name, parts(latest)[0]) if latest else None,
+        latest_by=_latest_by(lowering, name, _columns_in(latest)[0]) if latest else None,
         mode=parts(mode)[0].casefold() if mode else None,
     )
     if on and len(facts.on) != len(facts.key):
@@ -96,16 +95,20 @@ def read_price(lowering: Lowering, node: Syntax, name: str) -> tuple[str, Node] 
     return None
 
 
+def _columns_in(clause: Syntax) -> list[Token]:
+    return [joined(words_of(path)) for path in parts(clause)]
+
+
 def _latest_by(lowering: Lowering, source: str, token: Token) -> Input:
     column = lowering.names.column(source, token)
     return Input(column=column, type=lowering.names.declared_types.get(column, SEQUENCE))
 
 
 def _key(lowering: Lowering, node: Syntax, source: str) -> tuple[str, ...]:
-    key = tuple(name_of(token) for token in parts(node))
+    key = tuple(name_of(token) for token in _columns_in(node))
     if len({fold(name) for name in key}) < len(key):
         raise SourceError(node, "a column is listed twice")
-    for name, token in zip(key, parts(node), strict=True):
+    for name, token in zip(key, _columns_in(node), strict=True):
         lowering.names.places.setdefault(Column(source=source, name=name), span_of(token))
     return key
 

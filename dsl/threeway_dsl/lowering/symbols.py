@@ -8,7 +8,7 @@ from lark import Token
 from threeway_core.errors import suggestion
 from threeway_core.model.acceptance_terms import AcceptanceTerm
 from threeway_core.model.dialect import Dialect
-from threeway_core.model.expressions import Column, DependencyAnalyzer, Node
+from threeway_core.model.expressions import Column, DependencyAnalyzer, NestedColumn, Node
 from threeway_core.values import ValueType, fold
 from threeway_dsl.diagnostics import SourceError, Span, UndefinedNameError, span_of
 from threeway_dsl.formatting.unparse import RESERVED
@@ -17,6 +17,8 @@ from threeway_dsl.parsing.includes import SpecFiles
 from threeway_dsl.parsing.parser import unquoted
 
 What = Literal["items", "evidence", "history", "outcomes", "stage", "losses", "let"]
+
+PATH = "PATH"  # the type of a token that stands for several names with dots between them
 
 # Sources and stages share their names, as both may stand before a dot.
 _SPACES = {"losses": "losses", "let": "let"}
@@ -77,12 +79,16 @@ class Declarations:
         found = self._names.get((_SPACES.get(wanted[0], ""), fold(unquoted(token))))
         return found if found and found[0] in wanted else None
 
+    def all_of(self, *wanted: What) -> list[str]:
+        """The declared names of these sorts."""
+        return [name for what, name in self._names.values() if what in wanted]
+
     def require(self, token: Token, *wanted: What) -> tuple[What, str]:
         """Like `find`, but marks the name as used, and raises if there is none."""
         if found := self.find(token, *wanted):
             self.used.add(found)
             return found
-        known = [name for what, name in self._names.values() if what in wanted]
+        known = self.all_of(*wanted)
         nouns = " or ".join(_NOUNS.get(what, what) for what in wanted)
         hint = suggestion(unquoted(token), known)
         hint = hint or (f"the spec has {', '.join(known[:10])}" if known else "define it first")
@@ -91,7 +97,10 @@ class Declarations:
     def column(self, source: str, token: Token) -> Column:
         """A source's column, under the spelling that the spec first gave it."""
         name = name_of(token)
-        column = self._columns.setdefault((source, fold(name)), Column(source=source, name=name))
+        # Written bare, a field that is called like a source would be taken for that source's.
+        is_hidden = source == self.items and ("", fold(name.partition(".")[0])) in self._names
+        node = NestedColumn if token.type == PATH and not is_hidden else Column
+        column = self._columns.setdefault((source, fold(name)), node(source=source, name=name))
         if column not in self.column_types:
             label = name if source == self.items else f"{source}.{name}"
             self.column_types[column] = TypeVariable(column=label)
@@ -114,6 +123,11 @@ class Declarations:
         variable = typed(declared, at)
         variable.column = self.column_types[column].column
         self.column_types[column] = variable
+
+    def is_declared_as(self, variable: TypeVariable, kind: ValueType) -> bool:
+        """Whether it is the type of a column that a `column` statement declares as `kind`."""
+        declared = (column for column, one in self.declared_types.items() if one == kind)
+        return any(self.column_types[column].root is variable.root for column in declared)
 
     def type_of(self, column: Column) -> ValueType:
         """A column's declared type, or else the one inferred from its uses."""

@@ -1,5 +1,6 @@
 """Reads the two kinds of table: losses and tests."""
 
+import json
 from typing import Any
 
 from threeway_core.errors import suggestion
@@ -13,6 +14,7 @@ from threeway_core.values import (
     BOOLEAN,
     DECISIONS,
     DURATION,
+    LIST,
     NUMBER,
     TEXT,
     TIMESTAMP,
@@ -127,6 +129,8 @@ def _cell(lowering: Lowering, heading: Node | str, cell: Syntax) -> Value:
         wanted = lowering.names.type_of(heading)
     elif isinstance(heading, TermValue):
         wanted = lowering.names.terms[fold(heading.name)].type
+    if wanted == LIST or (cell.data == "list" and wanted == TEXT):  # `length` takes either
+        return _list(lowering, cell)
     if wanted.sql == "VARCHAR" and cell.data in ("number", "keyword", "negative"):
         return _as_written(lowering, cell, wanted)
     try:
@@ -136,6 +140,19 @@ def _cell(lowering: Lowering, heading: Node | str, cell: Syntax) -> Value:
             raise
         hint = f"the spec reads this column as a number, so write {error.nearest}"
         raise SourceError(error.diagnostic.place, error.diagnostic.message, hint) from None
+
+
+def _list(lowering: Lowering, cell: Syntax) -> Value:
+    """A list as a run holds it, which is as the text of a JSON array."""
+    if cell.data != "list":
+        if lowering.constant(cell) is not None:
+            raise SourceError(cell, "this column holds a list", 'write it like `["a", "b"]`')
+        return None
+    elements = [lowering.constant(element) for element in parts(cell)]
+    if not all(isinstance(element, str | float | None) for element in elements):
+        raise SourceError(cell, "a list holds texts and numbers")
+    whole = [int(one) if isinstance(one, float) and one.is_integer() else one for one in elements]
+    return json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
 
 
 def _as_written(lowering: Lowering, cell: Syntax, wanted: ValueType) -> Value:

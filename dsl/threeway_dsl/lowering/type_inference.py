@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "duration": "a duration",
     "months": "calendar months",
     "ordered": "an ordered value",
+    "list": "a list",
 }
 
 
@@ -167,6 +168,11 @@ class Inference:
     def __init__(self) -> None:
         self._sums: list[_Sum] = []
         self._texts: list[tuple[TypeVariable, str, Span]] = []
+        self._choices: list[tuple[TypeVariable, tuple[ValueType, ...], Span]] = []
+
+    def one_of(self, variable: TypeVariable, allowed: tuple[ValueType, ...], at: Span) -> None:
+        """Give it the first of these types, unless another use gives it one of the others."""
+        self._choices.append((variable, allowed, at))
 
     def text(self, text: str, at: Span) -> TypeVariable:
         """The type of a text in quotes, which `finish` checks the text against."""
@@ -195,6 +201,11 @@ class Inference:
         for pending in self._sums:
             with findings.collecting():
                 pending.settle(guess=True)
+        for variable, allowed, at in self._choices:
+            with findings.collecting():
+                is_other = variable.settled in allowed[1:] and variable.root.known
+                expect(variable, variable.settled if is_other else allowed[0], at)
+        self._choices.clear()
         for variable, text, at in self._texts:
             with findings.collecting():
                 check_text(text, variable.settled, at)

@@ -70,9 +70,10 @@ class DataProfile:
         part = origins[0].open([decision])
         if part is None:
             raise DataError(f"{origins[0].label} is empty")
+        self._headings = part.headings
         self.outcome = " ".join(part.heading(decision).name.split())
         self.left_out: dict[str, str] = {}  # why each column is not a candidate
-        self._names = [self.outcome, *self._other_names([h.name for h in part.headings])]
+        self._names = [self.outcome, *self._other_names([h.name for h in part.columns()])]
         fields = [Field(name, TEXT, f"t{n}", name) for n, name in enumerate(self._names)]
         fields += [
             Field(name, NUMBER, f"n{n}", name, lenient=True) for n, name in enumerate(self._names)
@@ -100,6 +101,11 @@ class DataProfile:
         self.key = self._key(places)
         self.candidates = [found for place in places if (found := self._candidate(place))]
         self.markers = {name: self._markers_in(name) for name in self._names}
+
+    def outermost(self, names: Sequence[str]) -> list[str]:
+        """The file's own columns that these are, or that they are nested in."""
+        own = {fold(heading.name) for heading in self._headings}
+        return list(dict.fromkeys(n if fold(n) in own else n.partition(".")[0] for n in names))
 
     def _markers_in(self, name: str) -> list[str]:
         """The column's texts, such as `NA`, that may mean no value, and are not among `nulls`."""
@@ -188,6 +194,8 @@ class DataProfile:
             self.left_out[name] = f"it looks like an id{no_key}"
         elif why := why_unfit(name, distinct if words else ()):
             self.left_out[name] = why
+        elif words and words[0].startswith("[") and words[0].endswith("]"):
+            self.left_out[name] = "it is a list, which `has` and `length` can read"
         elif words and _DATE.fullmatch(words[0]):
             self.left_out[name] = "it is a date"
         elif not is_number and len(distinct) > min(_MOST_CATEGORIES, max(4, len(texts) // 2)):

@@ -15,10 +15,11 @@ from threeway_core.evaluators.learned_score import FEWEST_EMPTY
 from threeway_core.model.sources import File
 from threeway_core.values import fold
 from threeway_dsl import formatted
-from threeway_dsl.formatting.unparse import unparse_name, unparse_value
+from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
 from threeway_dsl.lowering.tables import TEST_WORDS
 
 _WIDEST_LIST = 72
+_OWN_NAMES = ("cases", "past", "screen", "unclear")
 _TEMPLATE = """\
 {about}
 decision {name}
@@ -180,24 +181,33 @@ class SpecWriter:
 
     def _file(self) -> str:
         options = self.source.model_dump(exclude_defaults=True, exclude={"path", "nulls"})
-        options = {name: unparse_value(value) for name, value in options.items()}
+        options = {name: _option(value) for name, value in options.items()}
         read = filter(None, (self.profile.key, self.profile.outcome, *self._columns))
         if self.profile.nulls or any(self.profile.markers[name] for name in read):
-            options["nulls"] = f"[{', '.join(map(unparse_value, self.profile.nulls))}]"
+            options["nulls"] = _option(tuple(self.profile.nulls))
         named = "".join(f", {name}: {value}" for name, value in options.items())
         return f"file({unparse_value(self.source.path)}{named})"
 
     def _items(self) -> str:
         if self.profile.key:
-            return f"{self._file()} key {unparse_name(self.profile.key)}"
+            return f"{self._file()} key {unparse_path(self.profile.key)}"
         # A column with this name would look like an id, so it is not among those selected.
-        columns = ", ".join(map(sql.identifier, self._columns))
+        columns = ", ".join(map(sql.identifier, self.profile.outermost(self._columns)))
         select = unparse_value(f"select row_number() over () as row_id, {columns} from data")
         return f"query(\n{select},\ndata: {self._file()}\n) key row_id"
 
 
+def _option(value: str | int | tuple[str, ...]) -> str:
+    return (
+        f"[{', '.join(map(_option, value))}]" if isinstance(value, tuple) else unparse_value(value)
+    )
+
+
 def _column(name: str) -> str:
-    return f"`{name}`" if fold(name) in ("reason", *TEST_WORDS) else unparse_name(name)
+    if fold(name) in ("reason", *TEST_WORDS):
+        return f"`{name}`"
+    is_hidden = fold(name.partition(".")[0]) in _OWN_NAMES  # bare, it would mean the spec's
+    return unparse_name(name) if is_hidden else unparse_path(name)
 
 
 def _arguments(columns: Sequence[Candidate]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from threeway.sources.connectors.listing import matching_files
 from threeway.sources.formats.files import open_file, unreadable
-from threeway.sources.parts import MissingColumnError, Part, completed, header_rank
+from threeway.sources.parts import MissingColumnError, Part, completed
 from threeway.sources.resolver import SourceResolver, resolve_override
 from threeway.specs import ledger_path
 from threeway_core.compiler.fit_tasks import fit_tasks
@@ -16,7 +16,7 @@ from threeway_core.model.sources import File
 from threeway_core.policy import Facts, Feed, History, Outcomes, Policy
 from threeway_core.values import TEXT, fold
 from threeway_dsl import Diagnostic, Spec
-from threeway_dsl.formatting.unparse import unparse_name, unparse_value
+from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
 
 _BEFORE_A_VALUE = re.compile(r"(?i)(=|<>|\b(because|then|else|in *\([^)]*))\s*$")
 _MOST_FILES = 50  # under one glob, the last by name
@@ -69,11 +69,11 @@ class Headers:
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
             parts = [o.open(names) for o in resolver.origins(feed.name, feed.source, False, types)]
-        return completed([part for part in parts if part])
+        return completed([part for part in parts if part], names)
 
     def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
         # An old file under a glob need not have a column that only later ones brought.
-        having = [p for p in parts if header_rank([h.name for h in p.headings], [column.name])]
+        having = [p for p in parts if p.has(column.name)]
         is_stored = any(feed.name == column.source for feed in self._spec.policy.facts)
         try:
             for part in having if is_stored and having and self._has_run else parts:
@@ -89,10 +89,9 @@ class Headers:
             fold, policy.items.key
         ):
             for evidence in policy.evidence:
-                names = [h.name for p in self._parts.get(evidence.name, []) for h in p.headings]
-                if fold(column.name) in map(fold, names):
+                if any(part.has(column.name) for part in self._parts.get(evidence.name, [])):
                     return (
-                        f"did you mean `{unparse_name(evidence.name)}.{unparse_name(column.name)}`?"
+                        f"did you mean `{unparse_name(evidence.name)}.{unparse_path(column.name)}`?"
                     )
         near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
         place = self._spec.places[column]

@@ -97,6 +97,13 @@ FILE_OPTIONS = {
     "footer_rows": click.option(
         "--footer-rows", type=click.IntRange(0), help="Rows to drop from the end."
     ),
+    "columns": click.option(
+        "--column",
+        "columns",
+        metavar="NAME",
+        multiple=True,
+        help="For a file with no header: each column's name, in order.",
+    ),
     "sheet": click.option("--sheet", help="The sheet of a workbook."),
 }
 

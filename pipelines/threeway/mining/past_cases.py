@@ -217,7 +217,7 @@ def _spelt_as_in(part: Part, request: MiningRequest) -> MiningRequest:
         return list(dict.fromkeys(map(spelt, names)))
 
     decision = spelt(request.decision)
-    others = [h.name for h in part.headings if fold(h.name) not in ("", fold(decision))]
+    others = [h.name for h in part.columns() if fold(h.name) not in ("", fold(decision))]
     request = replace(
         request,
         decision=decision,

@@ -6,7 +6,7 @@ from threeway.sources.casts import markers
 from threeway.sources.rows import Field
 from threeway_core.model.expressions import Column
 from threeway_core.policy import Policy
-from threeway_core.values import KEY, TEXT, ValueType, fold
+from threeway_core.values import KEY, LIST, TEXT, ValueType, fold
 
 
 def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> Field:
@@ -22,7 +22,7 @@ def field_for(policy: Policy, column: Column, kind: ValueType | None = None) -> 
         kind,
         f"{fold(column.name)}:{stored_as}",
         policy.label(column),
-        spellings=policy.spellings.get(column, ()) if kind == TEXT else (),
+        spellings=policy.spellings.get(column, ()) if kind in (TEXT, LIST) else (),
         markers=_markers_in_doubt(policy, column, kind),
     )
 

@@ -2,14 +2,15 @@
 
 import codecs
 import glob
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from threeway.sources.headings import Heading as Heading
+from threeway.sources.headings import called, flattened, matching, nearest
 from threeway_core import sql
 from threeway_core.errors import DataError, suggestion
-from threeway_core.sql.database import Database
-from threeway_core.values import TypeName, fold
+from threeway_core.values import fold
 
 HEADER_SEARCH_ROWS = 100
 
@@ -19,19 +20,6 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-
-
-@dataclass(frozen=True)
-class Heading:
-    """One column of a part."""
-
-    name: str  # as the source spells it
-    sql: str
-    type: str = "VARCHAR"
-    # Other SQL for the cell, by the type that is wanted, such as 0042 for a key and 42 otherwise.
-    readings: Mapping[TypeName, str] = field(default_factory=dict)
-    is_binary: bool = False  # bytes that are no text stand in it as \xFF
-    refusal: DataError | None = None  # raised if the column is read
 
 
 @dataclass(frozen=True)
@@ -53,14 +41,27 @@ class Part:
     counted: tuple[str, int] | None = None  # SQL for a row's number and the count, if known unread
     file: Path | None = None  # all that `relation` reads, if another process could read it too
     mended: "Callable[[], Part] | None" = None  # a slower reading, for when DuckDB refuses this one
+    partitions: Sequence[Heading] = ()  # what its folders say, such as `day=2026-03-01`
 
     def place(self, row: int) -> str:
         """Where people find a row: the file, and the line or record in it."""
         return f"{self.label}, {self.locate(row)}"
 
+    def has(self, name: str) -> bool:
+        """Whether it has a column, a nested field or a folder of this name."""
+        return bool(self._matching(name))
+
+    def columns(self) -> list[Heading]:
+        """All that has a value to read: its columns, its nested fields and its folders."""
+        own = list(flattened(self.headings))
+        return own + [folder for folder in self.partitions if not called(own, folder.name)]
+
+    def _matching(self, name: str) -> list[Heading]:
+        return matching(self.headings, name, self.label) or called(self.partitions, name)
+
     def heading(self, name: str) -> Heading:
         """The one column of this name. Stops if there is none, or two, or it cannot be read."""
-        matches = [heading for heading in self.headings if fold(heading.name) == fold(name)]
+        matches = self._matching(name)
         if not matches:
             raise MissingColumnError(self, name)
         if len(matches) > 1:
@@ -101,39 +102,26 @@ class MissingColumnError(DataError):
     """A part lacks a column that is wanted."""
 
     def __init__(self, part: Part, column: str) -> None:
-        names = [heading.name.strip()[:40] for heading in part.headings if heading.name.strip()]
+        beside = nearest([*part.headings, *part.partitions], column)
+        names = [heading.name.strip()[:80] for heading in beside if heading.name.strip()]
         self.column = column
         self.near = suggestion(column, names)
         listing = f"it has {', '.join(names[:20])}{', …' if names[20:] else ''}"
         super().__init__(f"{part.label} has no column `{column}`", self.near or listing)
 
 
-def completed(parts: Sequence[Part]) -> list[Part]:
-    """The parts, where each sparse one has the columns of the others too, as empty."""
-    names = {fold(heading.name): heading.name for part in parts for heading in part.headings}
+def completed(parts: Sequence[Part], wanted: Iterable[str] = ()) -> list[Part]:
+    """The parts, where each sparse one has the wanted columns of the others too, as empty."""
+    if len(parts) < 2 or not any(part.is_sparse for part in parts):
+        return list(parts)
+    wanted = wanted or {heading.name for part in parts for heading in part.headings}
+    names = {fold(name): name for name in wanted if any(part.has(name) for part in parts)}
 
     def complete(part: Part) -> Part:
-        own = {fold(heading.name) for heading in part.headings}
-        empty = [Heading(names[name], "NULL::VARCHAR") for name in names if name not in own]
+        empty = [Heading.empty(name) for name in names.values() if not part.has(name)]
         return replace(part, headings=[*part.headings, *empty])
 
     return [complete(part) if part.is_sparse else part for part in parts]
-
-
-def relation_part(database: Database, label: str, relation: str) -> Part:
-    """A part whose columns already have names and types."""
-    types = database.column_types(relation)
-    return Part(label, relation, [_typed_heading(name, kind) for name, kind in types.items()])
-
-
-def _typed_heading(name: str, kind: str) -> Heading:
-    cell = sql.identifier(name)
-    if kind != "BLOB":
-        return Heading(name, cell, kind)
-    # Some writers of Parquet do not mark their text as text.
-    is_text = rf"NOT regexp_matches(TRY(decode({cell})), '[\x00-\x08\x0E-\x1F]')"
-    text = sql.case([(is_text, f"TRY(decode({cell}))")], f"{cell}::VARCHAR")
-    return Heading(name, text, is_binary=True)
 
 
 def encoding_of(path: Path, stated: str | None) -> str:

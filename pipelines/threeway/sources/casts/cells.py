@@ -7,8 +7,9 @@ from math import isqrt
 from threeway.sources.casts import numbers, times
 from threeway.sources.parts import Part
 from threeway_core import sql
+from threeway_core.expression_sql import lists
 from threeway_core.learning.levels import level_key
-from threeway_core.values import TIMESTAMP, ValueType
+from threeway_core.values import LIST, TIMESTAMP, ValueType
 
 ROUNDED = r"[+-]?\d[.,]\d+[eE][+-]\d+"  # as a spreadsheet writes a long number
 
@@ -80,6 +81,9 @@ def converted(cell: str, kind: str, wanted: ValueType, part: Part) -> str:
             return sql.case([(f"abs({cell}) < {2**53 if kind == 'DOUBLE' else 2**24}", text)])
         case "text" | "key" if kind == "VARCHAR":
             return f"nfc_normalize({text})"  # macOS may write ü as u and two dots
+        case "list":
+            array = text if kind == "VARCHAR" else f"to_json({cell})"
+            return sql.case([(f"TRY(json_type({array})) = 'ARRAY'", f"json({array})::VARCHAR")])
         case "months":  # only a term that a person sets
             is_whole = f"regexp_full_match({text}, '(?i)(-?[0-9]+ *(month|year)s? *)+')"
             return sql.case([(is_whole, f"TRY_CAST({text} AS INTERVAL)")])
@@ -128,6 +132,15 @@ def unless_miscased(text: str, spellings: Sequence[str], as_levels: bool = False
         return f"list_contains({table}[(hash({form(text)}) % {size})::BIGINT + 1], {form(text)})"
 
     return sql.case([(f"{is_listed(str)} OR NOT {is_listed(loose)}", text)])
+
+
+def spelt_clearly(value: str, wanted: ValueType, spellings: Sequence[str]) -> str:
+    """SQL for a value, or null where it or an element of it only looks like one of `spellings`."""
+    if wanted != LIST or not spellings:
+        return unless_miscased(value, spellings, as_levels=True)
+    is_unclear = f"element IS NOT NULL AND {unless_miscased('element', spellings, True)} IS NULL"
+    unclear = f"[element FOR element IN {lists.elements(value)} IF {is_unclear}]"
+    return sql.case([(f"len({unclear}) = 0", value)])
 
 
 def may_fail(kind: str, wanted: ValueType) -> bool:

@@ -1,12 +1,19 @@
 """Says why a cell is not a value of its column's type, and what would settle it."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from threeway_core.values import ValueType
 from threeway_dsl.formatting.unparse import unparse_value
 
 _LONGEST_QUOTE = 60
+_FORMS = {
+    "boolean": "true/false, yes/no or 1/0",
+    "duration": "a duration, such as 3 days or 01:30:00",
+    "months": "whole months, such as 6 months or 2 years",
+}
 _UNCLEAR_MARK = r"^(\W*|[A-Z]{3} ?)\d[\d ]*[.,][\d., ]*(\W*|[A-Z]{3})$"
 
 
@@ -43,15 +50,23 @@ def complaint(
             return f"{shown} is not a number", hint
         case "number":
             return f"{shown} is not a number", marks
-        case "boolean":
-            return f"{shown} is not true/false, yes/no or 1/0", marks
-        case "duration":
-            return f"{shown} is not a duration, such as 3 days or 01:30:00", marks
-        case "months":
-            return f"{shown} is not whole months, such as 6 months or 2 years", marks
+        case "boolean" | "duration" | "months":
+            return f"{shown} is not {_FORMS[wanted.name]}", marks
+        case "list":
+            return _not_a_clear_list(cell, column, marks)
         case "ordered":
             return f"{shown} is not one of {', '.join(map(unparse_value, wanted.levels))}", marks
     return _not_a_time(cell, wanted, column, in_query, marks)
+
+
+def _not_a_clear_list(cell: str, column: str, marks: str) -> tuple[str, str]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(cell), list):
+            return (
+                f"{_quoted(cell)} has an element that the spec spells in another case or way",
+                f"spell the two alike; if they are not the same, add `column {column}: list`",
+            )
+    return f'{_quoted(cell)} is not a list, such as ["a", "b"]', marks
 
 
 def may_be_missing(cell: str, markers: Sequence[str], is_key: bool) -> tuple[str, str]:

@@ -8,7 +8,8 @@ from typing import Any
 import duckdb
 
 from threeway.sources.formats.files import unreadable
-from threeway.sources.parts import SourceFile, relation_part
+from threeway.sources.nested import relation_part
+from threeway.sources.parts import SourceFile
 from threeway_core.errors import DataError
 from threeway_core.sql.database import Database
 

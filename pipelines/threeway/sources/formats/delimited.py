@@ -82,6 +82,8 @@ def open_delimited(
     if not headers:
         return None
     text, skipped, names = max(headers, key=lambda h: (header_rank(h[2], wanted), len(h[2])))
+    if source.columns:
+        text, skipped, names = _without_header(headers, source.columns)
     if "\0" in "".join(names):
         raise text.undecodable()
 
@@ -170,8 +172,23 @@ def _header(text: _Text, source: File, wanted: Sequence[str]) -> tuple[int, list
             break
     if source.header_row and 0 < len(rows) < source.header_row:
         raise DataError(f"{text.label} has no row {source.header_row} to be its header")
+    if source.columns:  # a blank line is a file with no rows, where no bytes may be one to come
+        return (-1, next((row for row in rows if not is_blank(row)), [])) if rows else None
     found = len(rows) - 1 if source.header_row and rows else find_header(rows, wanted)
     return None if found is None else (found, rows[found])
+
+
+def _without_header(
+    firsts: Sequence[tuple[_Text, int, list[str]]], names: Sequence[str]
+) -> tuple[_Text, int, list[str]]:
+    """Of the first row under each delimiter, the one that has a cell for each name."""
+    text, skipped, cells = max(firsts, key=lambda one: (len(one[2]) == len(names), len(one[2])))
+    if cells and (len(cells) < len(names) or not is_blank(cells[len(names) :])):
+        message = f"{text.label}: its first row has {len(cells)} cells"
+        raise DataError(f"{message}, but `columns` names {len(names)}", "name each, in order")
+    if 2 * header_rank(cells, names) > len(names):
+        raise DataError(f"{text.label} has a header of its own", "leave out `columns`")
+    return text, skipped, list(names)
 
 
 def _may_have_decimal_commas(delimiter: str, rows: Sequence[Sequence[str]]) -> bool:

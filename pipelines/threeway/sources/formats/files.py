@@ -10,10 +10,9 @@ from pathlib import Path
 
 import duckdb
 
-from threeway.sources.casts.cells import as_text
 from threeway.sources.formats.delimited import open_delimited
-from threeway.sources.parts import Heading, Part, encoding_of, path_literal, relation_part
-from threeway_core import sql
+from threeway.sources.nested import Cells, relation_part
+from threeway.sources.parts import Part, encoding_of, path_literal
 from threeway_core.errors import DataError
 from threeway_core.model.sources import File
 from threeway_core.sql.database import Database
@@ -99,34 +98,15 @@ def _open_json(database: Database, path: Path, label: str, source: File) -> Part
     records = (
         f"read_json_objects({path_literal(plain)}, format = 'auto', hive_partitioning = false)"
     )
-    spellings: dict[str, list[str]] = {}
-    shapes = f"SELECT DISTINCT json_type(json), json_keys(json) FROM {records} ORDER BY ALL"
-    for kind, keys in database.rows(shapes):
-        if kind != "OBJECT":
-            raise DataError(f'{label}: each record must be an object, such as {{"id": 1}}')
-        if len(set(map(fold, keys))) < len(keys):
-            raise DataError(f"{label}: a record has the same field twice: {', '.join(keys)}")
-        for key in keys:
-            spellings.setdefault(fold(key), []).append(key)
-    headings = [_json_heading(list(dict.fromkeys(keys)), source) for keys in spellings.values()]
+    shapes = database.rows(
+        f"SELECT DISTINCT json_type(json), json_keys(json) FROM {records} ORDER BY ALL"
+    )
+    if any(kind != "OBJECT" for kind, _ in shapes):
+        raise DataError(f'{label}: each record must be an object, such as {{"id": 1}}')
+    cells = Cells(database, label, records, source.decimal)
+    headings = cells.json_fields("json", [""], [keys for _, keys in shapes])
+    if repeated := next((heading.refusal for heading in headings if heading.refusal), None):
+        raise repeated
     if not headings:
         return None
     return Part(label, records, headings, "record {}".format, source.decimal, is_sparse=True)
-
-
-def _json_heading(spellings: Sequence[str], source: File) -> Heading:
-    texts, keys = [], []
-    for key in spellings:
-        pointer = sql.literal("/" + key.replace("~", "~0").replace("/", "~1"))
-        text = f"(json ->> {pointer})"
-        # A very long integer is also called a DOUBLE, but keeps its digits.
-        is_float = f"json_type(json, {pointer}) = 'DOUBLE' AND regexp_matches({text}, '[.eE]')"
-        number = f"{text}::DOUBLE"
-        is_whole = f"abs({number}) < {2**53}"
-        of_float = sql.case([(is_whole, as_text(number, "DOUBLE"))], f"printf('%.16E', {number})")
-        keys.append(sql.case([(is_float, of_float)], text))
-        if source.decimal == ",":  # JSON's own numbers have a point
-            text = sql.case([(is_float, f"replace({text}, '.', ',')")], text)
-        texts.append(text)
-    cell, as_key = (f"coalesce({', '.join(each)})" for each in (texts, keys))
-    return Heading(spellings[0], cell, readings={"key": as_key})

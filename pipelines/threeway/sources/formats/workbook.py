@@ -29,7 +29,7 @@ def open_workbook(
     if found is None:
         return None
     sheet, header = found
-    titles = {place: _text(cell) for place, cell in enumerate(sheet.rows[header])}
+    titles = dict(enumerate(source.columns or map(_text, sheet.rows[header])))
     body = {
         row: texts
         for row, cells in enumerate(sheet.rows[header + 1 :], header + 1)
@@ -74,6 +74,8 @@ def _choose(
     sheets: Sequence[Sheet], label: str, source: File, wanted: Sequence[str]
 ) -> tuple[Sheet, int] | None:
     """The sheet that has most of the wanted columns, and the row that names them."""
+    if source.columns:
+        return _without_header(sheets, label, source.columns)
     ranked = []
     for sheet in sheets:
         top = [
@@ -99,6 +101,24 @@ def _choose(
         )
         raise DataError(message, f'choose one with `sheet: "{sheet.name}"`')
     return sheet, header
+
+
+def _without_header(
+    sheets: Sequence[Sheet], label: str, names: Sequence[str]
+) -> tuple[Sheet, int] | None:
+    """The one sheet that has rows, whose header would be above the first."""
+    filled = [sheet for sheet in sheets if sheet.rows]
+    if not filled:
+        return None
+    sheet, *others = filled
+    if others:
+        raise DataError(f"{label} has several sheets", f'choose one with `sheet: "{sheet.name}"`')
+    if (width := len(sheet.rows[0])) != len(names):
+        message = f"{label} has {width} columns, but `columns` names {len(names)}"
+        raise DataError(message, "name each, in order")
+    if 2 * header_rank(list(map(_text, sheet.rows[0])), names) > len(names):
+        raise DataError(f"{label} has a header of its own", "leave out `columns`")
+    return sheet, -1
 
 
 def _other_readings(

@@ -31,6 +31,9 @@ class QueryInput:
         self.parts = {place: part for place, part in enumerate(parts) if part}
         self.conventions = origins[0].conventions if origins else Conventions()
         headings = [h for part in self.parts.values() for h in part.headings if h.name.strip()]
+        # Only by name, so that `select *` gives what is in the files.
+        folders = (h for part in self.parts.values() for h in part.partitions)
+        headings += [h for h in folders if fold(h.name) in map(fold, mentioned)]
         names = {fold(heading.name): " ".join(heading.name.split()) for heading in headings}
         self.columns: dict[str, QueryColumn] = {}
         for place, (folded, spelt) in enumerate(names.items()):
