@@ -202,6 +202,7 @@ class Policy(Frozen):
     schedules: tuple[Schedule, ...] = ()
     tests: tuple[SpecTest, ...] = ()
     groupings: tuple[Attribute, ...] = ()  # of `monitor by`
+    audit: float | None = None  # the share of automatic decisions that gets a second opinion
     challenger: str | None = None  # the path of its spec
     watched: tuple[Input, ...] = ()  # stored for the monitor or a challenger; they touch no item
     only_watches: bool = False  # see `watching`

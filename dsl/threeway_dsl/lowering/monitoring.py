@@ -1,7 +1,7 @@
-"""Reads the statements that watch a decision and never change it: `monitor by`, `challenger`."""
+"""Reads the statements that only watch a decision: `monitor by`, `challenger` and `audit`."""
 
 from threeway_core.model.expressions import Attribute, Score
-from threeway_core.values import TEXT
+from threeway_core.values import NUMBER, TEXT
 from threeway_dsl.diagnostics import SourceError, Syntax
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.parsing.parser import parts
@@ -30,3 +30,13 @@ def read_challenger(lowering: Lowering, node: Syntax) -> str:
     if not text.strip():
         raise SourceError(path, "this names no file", 'write it as `challenger "next.3wd"`')
     return text
+
+
+def read_audit(lowering: Lowering, node: Syntax) -> float:
+    """The share in an `audit` statement."""
+    [written] = parts(node)
+    share = lowering.constant(written, NUMBER)
+    if not (isinstance(share, float) and 0 <= share <= 1):
+        hint = "for 2% of the automatic decisions, write `audit 0.02`"
+        raise SourceError(written, "this must be a share, from 0 to 1", hint)
+    return share

@@ -23,7 +23,7 @@ from threeway_dsl.lowering.decision_tables import as_let, read_table
 from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
-from threeway_dsl.lowering.monitoring import read_challenger, read_monitor
+from threeway_dsl.lowering.monitoring import read_audit, read_challenger, read_monitor
 from threeway_dsl.lowering.retention import read_retention
 from threeway_dsl.lowering.schedules import read_schedule, read_timezone
 from threeway_dsl.lowering.sources import (
@@ -116,11 +116,13 @@ class Statements:
         """Read last, so that a use in `monitor by` gives no other type to a column that decides."""
         groupings = [one for line in self._each("monitor", read_monitor) for one in line]
         paths = self._each("challenger", read_challenger)
+        shares = self._each("audit", read_audit)
         self._lowering.finish(self._findings)
         columns = self.names.reader.columns(groupings)
         return {
             "groupings": list(dict.fromkeys(groupings)),
             "watched": [one for one in self._inputs() if one.column in columns],
+            "audit": shares[0] if shares else None,
             "challenger": paths[0] if paths else None,
         }
 
@@ -145,6 +147,7 @@ class Statements:
             "timezone",
             "retain",
             "challenger",
+            "audit",
         ):
             with self._findings.collecting():
                 self._count(kind)

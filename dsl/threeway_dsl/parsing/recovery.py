@@ -13,7 +13,7 @@ _BRACKETS = re.compile(r'''"""[\s\S]*?"""|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|#.*|[][(
 _OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|terms|test)\b")
 _STATEMENT = re.compile(
     r"(?i)\s*(resolve|reconsider|terms\s*\{|(decision|items|evidence|history|outcomes|column|let"
-    r"|losses|stage|retain|expect|monitor|challenger"
+    r"|losses|stage|retain|expect|monitor|challenger|audit"
     r"|include|table|timezone|output|schedule|test)\s+[^\s|])"
 )
 

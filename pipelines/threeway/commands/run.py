@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from threeway.engine.steps import Run, RunRequest, steps
 from threeway.engine.summary import RunSummary
 from threeway.options import DEFAULT_RESOURCES, Cluster, Resources, clock
+from threeway.reviews.waiting_answers import answers_before
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core.errors import ThreewayError
@@ -75,7 +76,7 @@ def run(
         from threeway.flows.tasks import run_flow
 
         return run_flow(request)
-    with Run(request) as state:
+    with answers_before(request), Run(request) as state:
         for step in steps(loaded.policy, dry_run):
             if on_step:
                 on_step(step.name)

@@ -30,10 +30,10 @@ class ReviewTerms:
         assert last
         self._last, self.policy = last, past.policy(last)
 
-    def beside(self, answers: str) -> str:
-        """A relation of `answers`, with the `terms` of each acceptance and any `unknown_terms`.
+    def beside(self, answers: str, accepts: str, unique: str) -> str:
+        """A relation of `answers`, with the `terms` and any `unknown_terms` where it `accepts`.
 
-        `answers` has `item`, `answer` and `deferred_since`, and those of `answer_fields`.
+        `answers` has `item`, `deferred_since`, a `unique` column, and those of `answer_fields`.
         """
         policy, models = self.policy, self._past.models(self._last)
         plan = Plan(policy.replace(terms=()), models, self._inputs.null_causes)
@@ -44,11 +44,11 @@ class ReviewTerms:
             "unknown_terms": terms.unknown,
             "unknown_because": sql.case((hold.condition, hold.reason) for hold in terms.holds),
         }
-        accepted = f"""(SELECT item, deferred_since, {", ".join(by_hand.values())}
-            FROM {answers} WHERE answer = 'accept')"""
-        found = over(self._inputs.of(accepted, self._as_of), plan.select(columns, keep=["item"]))
+        accepted = f"""(SELECT {unique}, item, deferred_since, {", ".join(by_hand.values())}
+            FROM {answers} WHERE {accepts})"""
+        found = over(self._inputs.of(accepted, self._as_of), plan.select(columns, keep=[unique]))
         return f"""(SELECT * FROM (SELECT * EXCLUDE terms FROM {answers})
-            LEFT JOIN ({found}) USING (item))"""
+            LEFT JOIN ({found}) USING ({unique}))"""
 
     def recomputed(self, events: str) -> str:
         """A query for a review's `events`, with the terms that nobody set computed again."""
@@ -59,8 +59,8 @@ class ReviewTerms:
             field.alias: sql.case([(is_set_by_hand(name), stored[name])])
             for name, field in fields.items()
         }
-        answers = f"(SELECT *, decision AS answer, {sql.select_list(given)} FROM ({events}))"
-        return f"FROM {self.beside(answers)}"
+        answers = f"(SELECT *, item AS entry, {sql.select_list(given)} FROM ({events}))"
+        return "FROM " + self.beside(answers, "decision = 'accept'", "entry")
 
     @cached_property
     def _inputs(self) -> Inputs:

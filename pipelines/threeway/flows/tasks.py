@@ -27,6 +27,7 @@ from threeway.flows.server import configured_server, reporting_outages, slug
 from threeway.guards.results import RunCheck, RunStoppedError
 from threeway.options import LedgerBusyError
 from threeway.printing import printable, stderr_logger
+from threeway.reviews.waiting_answers import answers_before, has_desk
 from threeway_core.errors import ThreewayError
 
 T = TypeVar("T")
@@ -102,6 +103,9 @@ def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
     """Take each step of a run as a task, and publish the summary. This is a flow's body."""
     with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
         try:
+            if has_desk(request.ledger):
+                record = partial(run.enter_context, answers_before(request))
+                _task("record the desk's answers", record, prints_errors)()
             for step in steps(request.spec.policy, request.dry_run):
                 _task(step.name, partial(run.take, step), prints_errors)()
         finally:

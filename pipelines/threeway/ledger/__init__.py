@@ -23,9 +23,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from threeway.ledger.companions import scratch_path
+    from threeway.ledger.companions import desk_path, scratch_path
     from threeway.ledger.copies import back_up, relink_views
-    from threeway.ledger.erased_keys import readmit_keys
+    from threeway.ledger.erased_keys import erased_among, readmit_keys
     from threeway.ledger.erasure import erase_items, erase_keys
     from threeway.ledger.facts import has_item_keys, input_schema, item_keys
     from threeway.ledger.file import Ledger
@@ -39,7 +39,13 @@ if TYPE_CHECKING:
     from threeway.ledger.records import REVERT, RunKind, RunRecord, sha256_of
     from threeway.ledger.renames import refuse_lost_evidence
     from threeway.ledger.rereading import read_past_erasures
-    from threeway.ledger.reverting import Correction, Reversal, revert_events, revert_to
+    from threeway.ledger.reverting import (
+        Correction,
+        Reversal,
+        answering_runs,
+        revert_events,
+        revert_to,
+    )
     from threeway.ledger.schema import (
         all_events,
         all_runs,
@@ -113,10 +119,13 @@ __all__ = [
     "absent_sources",
     "all_events",
     "all_runs",
+    "answering_runs",
     "back_up",
     "current_decisions",
+    "desk_path",
     "erase_items",
     "erase_keys",
+    "erased_among",
     "events_with_text",
     "files_of_format_1",
     "files_taken",
@@ -163,9 +172,9 @@ __all__ = [
 
 # Each module is imported on first use, so that `status` loads no reader of sources, and no Arrow.
 _EXPORTS = {
-    "companions": ["scratch_path"],
+    "companions": ["desk_path", "scratch_path"],
     "copies": ["back_up", "relink_views"],
-    "erased_keys": ["readmit_keys"],
+    "erased_keys": ["erased_among", "readmit_keys"],
     "erasure": ["erase_items", "erase_keys"],
     "facts": ["has_item_keys", "input_schema", "item_keys"],
     "file": ["Ledger"],
@@ -179,7 +188,7 @@ _EXPORTS = {
     "records": ["REVERT", "RunKind", "RunRecord", "sha256_of"],
     "renames": ["refuse_lost_evidence"],
     "rereading": ["read_past_erasures"],
-    "reverting": ["Correction", "Reversal", "revert_events", "revert_to"],
+    "reverting": ["Correction", "Reversal", "answering_runs", "revert_events", "revert_to"],
     "schema": [
         "all_events",
         "all_runs",

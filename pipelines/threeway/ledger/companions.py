@@ -47,3 +47,8 @@ def scratch_folder(ledger: Path) -> Iterator[Path]:
 def segments_path(ledger: Path) -> Path:
     """The folder of a ledger's segments."""
     return Path(f"{ledger.resolve()}.segments")
+
+
+def desk_path(ledger: Path) -> Path:
+    """The SQLite file of a ledger's review desk."""
+    return Path(f"{ledger.resolve()}.desk")

@@ -50,7 +50,7 @@ def revert_to(transaction: RunTransaction, to: int, reason: str, keep_answers: b
     last, target = ledger.latest(), _target(ledger, to)
     lineage = ledger.lineage_of(to)
     reverted = [one.run for one in ledger.runs(f"run > {to} OR NOT {lineage.has_run}")]
-    answering = sorted(_answering_runs(ledger, last.run) - _answering_runs(ledger, to))
+    answering = sorted(answering_runs(ledger, last.run) - answering_runs(ledger, to))
     kept, dropped = (answering, []) if keep_answers else ([], answering)
     about = {"to": to, "reason": reason, "clock": target.clock.isoformat(), "kept_runs": kept}
     record.details[REVERT], record.key_names = about, target.key_names
@@ -109,7 +109,7 @@ def revert_events(ledger: Ledger, revert: RunRecord) -> str:
     is_moot = """answer.decision = 'defer' AND (target.item IS NULL
         OR (is_only_reopened AND target.decision = 'defer'
             AND (target.decided_by != 'review' OR target.waiting_for IS NULL)))"""
-    answered = _is_of([*about["kept_runs"], *_answering_runs(ledger, target.run)])
+    answered = _is_of([*about["kept_runs"], *answering_runs(ledger, target.run)])
     return f"""WITH
         stood AS (FROM {schema.latest_events(f"{until_now} AND {is_affected}")}),
         target AS (FROM {schema.latest_events(f"{then} AND {is_affected}")}),
@@ -137,7 +137,7 @@ def revert_events(ledger: Ledger, revert: RunRecord) -> str:
         LEFT JOIN stood USING (item) LEFT JOIN target USING (item)"""
 
 
-def _answering_runs(ledger: Ledger, run: int) -> set[int]:
+def answering_runs(ledger: Ledger, run: int) -> set[int]:
     """The runs of people whose answers hold after a run: those that count, or were carried over."""
     with ledger.as_after(run):
         records = ledger.runs(f"run <= {run} AND kind != 'run'")

@@ -47,9 +47,13 @@ TABLES = {
 }
 
 # Further tables with a `run` and an `item`, whose rows an erase removes with the item's events.
-REQUESTS = "ledger_requests"
+REQUESTS, ANSWERS = "ledger_requests", "ledger_answers"
 ITEM_TABLES: dict[str, str] = {
     REQUESTS: "run INTEGER, item BIGINT, evidence VARCHAR",
+    # What each person said of an `event`. A `receipt` is that of an answer given at the desk.
+    ANSWERS: """run INTEGER, place BIGINT, item BIGINT, event BIGINT, reviewer VARCHAR,
+        is_supervisor BOOLEAN, decision VARCHAR, reason VARCHAR, note VARCHAR, terms VARCHAR,
+        answered_at TIMESTAMP, effect VARCHAR, receipt VARCHAR""",
 }
 
 # What format 2 adds. The new columns are null in older runs, whose seals leave them out.
@@ -137,6 +141,11 @@ def later_events() -> str:
 def requests() -> str:
     """A relation of each `item` and `evidence`, in lower case, with the `run` that ordered it."""
     return whole(REQUESTS)
+
+
+def answers() -> str:
+    """A relation of all that people have answered, though a revert has dropped it since."""
+    return whole(ANSWERS)
 
 
 def with_terms_apart(events: str) -> str:

@@ -1,21 +1,20 @@
-"""Reads reviewers' answers, matches each to its item, and checks and records them."""
+"""Reads reviewers' answers, matches each to its item, and sets aside those that are wrong."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from threeway.engine.review_terms import PROPOSED, ReviewTerms, answer_fields
-from threeway.ledger import Ledger, PastRuns, RunTransaction, item_keys, schema, terms_of
+from threeway.engine.review_terms import answer_fields
+from threeway.ledger import Ledger, item_keys, schema
 from threeway.outputs.exports import unguarded
-from threeway.reviews.manual_runs import add_answers
-from threeway.sources.deduplicate import Deduplication
 from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
+from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.model.sources import File
 from threeway_core.policy import Policy
-from threeway_core.sql import zones
-from threeway_core.values import KEY, NUMBER, TEXT, fold
+from threeway_core.values import KEY, NUMBER, TEXT
 
 _ANSWER_FIELDS = (
     Field("decision", TEXT, "answer", "decision"),
@@ -23,20 +22,47 @@ _ANSWER_FIELDS = (
     Field("event", NUMBER, "seen_event", "event", optional=True),
 )
 _SPELLINGS = "('accept', 'accepted', 'reject', 'rejected')"
-_ACCEPTS = "answer = 'accept'"
-_IS_COMMITTED = "decision != 'defer'"
-_HAS_CHANGED = "coalesce(seen_event != event, false)"
-_OVERRIDES = f"({_IS_COMMITTED} OR {_HAS_CHANGED})"
+_MOST_EXPLAINED = 20  # of the unreadable cells, as each takes a query
 
 
 @dataclass(frozen=True)
-class Answers:
-    """A reviewer's answers. `table` has those not blank, each beside its item's current event."""
+class WrongAnswer:
+    """An answer that cannot be recorded: where it stands, why, and what would settle that."""
 
-    ledger: Ledger
-    table: str
-    key: list[Field]
-    rows: Rows
+    row: int  # among the answers, from 1
+    place: str
+    problem: str
+    hint: str | None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.problem}"
+
+
+class WrongAnswersError(DataError):
+    """Every wrong row of some answers, of which none was recorded."""
+
+    def __init__(self, wrong: Sequence[WrongAnswer]) -> None:
+        hints = [*dict.fromkeys(one.hint for one in wrong if one.hint)]
+        hints.append("--skip-wrong records the other rows")
+        heading = [f"{len(wrong):,} rows are wrong, so nothing was recorded:"] * (len(wrong) > 1)
+        super().__init__("\n  ".join([*heading, *map(str, wrong)]), "\n  hint: ".join(hints))
+        self.wrong = list(wrong)
+
+    def details(self) -> dict[str, object]:
+        return {"wrong": self.wrong}
+
+
+class Answers:
+    """Some answers. `table` has those not blank or `wrong`, each beside its item's last event."""
+
+    def __init__(self, ledger: Ledger, table: str, key: list[Field], rows: Rows) -> None:
+        self.ledger, self.table, self.key, self.rows = ledger, table, key, rows
+        self._wrong: list[WrongAnswer] = []
+
+    @property
+    def wrong(self) -> list[WrongAnswer]:
+        """Those that have been set aside, in their order."""
+        return sorted(self._wrong, key=lambda one: one.row)
 
     def count(self, condition: str = "true") -> int:
         """The number of answers that meet the SQL `condition`."""
@@ -44,14 +70,34 @@ class Answers:
             self.ledger.database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
         )
 
-    def refuse(self, condition: str, problem: str, hint: str | None = None) -> None:
-        """Fail on the first answer that meets `condition`. `problem` may name its columns in {}."""
-        query = f"FROM {self.table} WHERE {condition} ORDER BY entry LIMIT 1"
-        for row in self.ledger.database.records(query):
-            key = ", ".join(row[field.alias] for field in self.key)
-            others = self.count(condition) - 1
-            message = f"{self.rows.place(row['entry'])}: {problem.format(key=key, **row)}"
-            raise DataError(message + (f" (and {others:,} more like it)" if others else ""), hint)
+    def become(self, query: str) -> None:
+        """Make the table that of a query, which adds columns to it."""
+        self.table = self.ledger.database.temp_table(query)
+
+    def drop(self, condition: str) -> int:
+        """Leave out the answers that meet `condition`, and count them."""
+        return int(self.ledger.database.value(f"DELETE FROM {self.table} WHERE {condition}"))
+
+    def set_aside(self, condition: str, problem: str, hint: str | None = None) -> None:
+        """Take the answers that meet `condition` for wrong. `problem` may name columns in {}."""
+        wrong = self.ledger.database.records(f"FROM {self.table} WHERE {condition}")
+        for row in wrong:
+            key = ", ".join(row[field.alias] or "" for field in self.key)
+            entry, text = row["entry"], problem.format(key=key, **row)
+            self._wrong.append(WrongAnswer(entry, self.rows.place(entry), text, hint))
+        if wrong:
+            self.drop(condition)
+
+    def set_aside_unreadable(self) -> None:
+        """Set aside the rows with a cell that is not of its column's type, or with no key."""
+        query = f"SELECT entry FROM {self.table} WHERE invalid IS NOT NULL ORDER BY entry"
+        for (entry,) in self.ledger.database.rows(f"{query} LIMIT {_MOST_EXPLAINED}"):
+            error, place = self.rows.error_at(entry, self.rows.fields), self.rows.place(entry)
+            problem = error.message.removeprefix(f"{place}, ")
+            self._wrong.append(WrongAnswer(entry, place, problem, error.hint))
+            self.drop(f"entry = {entry}")
+        self.set_aside("invalid IS NOT NULL", "`{invalid}` cannot be read")
+        self.set_aside(sql.any_of(f"{part.sql} IS NULL" for part in self.key), "the key is empty")
 
 
 def read_answers(
@@ -59,17 +105,15 @@ def read_answers(
 ) -> Answers:
     """Read answers from a path, a DataFrame or an Arrow table, and match them to items."""
     database = ledger.database
-    try:
-        source = File(
-            path="answers", encoding=encoding, nulls=(), footer_rows=0
-        )  # the ledger knows the keys
+    try:  # the ledger knows the keys, so none is taken for a marker or a total
+        source = File(path="answers", encoding=encoding, nulls=(), footer_rows=0, on_error="hold")
     except ValueError:
         raise DataError(f"there is no encoding called `{encoding}`") from None
     origins = SourceResolver(database, Path(), {"answers": given}, policy.dialect.timezone).origins(
         "answers", source, required=True
     )
     key = [
-        Field(name, KEY, column, name, required=True)
+        Field(name, KEY, column, name)
         for name, column in schema.public_keys(policy.items.key).items()
     ]
     terms = answer_fields(policy).values()
@@ -85,9 +129,9 @@ def read_answers(
     database.run(
         f"UPDATE {table} SET answer = lower(answer)[:6] WHERE lower(answer) IN {_SPELLINGS}"
     )
-    Deduplication(database, rows, key, None, hint="keep one answer for each item").apply(table)
-    matched = _with_standing_events(ledger, table, len(key))
-    return Answers(ledger, matched, key, rows)
+    answers = Answers(ledger, _with_standing_events(ledger, table, len(key)), key, rows)
+    answers.set_aside_unreadable()
+    return answers
 
 
 def _with_standing_events(ledger: Ledger, answers: str, key_count: int) -> str:
@@ -106,74 +150,3 @@ def _with_standing_events(ledger: Ledger, answers: str, key_count: int) -> str:
                 FROM {schema.all_events()} WHERE event IN (SELECT seen_event FROM {answers})
             ) USING (seen_event)"""
         )
-
-
-def record_answers(
-    transaction: RunTransaction, answers: Answers, override: bool
-) -> tuple[int, int]:
-    """Check the answers and add them to the run. Returns their count, and how many override."""
-    _check(answers, override)
-    recorded, overridden = answers.count(), answers.count(_OVERRIDES)
-    with_terms = False
-    if terms_of(transaction.record) and answers.count(_ACCEPTS):
-        terms = ReviewTerms(PastRuns(answers.ledger), transaction.record)
-        _check_terms(answers, transaction.spec.policy, terms.policy)
-        if with_terms := bool(terms.policy.terms):
-            answers = _with_terms(answers, terms)
-    transaction.begin()
-    add_answers(transaction, f"FROM {answers.table}", with_terms=with_terms)
-    return recorded, overridden
-
-
-def _check_terms(answers: Answers, today: Policy, last: Policy) -> None:
-    if (today.terms or last.terms) and not today.decides_like(last):
-        problem = "the terms of `{key}` are in doubt, as the spec or a setting has been changed"
-        answers.refuse(_ACCEPTS, problem, "`threeway run` first")
-    # An older queue may `show` an input that has the name of a term.
-    headings = set(map(fold, answers.rows.headings))
-    for name, field in answer_fields(today).items():
-        if "deferred_since" in headings and fold(PROPOSED + name) not in headings:
-            column = name.replace("{", "{{").replace("}", "}}")
-            answers.refuse(
-                f"{_ACCEPTS} AND {field.sql} IS NOT NULL",
-                f"this is no queue of today's terms, so `{column}` may not be meant to set one",
-                "remove that column, or make a new queue",
-            )
-
-
-def _with_terms(answers: Answers, terms: ReviewTerms) -> Answers:
-    """The answers, with the `terms` of the acceptances among them. None of those may lack one."""
-    database = answers.ledger.database
-    for field in answer_fields(terms.policy).values():
-        if field.type.name == "timestamp":
-            shown = zones.on_calendar(field.sql, terms.policy.dialect.timezone)
-            database.run(f"UPDATE {answers.table} SET {field.sql} = {shown}")
-    answers = replace(answers, table=database.temp_table(f"FROM {terms.beside(answers.table)}"))
-    answers.refuse(
-        "unknown_terms IS NOT NULL",
-        "`{key}` cannot be accepted without {unknown_terms} ({unknown_because})",
-        "set it in the answers, in a column with the term's name",
-    )
-    return answers
-
-
-def _check(answers: Answers, override: bool) -> None:
-    answers.refuse(
-        "answer NOT IN ('accept', 'reject')",
-        "the decision is {answer!r}",
-        "write accept or reject, or leave it blank",
-    )
-    spreadsheet = "a spreadsheet may have changed the key, as from 0042 to 42; use an .xlsx queue"
-    answers.refuse("item IS NULL", "the ledger has no item `{key}`", spreadsheet)
-    answers.refuse(
-        "seen_item != item",
-        "event {seen_event:.0f} is another item's, not that of `{key}`",
-        spreadsheet,
-    )
-    if override:
-        problem = "overriding `{key}` needs a `reason`"
-        return answers.refuse(f"{_OVERRIDES} AND answer_reason IS NULL", problem)
-    hint = "clear that answer, or pass --override and give a reason"
-    answers.refuse("decision = 'withdrawn'", "`{key}` has been withdrawn", hint)
-    answers.refuse(_IS_COMMITTED, "`{key}` is already committed: {decision}, by {decided_by}", hint)
-    return answers.refuse(_HAS_CHANGED, "`{key}` has changed since the queue was made", hint)

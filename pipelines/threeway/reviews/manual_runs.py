@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway import outputs
-from threeway.ledger import RunKind, RunTransaction, writing
+from threeway.ledger import Ledger, RunKind, RunTransaction, writing
 from threeway.options import Resources
 from threeway.outputs.clashes import refuse_clashes
+from threeway.reviews.waiting_answers import answers_first
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -40,24 +41,42 @@ def manual_run(
     after: int | None = None,
     dry_run: bool = False,
 ) -> Iterator[RunTransaction]:
-    """Open a run under today's spec. The last run's settings apply, unless `settings` differ.
+    """Open a run under today's spec, after recording the answers that wait at the desk.
 
-    `after` names the run that it goes on from, if that is not the last.
+    The last run's settings apply, unless `settings` differ. `after` names the run that it goes on
+    from, if that is not the last.
     """
     loaded = load_spec(spec, settings)
     path = ledger_path(loaded, ledger)
     # A revert matches no key, and may be undoing the key's renaming.
-    with writing(path, loaded.policy, resources, False, rename_key=kind == "revert") as opened:
-        after = after or opened.latest().run
-        with opened.as_after(after):
-            last = opened.last_run("run", before=after + 1)
-        loaded = _with_earlier_settings(loaded, last.settings if last else {})
-        transaction = RunTransaction(opened, loaded, kind, as_of, force)
+    rename_key = kind == "revert"
+    with (
+        answers_first(spec, path, as_of, resources, dry_run, rename_key),
+        writing(path, loaded.policy, resources, False, rename_key) as opened,
+    ):
+        transaction = start_run(opened, loaded, kind, as_of, force, after)
         transaction.record.actor = by
-        refuse_clashes(loaded, path, {}, transaction.number)
         if not dry_run:
             outputs.claim(transaction)
         yield transaction
+
+
+def start_run(
+    ledger: Ledger,
+    spec: Spec,
+    kind: RunKind,
+    as_of: str | datetime | None,
+    force: bool,
+    after: int | None = None,
+) -> RunTransaction:
+    """A manual run on a ledger that is open for writing."""
+    after = after or ledger.latest().run
+    with ledger.as_after(after):
+        last = ledger.last_run("run", before=after + 1)
+    spec = _with_earlier_settings(spec, last.settings if last else {})
+    transaction = RunTransaction(ledger, spec, kind, as_of, force)
+    refuse_clashes(spec, ledger.path, {}, transaction.number)
+    return transaction
 
 
 def _with_earlier_settings(spec: Spec, earlier: Mapping[str, str]) -> Spec:

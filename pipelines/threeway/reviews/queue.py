@@ -14,13 +14,14 @@ from threeway.outputs.clashes import refuse_clashing_file
 from threeway.outputs.exports import export, read_headings
 from threeway.outputs.rows import named_beside
 from threeway.reviews.answers import read_answers
+from threeway.reviews.given_answers import answer_log
+from threeway.reviews.review_lines import ReviewLines
 from threeway.specs import AnyPath
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stakes import stakes
 from threeway_core.errors import DataError, ThreewayError
 from threeway_core.sql.pipeline import only, over
-from threeway_core.strategies.review import Review
 from threeway_core.values import NUMBER, fold
 
 _MARKS_OF_A_QUEUE = {"decision", "event", "deferred_because", "deferred_since"}
@@ -65,13 +66,23 @@ def review_queue(
     is_wanted = f"item IN (FROM {wanted})"
     with database.joins_as_written(last.is_much(min(in_share, limit or in_share))):
         chosen = database.temp_table(rows(is_wanted, None))
-    ranked = f"""SELECT * EXCLUDE (":item", ":ours") FROM {chosen}
-        WHERE ":item" IN (FROM {wanted}) {order}"""
+    ranked = f"""SELECT * EXCLUDE (":item", ":ours", ":line", ":approvals", ":deadline")
+        FROM {chosen} WHERE ":item" IN (FROM {wanted}) {order}"""
     if out:
         refuse_clashing_file(Path(out), PastRuns(ledger).policy(last), spec_folder)
         _write(ledger, ranked, Path(out))
     items = database.records(ranked)
     return Queue(items, backlog, in_share, last.defer, str(out) if out else None)
+
+
+def backlog_rows(ledger: Ledger) -> str:
+    """A query for the whole queue, in no order.
+
+    After the queue's columns come `:item`, the governing `:line`, its `:approvals`, and the next
+    `:deadline`.
+    """
+    rows = _backlog(ledger, ledger.latest().key_names, "true")
+    return f'SELECT * EXCLUDE ":ours" FROM ({rows(schema.may_be("defer"), None)})'
 
 
 def _own_name(name: str, taken: list[str]) -> str:
@@ -95,11 +106,8 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> _Rows:
     policy, as_of = past.policy(record), ledger.latest().clock
     inputs = Inputs(ledger, policy, record.run, under=record)
     plan = Plan(policy, past.models(record), inputs.null_causes)
-    reviews = [
-        (compiled.applies, line.strategy)
-        for line, compiled in zip(policy.resolve, plan.resolutions, strict=True)
-        if isinstance(line.strategy, Review)
-    ]
+    lines = ReviewLines(plan)
+    reviews = list(zip(lines.applies, lines.reviews, strict=True))
     at_stake = stakes(plan)
     default = at_stake.avoidable if at_stake else "epoch(as_of - deferred_since) / 86400"
     priorities = [
@@ -123,9 +131,13 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> _Rows:
         "deferred_since": "deferred_since",
         "score": plan.outcome["score"],
     }
+    if lines.may_need_several:
+        columns[_own_name("approvals", taken)] = lines.approvals
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
     columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
     columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in priorities)}
+    deadline = sql.case([(f"NOT {IS_HELD}", plan.next_deadline())])
+    columns |= {":line": lines.line, ":approvals": lines.approvals, ":deadline": deadline}
 
     def rows(first_events: str, names: Sequence[str] | None) -> str:
         chosen = {name: columns[name] for name in ([*names, ":queued"] if names else columns)}
@@ -155,5 +167,12 @@ def _refuse_to_lose(ledger: Ledger, path: Path) -> None:
         answers = read_answers(ledger, PastRuns(ledger).policy(ledger.latest()), path)
     except DataError:
         raise other from None
-    hint = "record it with `threeway review`, or write to another file"
-    answers.refuse("decision = 'defer'", "the answer for `{key}` would be overwritten", hint)
+    if answers.wrong:
+        raise other
+    recorded = f"SELECT (event, decision) FROM {answer_log(ledger)}"
+    answers.set_aside(
+        f"decision = 'defer' AND (event, answer) NOT IN ({recorded})",
+        "the answer for `{key}` would be overwritten",
+    )
+    for first in answers.wrong[:1]:
+        raise DataError(str(first), "record it with `threeway review`, or write to another file")

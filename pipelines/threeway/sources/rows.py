@@ -170,7 +170,7 @@ class Rows:
         firsts = [f"(SELECT min(entry) FROM {table} WHERE {wrong})" for wrong in wrongs]
         entry = self._database.value(f"SELECT least({', '.join(firsts)})") if firsts else None
         if entry is not None:
-            raise self._error_at(
+            raise self.error_at(
                 entry, [f for f in self.fields if f.required or not (holds or f.lenient)]
             )
 
@@ -242,7 +242,7 @@ class Rows:
         self._parts[index] = replace(part.mended(), timezone=part.timezone)
         return self._append(index, table, rows)
 
-    def _error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
+    def error_at(self, entry: int, suspects: Sequence[Field]) -> DataError:
         part, row = self._row(entry)
         typed = self._typed(part)
         for field in suspects:

@@ -1,0 +1,50 @@
+"""What people have answered, as the ledger has sealed it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from threeway.ledger import Ledger, answering_runs, schema
+from threeway.reviews.approvals import GivenAnswer
+from threeway_core import sql
+
+
+def answer_log(ledger: Ledger) -> str:
+    """A relation of the answers that no revert has dropped, with the columns of `schema.ANSWERS`.
+
+    An answer's `effect` is `decided`, `approved`, `disputed` or `audit`.
+    """
+    if not ledger.gaps:
+        return schema.answers()
+    runs = sorted(answering_runs(ledger, ledger.latest().run))
+    return f"(FROM {schema.answers()} WHERE run IN (SELECT unnest({sql.literal(runs)}::INT[])))"
+
+
+def open_approvals(ledger: Ledger) -> str:
+    """A relation of the answers to events that people have not settled."""
+    log = answer_log(ledger)
+    return f"""(FROM {log} WHERE effect IN ('approved', 'disputed')
+        AND event NOT IN (SELECT event FROM {log} WHERE effect = 'decided'))"""
+
+
+def answers_by_event(ledger: Ledger, answers: str) -> dict[int, list[GivenAnswer]]:
+    """Some rows of the `answer_log`, in the order in which they were given."""
+    found = defaultdict(list)
+    for row in ledger.database.records(f"FROM {answers} ORDER BY run, place"):
+        found[row["event"]].append(given_answer(row))
+    return dict(found)
+
+
+def given_answer(row: Mapping[str, Any]) -> GivenAnswer:
+    """The answer in a row that has the columns of the `answer_log`."""
+    return GivenAnswer(
+        row["reviewer"],
+        row["decision"],
+        row["reason"],
+        row["note"],
+        json.loads(row["terms"] or "{}"),
+        row["answered_at"],
+        bool(row["is_supervisor"]),
+        row["receipt"],
+    )

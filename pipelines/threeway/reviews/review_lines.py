@@ -1,0 +1,88 @@
+"""Which `review` line governs an item, and what that line asks of the people who answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from threeway.ledger import Inputs, Key, Ledger, PastRuns, standing_events
+from threeway_core import sql
+from threeway_core.compiler.plan import Plan
+from threeway_core.sql.pipeline import over
+from threeway_core.strategies.review import Review
+
+
+class ReviewLines:
+    """The `review` lines of a plan, with SQL for its `select`.
+
+    `line` is the place in `reviews` of the first that applies to the item, or null. `approvals` is
+    how many people must agree on it.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        found = [
+            (line.strategy, compiled)
+            for line, compiled in zip(plan.policy.resolve, plan.resolutions, strict=True)
+            if isinstance(line.strategy, Review)
+        ]
+        self.reviews = [review for review, _ in found]
+        self.applies = [compiled.applies for _, compiled in found]
+        self._guards = [compiled.guard for _, compiled in found]
+        places = [(applies, str(place)) for place, applies in enumerate(self.applies)]
+        self.line = sql.case(places, "NULL::INTEGER")
+        self.may_need_several = any(review.approvals > 1 for review in self.reviews)
+        self.approvals = self._approvals() if self.may_need_several else "1"
+
+    def at(self, line: int | None) -> Review:
+        """The line at a place, or a plain `review` for an item to which none applies."""
+        return Review() if line is None else self.reviews[line]
+
+    def _approvals(self) -> str:
+        """Neither answering before a line is due, nor an unknown value, takes fewer people."""
+        counts = [str(review.approvals) for review in self.reviews]
+        not_yet_due = sql.case(zip(self._guards, counts, strict=True), "1")
+        governing = sql.case(zip(self.applies, counts, strict=True), not_yet_due)
+        in_doubt = [
+            sql.case([(f"({applies}) IS NULL AND coalesce({self.line} > {place}, true)", count)])
+            for place, (applies, count) in enumerate(zip(self.applies, counts, strict=True))
+        ]
+        return f"greatest({governing}, {', '.join(in_doubt)})"
+
+
+class LastPlan:
+    """The last run's plan on its values, as the queue applies it, for items in any state."""
+
+    def __init__(self, past: PastRuns) -> None:
+        ledger = past.ledger
+        record, self._as_of = ledger.latest("run"), ledger.latest().clock
+        policy = past.policy(record)
+        self._inputs = Inputs(ledger, policy, record.run, under=record)
+        self.plan = Plan(policy, past.models(record), self._inputs.null_causes)
+        self.lines = ReviewLines(self.plan)
+
+    def select(self, columns: dict[str, str], events: str) -> str:
+        """A query for `item` and `columns`, given a relation of `item` and `deferred_since`."""
+        items = f"(SELECT DISTINCT item, deferred_since FROM {events})"
+        return over(self._inputs.of(items, self._as_of), self.plan.select(columns, keep=["item"]))
+
+
+@dataclass(frozen=True)
+class ReviewRules:
+    """What the governing `review` line asks for one item, and the values that it shows."""
+
+    approvals: int
+    reasons: tuple[str, ...]
+    show: dict[str, Any]
+
+
+def review_rules(ledger: Ledger, key: Key) -> ReviewRules:
+    """The rules for answering the item with this key, whether it is in the queue or not."""
+    last = LastPlan(PastRuns(ledger))
+    lines, scope = last.lines, last.plan.scope
+    shown = {one.label: scope.shown(one.expr) for line in lines.reviews for one in line.show}
+    columns = {f":{place}": value for place, value in enumerate(shown.values())}
+    query = last.select(
+        {":line": lines.line, ":approvals": lines.approvals} | columns,
+        standing_events(ledger, [key])[0],
+    )
+    [(_, line, approvals, *values)] = ledger.database.rows(query)
+    review, by_label = lines.at(line), dict(zip(shown, values, strict=True))
+    return ReviewRules(approvals, review.reasons, {s.label: by_label[s.label] for s in review.show})
