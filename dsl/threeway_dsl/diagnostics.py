@@ -55,6 +55,11 @@ class Span:
         """The text of the line that it is on."""
         return _lines_of(self.file.text)[self.line - 1]
 
+    @property
+    def text(self) -> str:
+        """The characters that it marks."""
+        return self.whole_line[self.column - 1 :][: self.width]
+
 
 def span_of(node: Syntax | Token | Span) -> Span:
     """Where a node stands, in the file that the parser marked it with."""

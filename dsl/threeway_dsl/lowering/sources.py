@@ -19,7 +19,7 @@ from threeway_dsl.lowering.references import joined, owner_of, words_of
 from threeway_dsl.lowering.symbols import name_of
 from threeway_dsl.parsing.parser import parts
 
-_DECLARABLE = ("number", "text", "boolean", "date", "timestamp", "ordered", "list")
+DECLARABLE_TYPES = ("number", "text", "boolean", "date", "timestamp", "ordered", "list")
 _CLAUSES = {
     "on": "`on`",
     "latest": "`latest by`",
@@ -40,8 +40,8 @@ def read_column_type(lowering: Lowering, node: Syntax) -> None:
 
 def _declared_type(lowering: Lowering, kind: Syntax) -> ValueType:
     name, arguments = keyword_of(kind), parts(kind)[1:]
-    if name not in _DECLARABLE:
-        hint = suggestion(name, _DECLARABLE) or f"the types are {', '.join(_DECLARABLE)}"
+    if name not in DECLARABLE_TYPES:
+        hint = suggestion(name, DECLARABLE_TYPES) or f"the types are {', '.join(DECLARABLE_TYPES)}"
         raise SourceError(kind, f"there is no type called `{name}`", hint)
     if wrong := [argument for argument in arguments if argument.data != "string"]:
         raise SourceError(wrong[0], "expected text in quotes")

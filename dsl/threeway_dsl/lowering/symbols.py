@@ -53,6 +53,8 @@ class Declarations:
         self.links: dict[str, list[Token]] = {}  # by evidence, the columns after its `on`
         self.places: dict[Hashable, Span] = {}
         self.used: set[tuple[What, str]] = set()
+        # Each token that was taken for a name, with that name's key in `places`, for an editor.
+        self.mentions: list[tuple[Token, tuple[What, str] | Column]] = []
         self._names: dict[tuple[str, str], tuple[What, str]] = {}
         self._columns: dict[tuple[str, str], Column] = {}
 
@@ -67,6 +69,7 @@ class Declarations:
             raise SourceError(token, "the name of a source or a stage cannot hold a dot")
         self._names[slot] = what, name
         self.places[what, name] = span_of(token)
+        self.mentions.append((token, (what, name)))
         return name
 
     def define(self, name: str, expr: Node) -> None:
@@ -77,7 +80,10 @@ class Declarations:
     def find(self, token: Token, *wanted: What) -> tuple[What, str] | None:
         """The sort and declared spelling of a name, if it is of one of the `wanted` sorts."""
         found = self._names.get((_SPACES.get(wanted[0], ""), fold(unquoted(token))))
-        return found if found and found[0] in wanted else None
+        if not found or found[0] not in wanted:
+            return None
+        self.mentions.append((token, found))
+        return found
 
     def all_of(self, *wanted: What) -> list[str]:
         """The declared names of these sorts."""
@@ -105,6 +111,7 @@ class Declarations:
             label = name if source == self.items else f"{source}.{name}"
             self.column_types[column] = TypeVariable(column=label)
             self.places[column] = span_of(token)
+        self.mentions.append((token, column))
         return column
 
     def past_column(self, source: str, token: Token) -> Column:

@@ -15,7 +15,7 @@ from lark import Tree
 from threeway_core.errors import ThreewayError
 from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax
 from threeway_dsl.parsing.parser import is_too_large, parts, unquoted
-from threeway_dsl.parsing.recovery import parse_around_errors
+from threeway_dsl.parsing.recovery import Parse, parse_around_errors
 from threeway_dsl.profile import Profile
 
 MAX_INCLUDES = 100
@@ -31,10 +31,12 @@ _PROFILE = "/the profile/"  # no included file's name ends so
 class SpecFiles:
     """A spec's own file and those that it includes, which go by their paths from its folder."""
 
-    def __init__(self, text: str, path: str, read: Reader | None) -> None:
+    def __init__(
+        self, text: str, path: str, read: Reader | None, parse: Parse | None = None
+    ) -> None:
         """With no `read`, `text` may be a `whole_text`, which then has every file."""
         self._sealed = {_SPEC: text} if read else _split(text)
-        self._read, self._path = read, Path(path)
+        self._read, self._path, self._parse = read, Path(path), parse
         self.own = SpecFile(path, self._sealed[_SPEC])
         self._files = {_SPEC: self.own}
         self._is_whole = True
@@ -72,7 +74,7 @@ class SpecFiles:
 
     def tree(self, findings: Findings) -> Syntax | None:
         """The statements of all the files, in order; None if a file's are lacking."""
-        if (tree := parse_around_errors(self.own, findings)) is None:
+        if (tree := parse_around_errors(self.own, findings, self._parse)) is None:
             return None
         whole: Syntax = Tree(tree.data, list(self._statements(tree, [_SPEC], findings)), tree.meta)
         return whole if self._is_whole else None
@@ -105,7 +107,7 @@ class SpecFiles:
             raise SourceError(token, f"a spec may include at most {MAX_INCLUDES} files")
         if is_too_large("".join(one.text for one in self._files.values())):
             raise SourceError(token, "with its included files, a spec may be at most 1 MB")
-        if (tree := parse_around_errors(file, findings)) is None:
+        if (tree := parse_around_errors(file, findings, self._parse)) is None:
             raise SourceError(token, f"`{name}` has too many errors to include")
         if any(statement.data == "decision" for statement in parts(tree)):
             hint = "move what they share to a file with no `decision` line, and include that"

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, Span, SpecFile, Syntax
 from threeway_dsl.parsing.parser import MAX_BYTES, is_too_large, parse_tree
 
 _MOST_TRIES = 30
-_BRACKETS = re.compile(r'''"""[\s\S]*?"""|"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|#.*|[][(){}\n]''')
+_BRACKETS = re.compile(
+    r'''"""[\s\S]*?"""(?!")|"(?:[^"\n]|"")*+"|'[^'\n]*'|`[^`\n]*`|#.*|[][(){}\n]'''
+)
 _OPENS_BLOCK = re.compile(r"(?i)\s*(stage|table|losses|resolve|terms|test)\b")
 _STATEMENT = re.compile(
     r"(?i)\s*(resolve|reconsider|terms\s*\{|(decision|items|evidence|history|outcomes|column|let"
@@ -19,7 +21,7 @@ _STATEMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class _Line:
+class LogicalLine:
     """A line with those that continue it inside brackets. Lines count from 1."""
 
     first: int
@@ -28,7 +30,13 @@ class _Line:
     unclosed: Span | None = None  # a bracket that it never closes
 
 
-def parse_around_errors(file: SpecFile, findings: Findings) -> Syntax | None:
+# From a file's text, perhaps with some lines blanked, to its tree. It raises `SourceError`.
+Parse = Callable[[str, SpecFile], Syntax]
+
+
+def parse_around_errors(
+    file: SpecFile, findings: Findings, parse: Parse | None = None
+) -> Syntax | None:
     """The tree of the lines that are right; None if there are too many that are not."""
     text = file.text
     if is_too_large(text):
@@ -37,7 +45,7 @@ def parse_around_errors(file: SpecFile, findings: Findings) -> Syntax | None:
         return None
     for _ in range(min(_MOST_TRIES, MAX_BYTES // (len(text) + 1) + 1)):
         try:
-            return parse_tree(text, file=file)
+            return parse(text, file) if parse else parse_tree(text, file=file)
         except SourceError as mistake:
             error, text = _step_over(mistake.diagnostic, text)
             findings.errors.append(error)
@@ -48,7 +56,7 @@ def parse_around_errors(file: SpecFile, findings: Findings) -> Syntax | None:
 def _step_over(error: Diagnostic, text: str) -> tuple[Diagnostic, str]:
     """The error as it is best told, and the text without what it spoils."""
     rows, at = text.split("\n"), error.place.line
-    lines = list(_lines(text, error.place.file))
+    lines = list(logical_lines(text, error.place.file))
     line = next((line for line in lines if line.last >= at), lines[-1])
     first, last, kept = line.first, line.last, ""
     is_at_end = error.message.endswith("ends too soon")
@@ -76,7 +84,8 @@ def _blanked(rows: list[str], first: int, last: int, kept: str = "") -> str:
     return "\n".join([*rows[: first - 1], kept + "\n" * (last - first), *rows[last:]])
 
 
-def _lines(text: str, file: SpecFile) -> Iterator[_Line]:
+def logical_lines(text: str, file: SpecFile) -> Iterator[LogicalLine]:
+    """The lines of a text, which need not parse, as its brackets join them."""
     opened: list[Span] = []
     block = starts_in = None
     first = row = 1
@@ -93,7 +102,7 @@ def _lines(text: str, file: SpecFile) -> Iterator[_Line]:
         elif mark == "}" and not opened:
             block = None
         elif mark == "\n" and not opened:
-            yield _Line(first, row, starts_in)
+            yield LogicalLine(first, row, starts_in)
             first, starts_in = row + 1, block
         row += mark.count("\n")
-    yield _Line(first, row, starts_in, opened[-1] if opened else None)
+    yield LogicalLine(first, row, starts_in, opened[-1] if opened else None)
