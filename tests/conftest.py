@@ -12,6 +12,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.buckets import isolate_clients
 from tests.support import Project
 
 _PREFECT_HOME = tempfile.TemporaryDirectory()
@@ -22,6 +23,7 @@ os.environ |= {
     "DO_NOT_TRACK": "1",
     "THREEWAY_SETTLE": "0",  # or each file without a last line end would be waited for
 }
+isolate_clients()
 
 settings.register_profile(
     "seeded",

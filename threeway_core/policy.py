@@ -30,6 +30,7 @@ from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.strategies.base import Strategy
 from threeway_core.thresholds.base import Thresholds
 from threeway_core.values import (
+    LIST,
     NUMBER,
     TEXT,
     TIMESTAMP,
@@ -246,7 +247,7 @@ class Policy(Frozen):
         texts = compared_texts(
             (parts, self.retention, self._weights, amounts, self.expectations), self.lets
         )
-        inferred = (one.column for one in self.inputs if one.type == TEXT and not one.is_declared)
+        inferred = (i.column for i in self.inputs if i.type in (TEXT, LIST) and not i.is_declared)
         return {column: texts.get(column, ()) for column in inferred}
 
     @cached_property

@@ -90,6 +90,13 @@ def replace_durably(written: Path, target: Path) -> None:
         sync(target.parent)
 
 
+def remove_durably(path: Path) -> None:
+    """A removal that outlasts a power cut."""
+    path.unlink()
+    if os.name == "posix":
+        sync(path.parent)
+
+
 def sync(path: Path) -> None:
     """Wait until a file or a folder is on disk."""
     descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)

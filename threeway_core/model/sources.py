@@ -1,6 +1,7 @@
 """Where rows come from and go to, as a spec states it. Reading them is not this package's job."""
 
 import codecs
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -63,6 +64,23 @@ class Location(Source):
         return self.model_copy(update=texts)
 
 
+def is_object_url(path: str) -> bool:
+    """Whether a path is in an object store, as `s3://bucket/key` is."""
+    return path[:5].lower() in ("s3://", "gs://")
+
+
+def url_problem(url: str) -> str | None:
+    """What is wrong with an object's URL, in words that quote none of it."""
+    bucket, _, key = url[5:].partition("/")
+    if re.search("[:@]", bucket) or re.search("(?i)[?&](x-amz-|x-goog-|signature=)", key):
+        return "a URL takes no credentials, as they come from the environment"
+    if not re.fullmatch(r"\w[\w.-]*", bucket, re.ASCII):
+        return "the bucket's name should be written out, in letters, digits, dots and dashes"
+    if not key or key.endswith("/"):
+        return "it should name an object or a glob, such as `loans/*.parquet`, and not a folder"
+    return None
+
+
 class File(Location):
     """`file(path)`: a data file, with options for how to read it."""
 
@@ -85,6 +103,13 @@ class File(Location):
         if self.columns and len(set(map(fold, self.columns))) < len(self.columns):
             raise ValueError("`columns` has a name twice")
         return self
+
+    @field_validator("path")
+    @classmethod
+    def _is_whole(cls, path: str) -> str:
+        if is_object_url(path) and (problem := url_problem(path)):
+            raise ValueError(problem)
+        return path
 
     @field_validator("encoding")
     @classmethod

@@ -1,7 +1,7 @@
 """DuckDB, set up the way that every query here assumes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +31,7 @@ class Database:
     ) -> None:
         import duckdb
 
-        self._names = count(1)
+        self._names, self._closing = count(1), ExitStack()
         self._scratch = TemporaryDirectory(prefix="threeway-", dir=scratch_in)
         spill = {"temp_directory": str(self.scratch_file(".spill"))}
         self.connection: DuckDBPyConnection = duckdb.connect(
@@ -68,7 +68,12 @@ class Database:
     def close(self) -> None:
         """Close the connection, and delete the scratch files."""
         self.connection.close()
+        self._closing.close()
         self._scratch.cleanup()
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """Call this when the database is closed, before its scratch files are deleted."""
+        self._closing.callback(callback)
 
     def new_name(self) -> str:
         """An unused name for a temporary table."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from lark import Token, Tree
+from lark import Token
 
 from threeway_core.model.expressions import Reasons, Score
 from threeway_core.values import fold
@@ -26,7 +26,7 @@ def joined(words: Sequence[Token]) -> Token:
     if len(words) == 1:
         return words[0]
     steps = [name_of(words[0]), *(" ".join(unquoted(word).split()) for word in words[1:])]
-    token = name_token(".".join(steps), Tree("reference", list(words)))
+    token = name_token(".".join(steps), words[0])
     token.type, token.end_pos = PATH, words[-1].end_pos
     token.end_line, token.end_column = words[-1].end_line, words[-1].end_column
     return token

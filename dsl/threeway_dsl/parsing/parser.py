@@ -155,9 +155,9 @@ def parts(node: Syntax) -> list[Any]:
     return node.children
 
 
-def name_token(name: str, at: Syntax) -> Token:
+def name_token(name: str, at: Syntax | Token) -> Token:
     """A quoted name that stands where a node does, for a name that comes from outside the spec."""
-    first = next(at.scan_values(lambda child: isinstance(child, Token)))
+    first = at if isinstance(at, Token) else next(at.scan_values(lambda v: isinstance(v, Token)))
     token = FileToken.new_borrow_pos("QUOTED_NAME", f"`{name.replace('`', '``')}`", first)
     token.file = span_of(at).file
     return token

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from threeway.sources.connectors.listing import matching_files
+from threeway.sources.connectors.partitions import with_partitions
+from threeway.sources.connectors.registry import is_remote
 from threeway.sources.formats.files import open_file, unreadable
 from threeway.sources.parts import MissingColumnError, Part, completed
 from threeway.sources.resolver import SourceResolver, resolve_override
@@ -60,12 +63,17 @@ class Headers:
             resolver.folder, resolver.overrides, feed.name, feed.source
         )
         is_overridden = fold(feed.name) in map(fold, resolver.overrides)
-        if isinstance(source, File) and not is_overridden:  # no need to hash what may be gigabytes
-            paths = [folder / path for path in matching_files(folder, source.path)[-_MOST_FILES:]]
-            parts = [open_file(resolver.database, path, str(path), source, names) for path in paths]
+        if isinstance(source, File) and not (is_overridden or is_remote(source)):
+            # There is no need to hash what may be gigabytes.
+            paths = {n: folder / n for n in matching_files(folder, source.path)[-_MOST_FILES:]}
+            parts = [
+                with_partitions(open_file(resolver.database, path, str(path), source, names), label)
+                for label, path in paths.items()
+            ]
             if not paths:
                 resolver.find(feed.name, source, required=False)  # which stops at a near name
         else:
+            resolver = replace(resolver, is_sample=isinstance(source, File))
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
             parts = [o.open(names) for o in resolver.origins(feed.name, feed.source, False, types)]

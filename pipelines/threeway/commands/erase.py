@@ -6,6 +6,7 @@ from datetime import datetime
 from threeway.ledger import BrokenChainError, Chain, KeyPart, erase_keys, keys_from
 from threeway.options import DEFAULT_RESOURCES, Resources
 from threeway.reviews.manual_runs import Committed, commit, manual_run
+from threeway.sources.leftovers import remove_leftovers
 from threeway.specs import AnyPath, Settings
 
 
@@ -39,6 +40,7 @@ def erase(
         transaction.begin()
         wanted = keys_from(keys, transaction.record.key_names)
         kept = erase_keys(transaction, wanted, all_evidence)
+        remove_leftovers()
         restated = sorted(map(int, transaction.record.restated))
         return Erased(
             **vars(commit(transaction)), erased=len(wanted), restated=restated, evidence_kept=kept

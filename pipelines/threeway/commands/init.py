@@ -16,6 +16,7 @@ from threeway.mining.classes import labels
 from threeway.mining.data_file import data_file
 from threeway.specs import AnyPath
 from threeway_core.errors import DataError
+from threeway_core.model.sources import is_object_url
 from threeway_core.sql.database import Database
 from threeway_core.values import ACTIONS
 from threeway_dsl import parse
@@ -81,11 +82,14 @@ def init(
 
 
 def _plain_name(path: AnyPath) -> str:
-    stem = Path(path).name.partition(".")[0]
+    steps = (step.partition(".")[0] for step in reversed(Path(path).parts))
+    stem = next((step for step in steps if step.strip("*") and "=" not in step), "")
     return re.sub(r"\W+", "_", stem)[:35].strip("_") or "decision"
 
 
 def _seen_from(spec: Path, data: str) -> str:
+    if is_object_url(data):
+        return data
     absolute = Path(data).parent.resolve() / Path(data).name
     folder = spec.parent.resolve()
     is_far = Path(data).is_absolute() and not absolute.is_relative_to(folder.parent)

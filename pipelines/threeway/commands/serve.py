@@ -1,6 +1,5 @@
 """`serve` keeps running specs on their schedules."""
 
-import os
 import signal
 import threading
 from collections.abc import Iterator, Mapping
@@ -15,6 +14,7 @@ from threeway.service.news import tell
 from threeway.service.roster import Roster
 from threeway.service.worker import ServedSpec
 from threeway.sources.feeds import require_known_sources
+from threeway.sources.resolver import absolute_source
 from threeway.specs import AnyPath, Settings, ledger_path
 from threeway_core.errors import ThreewayError
 from threeway_dsl import Spec
@@ -46,7 +46,7 @@ def serve(
         raise ThreewayError("give one spec, or several without --ledger")
     if not 0 <= settle < float("inf"):
         raise ThreewayError("--settle must be a number of seconds, from 0 up")
-    paths = {name: os.fspath(Path(path).absolute()) for name, path in (sources or {}).items()}
+    paths = {name: absolute_source(path) for name, path in (sources or {}).items()}
     roster = Roster([Path(spec).absolute() for spec in specs], settings, profile)
     served_specs = [(_served(spec, ledger, paths, resources), spec) for spec in roster.sound]
     with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:

@@ -17,7 +17,7 @@ from threeway.ledger import (
     schema,
 )
 from threeway.sources.feeds import blame_column
-from threeway.sources.parts import MissingColumnError, Part, header_rank
+from threeway.sources.parts import MissingColumnError, Part
 from threeway.sources.rows import Rows
 from threeway_core.errors import DataError
 from threeway_core.policy import Facts
@@ -98,7 +98,7 @@ class Intake:
         """An old file need not have a column that the spec now reads, if another file has it."""
 
         def is_complete(part: Part | None) -> bool:
-            return bool(part and header_rank([h.name for h in part.headings], names) == len(names))
+            return bool(part and all(map(part.has, names)))
 
         if self._plan.has_shrunk or not any(is_complete(part) for _, part in parts):
             return parts

@@ -121,7 +121,12 @@ class Run(ExitStack):
         self._transaction = RunTransaction(
             self._ledger, self._spec, "run", request.as_of, request.force, request.dry_run
         )
-        self._resolver = resolver_for(self._spec, self._ledger.database, request.sources)
+        # Beside the ledger, checksums outlast a container that is made anew for each run.
+        path = self._ledger.path.resolve()
+        self._resolver = replace(
+            resolver_for(self._spec, self._ledger.database, request.sources),
+            checksums=path.with_name(f".{path.name}.checksums"),
+        )
 
     def _intake_context(self) -> IntakeContext:
         request, ledger, record = self._request, self._ledger, self._transaction.record

@@ -13,7 +13,7 @@ from threeway.sources.connectors.listing import with_any_case_ending
 from threeway.sources.connectors.protocol import RemoteConnector
 from threeway.sources.connectors.registry import connector_for
 from threeway.sources.connectors.tables import schema_and_name
-from threeway.sources.resolver import Overrides
+from threeway.sources.resolver import Overrides, given_file
 from threeway.specs import folder_of
 from threeway_core.errors import ThreewayError
 from threeway_core.model.sources import DATE, RUN, File, Location, Table, within
@@ -80,7 +80,7 @@ def _sources(policy: Policy, home: Path, overrides: Overrides) -> list[_InUse]:
         if isinstance(source, Location)
     ]
     return own + [
-        (f"the source `{name}`", Path(), File(path=os.fspath(given)))
+        (f"the source `{name}`", Path(), given_file(name, given))
         for name, given in overrides.items()
         if isinstance(given, str | os.PathLike) and os.fspath(given)
     ]

@@ -1,9 +1,11 @@
 """Writes a query's rows as a file. In what a spreadsheet opens, text stays text."""
 
 import csv
+import io
 import json
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 import duckdb
 
@@ -42,42 +44,49 @@ def export(database: Database, query: str, path: Path, ending: str) -> None:
     return database.run(f"COPY ({query}) TO {target} (FORMAT {options}, USE_TMP_FILE false)")
 
 
-def read_headings(database: Database, path: Path, ending: str) -> list[str] | None:
+def read_headings(database: Database, file: Path | BinaryIO, ending: str) -> list[str] | None:
     """The columns of a file that `export` may have written, or None where it cannot have.
 
     An empty file has no columns.
     """
-    if not path.is_file():
-        return None
-    if not path.stat().st_size:
-        return []
+    if isinstance(file, Path) and not (file.is_file() and file.stat().st_size):
+        return [] if file.is_file() else None
     try:
-        if ending == ".xlsx":
-            return _workbook_headings(path)
         if ending == ".parquet":
-            rows = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
-            with database.connection.cursor() as beside:  # a failure must not end a transaction
-                return list(beside.sql(f"FROM {rows}").columns)
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            if ending in (".csv", ".tsv"):
-                names = next(csv.reader(file, delimiter="," if ending == ".csv" else "\t"), [])
-                return [re.sub(f"^'(?={_FORMULA})", "", name) for name in names] or None
-            # Each object has a line of its own, in a list too.
-            first = next((line for line in file if line.strip() not in ("", "[")), "")
+            return _parquet_headings(database, file)
+        with file.open("rb") if isinstance(file, Path) else file as stream:
             return (
-                []
-                if first.strip() == "]"
-                else list(json.loads(first.strip(" ,\r\n")).keys()) or None
+                _workbook_headings(stream) if ending == ".xlsx" else _text_headings(stream, ending)
             )
     except (ValueError, AttributeError, csv.Error, duckdb.Error):
         return None
 
 
-def _workbook_headings(path: Path) -> list[str] | None:
+def _parquet_headings(database: Database, file: Path | BinaryIO) -> list[str]:
+    if not isinstance(file, Path):
+        from pyarrow.parquet import read_schema
+
+        return list(read_schema(file).names)
+    rows = f"read_parquet({path_literal(file)}, hive_partitioning = false)"
+    with database.connection.cursor() as beside:  # a failure must not end a transaction
+        return list(beside.sql(f"FROM {rows}").columns)
+
+
+def _text_headings(file: BinaryIO, ending: str) -> list[str] | None:
+    lines = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+    if ending in (".csv", ".tsv"):
+        names = next(csv.reader(lines, delimiter="," if ending == ".csv" else "\t"), [])
+        return [re.sub(f"^'(?={_FORMULA})", "", name) for name in names] or None
+    # Each object has a line of its own, in a list too.
+    first = next((line for line in lines if line.strip() not in ("", "[")), "")
+    return [] if first.strip() == "]" else list(json.loads(first.strip(" ,\r\n")).keys()) or None
+
+
+def _workbook_headings(file: BinaryIO) -> list[str] | None:
     from python_calamine import CalamineWorkbook
 
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with CalamineWorkbook.from_filelike(file) as book:
             if len(book.sheet_names) != 1:
                 return None
             rows = book.get_sheet_by_index(0, load_merged_cells=False).iter_rows()

@@ -9,7 +9,7 @@ from threeway.sources.rows import Field, Rows
 from threeway.specs import folder_of
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.model.expressions import Column
-from threeway_core.model.sources import File, Table, within
+from threeway_core.model.sources import File, Table, is_object_url, within
 from threeway_core.policy import Feed
 from threeway_core.sql.database import Database
 from threeway_core.values import KEY, TEXT, ValueType, fold
@@ -23,8 +23,12 @@ def resolver_for(spec: Spec, database: Database, overrides: Overrides | None) ->
     policy, folder = spec.policy, folder_of(spec)
     parts = [source for feed in policy.feeds for _, source in within(feed.name, feed.source)]
     parts += [output.destination for output in policy.outputs]
-    named = [folder / part.path for part in parts if isinstance(part, File | Table)]
-    return SourceResolver(database, folder, overrides or {}, policy.dialect.timezone, named=named)
+    paths = [part.path for part in parts if isinstance(part, File | Table)]
+    urls = list(filter(is_object_url, paths))
+    named = [folder / path for path in paths if path not in urls]
+    return SourceResolver(
+        database, folder, overrides or {}, policy.dialect.timezone, named=named, urls=urls
+    )
 
 
 def require_known_sources(spec: Spec, overrides: Overrides) -> None:

@@ -110,11 +110,10 @@ class MissingColumnError(DataError):
         super().__init__(f"{part.label} has no column `{column}`", self.near or listing)
 
 
-def completed(parts: Sequence[Part], wanted: Iterable[str] = ()) -> list[Part]:
+def completed(parts: Sequence[Part], wanted: Iterable[str]) -> list[Part]:
     """The parts, where each sparse one has the wanted columns of the others too, as empty."""
     if len(parts) < 2 or not any(part.is_sparse for part in parts):
         return list(parts)
-    wanted = wanted or {heading.name for part in parts for heading in part.headings}
     names = {fold(name): name for name in wanted if any(part.has(name) for part in parts)}
 
     def complete(part: Part) -> Part:

@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +14,15 @@ from threeway.sources.connectors.protocol import SourceLookup
 from threeway.sources.connectors.registry import connector_for
 from threeway.sources.parts import Part, SourceFile
 from threeway_core.errors import DataError
-from threeway_core.model.sources import File, Location, Select, Source, Table
+from threeway_core.model.sources import (
+    File,
+    Location,
+    Select,
+    Source,
+    Table,
+    is_object_url,
+    url_problem,
+)
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, ValueType, fold
 
@@ -31,6 +40,9 @@ class SourceResolver:
     timezone: str = "UTC"
     date_orders: dict[str, dict[str, str]] = field(default_factory=dict)  # by folded source
     named: Sequence[Path] = ()  # by the spec, so none of them is a misspelling of another
+    urls: Sequence[str] = ()  # likewise
+    checksums: Path | None = None  # as in `SourceLookup`
+    is_sample: bool = False
 
     def origins(
         self,
@@ -48,17 +60,29 @@ class SourceResolver:
         source: Source,
         required: bool,
         types: Mapping[str, ValueType] | None = None,
+        mentioned: Sequence[str] = (),
     ) -> Listing:
         """What a source stands for today. Unless it is `required`, it may have nothing yet.
 
         `types` has those of the columns that will be read, which a query passes on to its sources.
+        `mentioned` are names that a query around it may read.
         """
         given = _given(self.overrides, name, source)
         folder, source = resolve_override(self.folder, self.overrides, name, source)
         if isinstance(given, str | os.PathLike) and not glob.has_magic(os.fspath(given)):
             required = True
         lookup = SourceLookup(
-            self.database, folder, name, required, self.timezone, self.date_orders, self.named
+            self.database,
+            folder,
+            name,
+            required,
+            self.timezone,
+            self.date_orders,
+            self.named,
+            self.urls,
+            [*(types or ()), *mentioned],
+            self.checksums,
+            self.is_sample,
         )
         if given is not None and not isinstance(given, str | os.PathLike):
             frame = frame_origin(self.database, name, given)
@@ -72,7 +96,11 @@ class SourceResolver:
         self, source: Select, lookup: SourceLookup, types: Mapping[str, ValueType]
     ) -> Listing:
         """Nothing until each of its sources has something: no events yet is not zero events."""
-        listings = {n: self.find(n, inner, lookup.required) for n, inner in source.inputs.items()}
+        words = [*lookup.columns, *re.findall(r"\w+", source.sql), *source.sql.split('"')[1::2]]
+        listings = {
+            n: self.find(n, inner, lookup.required, None, words)
+            for n, inner in source.inputs.items()
+        }
         inputs = {n: listing.origins for n, listing in listings.items()}
         found = [origin for origins in inputs.values() for origin in origins]
         if empty := [listing for listing in listings.values() if not listing.origins]:
@@ -114,10 +142,23 @@ def resolve_override(
     """A source, moved to any path that overrides it, and what its path is relative to."""
     given = _given(overrides, name, source)
     if isinstance(given, str | os.PathLike):
-        if not os.fspath(given):
-            raise DataError(f"the path given for `{name}` is empty")
-        return Path(), _moved(source, os.fspath(given))
+        return Path(), _moved(source, given_file(name, given).path)
     return folder, source
+
+
+def given_file(name: str, given: str | os.PathLike[str]) -> File:
+    """The file that overrides a source. Stops at a path that can name none."""
+    if not (path := os.fspath(given)):
+        raise DataError(f"the path given for `{name}` is empty")
+    if is_object_url(path) and (problem := url_problem(path)):
+        raise DataError(f"the URL given for `{name}`: {problem}")
+    return File.model_construct(path=path)
+
+
+def absolute_source(path: str | os.PathLike[str]) -> str:
+    """An override's path, as it is from any working directory."""
+    text = os.fspath(path)
+    return text if is_object_url(text) else os.fspath(Path(text).absolute())
 
 
 def _moved(source: Source, path: str) -> Source:

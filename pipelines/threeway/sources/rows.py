@@ -16,6 +16,7 @@ from threeway.sources.casts.cells import unless_miscased
 from threeway.sources.casts.errors import complaint, in_doubt, may_be_missing, miscased
 from threeway.sources.connectors.file_readiness import UnfinishedFileError
 from threeway.sources.formats.files import unreadable
+from threeway.sources.headings import called
 from threeway.sources.parts import Conventions, Part, SourceFile, completed
 from threeway.sources.totals import refuse_totals
 from threeway.sources.typed_part import Field as Field
@@ -33,9 +34,10 @@ _INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT"
 _OURS = (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.TransactionException)
 
 
-def _form(part: Part) -> object:
+def _form(part: Part, fields: Sequence[Field]) -> object:
     """What decides how its cells are cast."""
-    return part.headings, part.decimal, part.may_have_decimal_commas, part.mended is None
+    folders = [called(part.partitions, field.name) for field in fields if part.partitions]
+    return part.headings, folders, part.decimal, part.may_have_decimal_commas, part.mended is None
 
 
 class Rows:
@@ -64,7 +66,8 @@ class Rows:
         opened = [origin.open(wanted) for origin in origins]
         self._conventions = origins[0].conventions if origins else Conventions()
         zone = self._conventions.timezone
-        self._parts = completed([replace(part, timezone=zone) for part in opened if part])
+        parts = [replace(part, timezone=zone) for part in opened if part]
+        self._parts = completed(parts, (field.name for field in fields))
         self._staged: str | None = None
         counted = [part.counted[1] for part in self._parts if part.counted]
         is_worth_a_plan = len(counted) <= _MOST_STREAMED_PARTS + sum(counted) // _ROWS_WORTH_A_PLAN
@@ -210,7 +213,8 @@ class Rows:
         size = sum(origin.size for origin in self._origins)
         are_small = size < _SMALL_FILE_BYTES * len(self._origins)
         counts = []
-        for _, alike in groupby(range(len(self._parts)), lambda index: _form(self._parts[index])):
+        forms = [_form(part, self.fields) for part in self._parts]
+        for _, alike in groupby(range(len(forms)), forms.__getitem__):
             indices = list(alike)
             if are_small and len(indices) > 1 and self._parts[indices[0]].mended:
                 counts += self._append_together(indices, is_plain)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from threeway.sources.casts import cells, markers, numbers
 from threeway.sources.casts.moments import MOMENT_SQL, moment
-from threeway.sources.parts import Heading, Part, header_rank
+from threeway.sources.parts import Heading, Part
 from threeway_core import sql
 from threeway_core.errors import DataError
-from threeway_core.values import KEY, ValueType, fold
+from threeway_core.values import KEY, LIST, ValueType, fold
 from threeway_dsl.formatting.unparse import unparse_name
 
 _WATCHED = ":watched"
@@ -73,12 +73,12 @@ class Field:
 
     def heading(self, part: Part) -> Heading:
         """Its column in a part. An optional one that is not there is empty."""
-        empty = Heading(self.name, "NULL::VARCHAR")
+        empty = Heading.empty(self.name)
         if self.is_watched:
             with suppress(DataError):
                 return part.heading(self.name)
             return empty
-        if self.optional and not header_rank([h.name for h in part.headings], [self.name]):
+        if self.optional and not part.has(self.name):
             return empty
         return part.heading(self.name)
 
@@ -141,7 +141,7 @@ class TypedPart:
             read = f"read{place}"
             values[read] = self._converted(place)
             null_causes = [(doubt, "NULL") for doubt in self._doubts(place)]
-            clear = cells.unless_miscased(read, field.spellings, as_levels=True)
+            clear = cells.spelt_clearly(read, field.type, field.spellings)
             checked[f"value{place}"] = sql.case(null_causes, clear)
         converted = f"SELECT *, {sql.select_list(values)} FROM ({self._raws(first)})"
         return f"SELECT *, {sql.select_list(checked)} FROM ({converted})"
@@ -200,7 +200,11 @@ class TypedPart:
         return f"({text} IS NOT NULL AND NOT {markers.is_missing(text, self.fields[place].type)})"
 
     def _text(self, place: int) -> str:
-        return cells.as_text(f"raw{place}", self.fields[place].heading(self.part).type)
+        field = self.fields[place]
+        cell, kind = f"raw{place}", field.heading(self.part).type
+        if field.type == LIST and kind.endswith("]"):
+            return f"to_json({cell})::VARCHAR"
+        return cells.as_text(cell, kind)
 
 
 def query_spelling(name: str) -> str:

@@ -33,24 +33,38 @@ def checksums(stamps: Mapping[Path, Stamp], pattern: Path) -> list[str]:
     )
     if not is_large or os.name != "posix":
         return list(map(sha256_of_file, stamps))
-    cache = user_cache_path("threeway") / "checksums" / _digest(str(pattern.absolute()))
-    known: dict[str, str] = {}
-    with suppress(OSError, ValueError):
-        known = json.loads(cache.read_bytes())
-    now, kept, found = time.time_ns(), {}, []
+    cache, now = ChecksumCache(str(pattern.absolute())), time.time_ns()
+    kept, found = {}, []
     for path, stamp in stamps.items():
-        version = _digest(f"{path}\0{stamp}")  # so that the cache holds no name
-        found.append(known.get(version) or sha256_of_file(path))
+        version = f"{path}\0{stamp}"
+        found.append(cache.get(version) or sha256_of_file(path))
         # A second write within one tick of the file system's clock would leave the stamp as it is.
         changed = stamp[2]
         if now - changed > (_SECOND // 20 if changed % _SECOND else 2 * _SECOND):
             kept[version] = found[-1]
-    if kept != known:
-        with suppress(OSError):
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(cache) as pending:
-                pending.write_text(json.dumps(kept))
+    cache.keep(kept)
     return found
+
+
+class ChecksumCache:
+    """The SHA-256 of each version of one source's files. It holds no name, and may be lost."""
+
+    def __init__(self, source: str, folder: Path | None = None) -> None:
+        self._path = (folder or user_cache_path("threeway") / "checksums") / _digest(source)
+        self._known: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            self._known = json.loads(self._path.read_bytes())
+
+    def get(self, version: str) -> str | None:
+        """The checksum of a version, which is any text that changes when the file does."""
+        return self._known.get(_digest(version))
+
+    def keep(self, checksums: Mapping[str, str]) -> None:
+        """Remember these, by version, and forget the others."""
+        kept = {_digest(version): checksum for version, checksum in checksums.items()}
+        if kept != self._known:
+            with suppress(OSError), replacing(self._path) as pending:
+                pending.write_text(json.dumps(kept))
 
 
 def _digest(text: str) -> str:

@@ -5,14 +5,19 @@ from pathlib import Path, PurePath
 from threeway.atomic import replace_durably
 from threeway.sources.connectors.checksums import checksums
 from threeway.sources.connectors.file_readiness import Stamp, settled_stamps, stamp
-from threeway.sources.connectors.listing import Listing, blaming_path, matching_files, unmatched
+from threeway.sources.connectors.listing import (
+    Listing,
+    blaming_path,
+    listing_of,
+    matching_files,
+    unmatched,
+)
 from threeway.sources.connectors.protocol import (
     Connector,
     HeadingsReader,
     PreparedRows,
     SourceLookup,
 )
-from threeway.sources.connectors.series import restates
 from threeway.sources.formats.files import open_file
 from threeway.sources.parts import SourceFile
 from threeway_core.model.sources import File
@@ -62,18 +67,4 @@ def _listing(source: File, lookup: SourceLookup, labels: list[str]) -> Listing:
         )
 
     found = map(origin, labels, paths, stamps.values(), checksums(stamps, folder / source.path))
-    origins, copies = _without_copies(list(found))
-    return Listing(origins, is_glob=labels != [source.path], copies=copies)
-
-
-def _without_copies(origins: list[SourceFile]) -> tuple[list[SourceFile], list[str]]:
-    """Of identical files the one with the shortest name counts, or the last of a series."""
-    counted: dict[str, SourceFile] = {}
-    for origin in sorted(origins, key=lambda one: len(one.label)):
-        twin = counted.setdefault(origin.sha256, origin)
-        if twin is not origin and restates(origin.label, twin.label):
-            counted[origin.sha256] = origin
-    return (
-        [origin for origin in origins if counted[origin.sha256] is origin],
-        [origin.label for origin in origins if counted[origin.sha256] is not origin],
-    )
+    return listing_of(found, labels != [source.path], lookup.columns)

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -12,6 +12,8 @@ from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path, PurePath
 
+from threeway.sources.connectors.partitions import partitioned
+from threeway.sources.connectors.series import restates
 from threeway.sources.formats.files import unreadable
 from threeway.sources.parts import SourceFile
 from threeway_core.errors import DataError
@@ -53,6 +55,24 @@ class Listing:
         return all(_is_empty_json(one) for one in self.inputs or [origin])
 
 
+def listing_of(files: Iterable[SourceFile], is_glob: bool, columns: Collection[str]) -> Listing:
+    """The listing of files, from which `columns` will be read.
+
+    Of identical files the one with the shortest name counts, or the last of a series.
+    """
+    origins = [partitioned(file, columns) for file in files]
+    counted: dict[str, SourceFile] = {}
+    for origin in sorted(origins, key=lambda one: len(one.label)):
+        twin = counted.setdefault(origin.sha256, origin)
+        if twin is not origin and restates(origin.label, twin.label):
+            counted[origin.sha256] = origin
+    return Listing(
+        [origin for origin in origins if counted[origin.sha256] is origin],
+        is_glob=is_glob,
+        copies=[origin.label for origin in origins if counted[origin.sha256] is not origin],
+    )
+
+
 def _is_empty_json(origin: SourceFile) -> bool:
     name = origin.label.lower().removesuffix(".gz")
     return name.endswith((".jsonl", ".ndjson")) or (name.endswith(".json") and origin.size > 1)
@@ -88,7 +108,8 @@ def matching_files(folder: Path, pattern: str) -> list[str]:
     path = folder / pattern
     if _URL.match(pattern):
         scheme = pattern.partition(":")[0]  # the rest may hold a password
-        raise DataError(f"{scheme}://… is a URL, which cannot be read", "copy it to a file first")
+        hint = "only `file(…)` reads one, of s3:// or gs://; copy any other to a file first"
+        raise DataError(f"{scheme}://… is a URL, which cannot be read", hint)
     if path.is_dir():
         raise DataError(f"{path} is a folder", f'write "{pattern.rstrip("/")}/*.csv"')
     if path.is_fifo():
@@ -134,13 +155,20 @@ def presence_of_unmatched(folder: Path, pattern: str) -> Presence:
 
 
 def _is_empty(folder: Path) -> bool:
-    """But for what is hidden, on its way, or a note to people."""
     return all(
-        _TEMPORARY.search(path.name)
-        or path.name.casefold().startswith("readme")
-        or (path.is_dir() and not path.is_symlink() and _is_empty(path))
+        is_no_data(path.name) or (path.is_dir() and not path.is_symlink() and _is_empty(path))
         for path in folder.iterdir()
     )
+
+
+def is_no_data(name: str) -> bool:
+    """Whether a name is that of something hidden, on its way, or a note to people."""
+    return bool(_TEMPORARY.search(name)) or name.casefold().startswith("readme")
+
+
+def is_slip_for(wanted: str, found: str) -> bool:
+    """Whether the name `wanted` was probably meant to be that of the data file `found`."""
+    return bool(_DATA_ENDING.search(found)) and _is_near(wanted, found)
 
 
 def _near_name(folder: Path, pattern: str, taken: Collection[Path]) -> Path | None:

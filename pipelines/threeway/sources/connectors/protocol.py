@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import BinaryIO, Protocol, TypeVar
 
 from threeway.sources.connectors.listing import Listing
 from threeway.sources.parts import Conventions
@@ -14,8 +14,8 @@ from threeway_core.values import fold
 
 Location_contra = TypeVar("Location_contra", bound=Location, contravariant=True)
 
-# The columns of a local file that an output may have written, as `Connector.headings` gives them.
-HeadingsReader = Callable[[Path], list[str] | None]
+# The columns of a file that an output may have written, as `Connector.headings` gives them.
+HeadingsReader = Callable[[Path | BinaryIO], list[str] | None]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class SourceLookup:
     timezone: str = "UTC"
     date_orders: dict[str, dict[str, str]] = field(default_factory=dict)  # by folded source
     named: Sequence[Path] = ()  # by the spec, so none of them is a misspelling of another
+    urls: Sequence[str] = ()  # likewise
+    columns: Sequence[str] = ()  # that may be read, as far as that is known
+    checksums: Path | None = None  # where those of remote files are cached, if not for the user
+    is_sample: bool = False  # only headers are wanted, so a few of its files will do
 
     def conventions(self) -> Conventions:
         """The zone and date orders for its files to share. This enters it in `date_orders`."""

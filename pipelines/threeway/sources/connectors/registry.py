@@ -4,19 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from threeway.sources.connectors.files import FileConnector
+from threeway.sources.connectors.objects import ObjectConnector
 from threeway.sources.connectors.protocol import Connector, RemoteConnector
 from threeway.sources.connectors.tables import TableConnector
-from threeway_core.model.sources import File, Location, Table
+from threeway_core.model.sources import File, Location, Table, is_object_url
 
 CONNECTORS: Mapping[str, Connector[Any]] = {
     File.keyword: FileConnector(),
     Table.keyword: TableConnector(),
 }
+OBJECTS = ObjectConnector()  # for a `file` whose path is the URL of a bucket
 
 
 def connector_for(location: Location) -> Connector[Any]:
     """The connector that reaches a location."""
-    return CONNECTORS[location.keyword]
+    is_object = isinstance(location, File) and is_object_url(location.path)
+    return OBJECTS if is_object else CONNECTORS[location.keyword]
 
 
 def is_remote(location: Location) -> bool:
