@@ -64,7 +64,7 @@ def parse_draft(
         policy = statements.policy({} if findings.skipped_lines else all_settings)
     if policy is None:
         return None, findings.errors
-    policy = edits.with_paths_from_spec(policy) if edits else policy
+    policy = edits.completed(policy) if edits else policy
     names = statements.names
     findings.errors += errors_in(policy, names.places, is_whole=not findings.errors)
     text, used = files.whole_text(), frozenset(names.used)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from threeway.commands.compile import compile as compile
     from threeway.commands.diff import diff as diff
     from threeway.commands.erase import erase as erase
+    from threeway.commands.example import example as example
     from threeway.commands.explain import explain as explain
     from threeway.commands.fmt import fmt as fmt
     from threeway.commands.init import init as init
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from threeway.commands.review import review as review
     from threeway.commands.run import compile_flow as compile_flow
     from threeway.commands.run import run as run
+    from threeway.commands.run_all import run_all as run_all
     from threeway.commands.serve import serve as serve
     from threeway.commands.status import status as status
     from threeway.commands.test import test as test
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from threeway.commands.views import decision_log as decision_log
     from threeway.commands.views import decisions as decisions
     from threeway.commands.withdraw import withdraw as withdraw
+    from threeway.engine.run_order import RunsFailedError as RunsFailedError
     from threeway.guards.results import RunStoppedError as RunStoppedError
     from threeway.options import LedgerBusyError as LedgerBusyError
     from threeway.options import Resources as Resources
@@ -72,6 +75,7 @@ COMMANDS = (
     "test",
     "fmt",
     "init",
+    "example",
     "backtest",
     "model",
 )
@@ -109,6 +113,8 @@ _HOMES = {
     "decision_log": "threeway.commands.views",
     "parse": "threeway_dsl",
     "compile_flow": "threeway.commands.run",
+    "run_all": "threeway.commands.run_all",
+    "RunsFailedError": "threeway.engine.run_order",
     "Resources": "threeway.options",
     "LedgerBusyError": "threeway.options",
     "RunStoppedError": "threeway.guards.results",

@@ -1,6 +1,6 @@
 """Finds a spec's file, and the ledger that belongs to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from threeway_core.errors import ThreewayError
 from threeway_core.model.expressions import Value
 from threeway_core.values import fold
-from threeway_dsl import Spec, decision_name, parse
+from threeway_dsl import Spec, decision_name, parse, parse_draft
 from threeway_dsl.parsing.parser import MAX_BYTES
 from threeway_dsl.profile import Profile
 from threeway_dsl.reader import read_includes
@@ -97,6 +97,23 @@ def decision_files(paths: Iterable[AnyPath]) -> list[str]:
     specs = [path for path in files if decision_name(read_spec_text(path))]
     parts = {real for spec in specs for real in files_of(spec, Path.resolve).values()}
     return [path for path in files if path in specs or Path(path).resolve() not in parts]
+
+
+def challengers_among(files: list[str]) -> set[str]:
+    """Those of some specs that another of them has as its challenger."""
+    named = set()
+    for path in files if len(files) > 1 else ():
+        spec, _ = parse_draft(read_spec_text(path), path, read=read_spec_text)
+        if spec and spec.policy.challenger:
+            named |= {(folder_of(spec) / spec.policy.challenger).resolve()} - {Path(path).resolve()}
+    return {path for path in files if Path(path).resolve() in named}
+
+
+def runnable_files(paths: Sequence[AnyPath]) -> list[str]:
+    """The `decision_files`, less a folder's challengers, which must commit nothing."""
+    files, given = decision_files(paths), set(map(str, paths))
+    challengers = challengers_among(files) if set(files) - given else set()
+    return [path for path in files if path in given or path not in challengers]
 
 
 def _under(folder: Path) -> Iterator[Path]:

@@ -136,6 +136,23 @@ class Table(Location):
     name: _Name
 
 
+class Decisions(Source):
+    """`decisions(path)`: the current decisions of another spec, given its file or its ledger."""
+
+    keyword = "decisions"
+    positional = ("path",)
+
+    path: _Name
+    profile: _Name | None = None  # of that spec. The reader's own profile fills it in.
+
+    @field_validator("path")
+    @classmethod
+    def _is_a_spec_or_a_ledger(cls, path: str) -> str:
+        if not path.endswith((".3wd", ".duckdb")):
+            raise ValueError("it should name a spec, which ends in .3wd, or a ledger, in .duckdb")
+        return path
+
+
 class Select(Source):
     """`query(sql)`: one SELECT. Each argument beyond the options names a source that it reads."""
 
@@ -168,6 +185,6 @@ def within(name: str, source: Source) -> Iterator[tuple[str, Source]]:
             yield from within(*inner)
 
 
-SOURCES = table_of(File, Table, Select)
+SOURCES = table_of(File, Table, Select, Decisions)
 DESTINATIONS = table_of(File, Table)
 OUTPUT_ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")

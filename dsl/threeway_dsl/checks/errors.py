@@ -14,6 +14,7 @@ from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.thresholds.guarantee import Guarantee
 from threeway_core.values import fold
 from threeway_dsl.checks.prices import price_errors
+from threeway_dsl.checks.upstream import upstream_errors
 from threeway_dsl.diagnostics import Diagnostic, Span
 from threeway_dsl.lowering.tables import TEST_WORDS
 
@@ -32,6 +33,7 @@ def errors_in(policy: Policy, places: Places, is_whole: bool) -> Iterator[Diagno
     if is_whole:
         yield from _chances(policy, places)
         yield from price_errors(policy, places)
+        yield from upstream_errors(policy, places)
         # A misspelt column leaves the real one null, and a test may pass for the wrong reason.
         yield from (stray for stray in strays(policy, places) if stray.hint)
 

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from threeway_core.errors import ThreewayError, suggestion
-from threeway_core.model.sources import Select, Source
+from threeway_core.model.sources import Decisions, Select, Source
 from threeway_core.policy import Feed, Policy
 from threeway_core.values import fold
 from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax, span_of
@@ -50,12 +50,17 @@ class ProfileEdits:
     def apply(self, tree: Syntax) -> None:
         """Change the statements in place."""
         self._replace_sources(tree)
-        if not self._profile.is_borrowed:
+        if self._profile.is_borrowed:
+            self._own_outputs = [False for node in parts(tree) if node.data == "output"]
+        else:
             self._replace_outputs(tree)
 
-    def with_paths_from_spec(self, policy: Policy) -> Policy:
-        """The policy of the changed statements, with the profile's paths counting from the spec."""
-        if not self._profile.folder or len(policy.outputs) != len(self._own_outputs):
+    def completed(self, policy: Policy) -> Policy:
+        """The policy of the changed statements, with the profile's paths counting from the spec.
+
+        It reads other specs' decisions under the same profile.
+        """
+        if self._findings.errors:
             return policy
 
         def feeds(some: tuple[F, ...]) -> tuple[F, ...]:
@@ -80,6 +85,8 @@ class ProfileEdits:
             is_own |= self._gives(name) and fold(name) not in map(fold, source.inputs)
             inputs = {n: self._moved(n, one, is_own) for n, one in source.inputs.items()}
             return source.model_copy(update=inputs)
+        if isinstance(source, Decisions) and source.profile is None:
+            source = source.model_copy(update={"profile": self._profile.name})
         path = getattr(source, "path", None)
         is_relative = isinstance(path, str) and not (PurePath(path).anchor or "://" in path)
         if is_relative and (is_own or self._gives(name)):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import compress
 from typing import Any
@@ -33,6 +33,20 @@ DISTANCE = "distance to "  # starts the notes that say how far a score is from a
 
 
 @dataclass(frozen=True)
+class UpstreamLink:
+    """The run of another decision that a source read, and the item's event that stood there."""
+
+    source: str
+    decision: str  # its name
+    run: int
+    seal: str
+    key: dict[str, str] | None = None  # None where no one item of it can be told
+    event: "Event | None" = None
+    now: str | None = None  # what that item stands at today
+    problem: str | None = None  # why the link could not be followed
+
+
+@dataclass(frozen=True)
 class Event:
     """One entry of an item's log, with the values and the steps that led to it."""
 
@@ -58,6 +72,7 @@ class Event:
     tables: list[TableTrace]
     stages: list[StageTrace]  # empty where a person decided
     strategies: list[StrategyTrace]
+    upstream: list[UpstreamLink] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,24 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from threeway.sources.connectors.listing import matching_files
 from threeway.sources.connectors.partitions import with_partitions
 from threeway.sources.connectors.registry import is_remote
 from threeway.sources.formats.files import open_file, unreadable
+from threeway.sources.nested import relation_part
 from threeway.sources.parts import MissingColumnError, Part, completed
 from threeway.sources.resolver import SourceResolver, resolve_override
-from threeway.specs import ledger_path
+from threeway.specs import ledger_path, load_spec
+from threeway_core import sql
 from threeway_core.compiler.fit_tasks import fit_tasks
-from threeway_core.errors import DataError, suggestion
+from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.learning.training_set import Learner
 from threeway_core.model.expressions import Column
-from threeway_core.model.sources import File
-from threeway_core.policy import Facts, Feed, History, Outcomes, Policy
+from threeway_core.model.sources import Decisions, File
+from threeway_core.policy import DECISION_COLUMNS, Facts, Feed, History, Outcomes, Policy
+from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, fold
 from threeway_dsl import Diagnostic, Spec
 from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
@@ -77,6 +81,8 @@ class Headers:
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
             parts = [o.open(names) for o in resolver.origins(feed.name, feed.source, False, types)]
+            if isinstance(source, Decisions) and not parts:
+                parts = [_promised(resolver.database, folder, source)]
         return completed([part for part in parts if part], names)
 
     def _check(self, column: Column, parts: list[Part]) -> Iterator[Diagnostic]:
@@ -107,6 +113,17 @@ class Headers:
         if policy.types.get(column) == TEXT and _BEFORE_A_VALUE.search(before):
             return f"if you mean the text, write {unparse_value(column.name)}; {near or error.hint}"
         return near or error.hint
+
+
+def _promised(database: Database, folder: Path, source: Decisions) -> Part | None:
+    """The columns that another spec's decisions will have, before its first run."""
+    try:
+        policy = load_spec(folder / source.path, profile=source.profile).policy
+    except ThreewayError:  # its own check says what is wrong with it
+        return None
+    names = [*policy.items.key, *DECISION_COLUMNS, *(term.name for term in policy.terms)]
+    relation = f"(SELECT {sql.select_list(dict.fromkeys(names, 'NULL::VARCHAR'))})"
+    return relation_part(database, f"the decision `{policy.name}`", relation)
 
 
 def _statement(policy: Policy, feed: Feed) -> str:

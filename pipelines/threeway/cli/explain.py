@@ -11,7 +11,7 @@ from threeway.cli.traces import because, exact_text, trace_lines
 from threeway.printing import cell_text, show
 
 if TYPE_CHECKING:
-    from threeway.commands.explain import Event, Explanation, Outlook
+    from threeway.commands.explain import Event, Explanation, Outlook, UpstreamLink
 
 
 @click.command("explain")
@@ -55,6 +55,20 @@ def _event_lines(event: "Event") -> Iterator[str]:
     for name, value in event.terms.items():
         by_hand = ", set by hand" if name in event.terms_by_hand else ""
         yield f"  term {name} = {exact_text(value)}{by_hand}"
+    yield from (f"  {line}" for link in event.upstream for line in _link_lines(link))
+
+
+def _link_lines(link: "UpstreamLink") -> Iterator[str]:
+    item = "".join(f", {name} {value}" for name, value in (link.key or {}).items())
+    yield f"{link.source} is from run {link.run} of {link.decision}, seal {link.seal[:12]}{item}"
+    if link.problem:
+        yield f"  not followed: {link.problem}"
+    elif link.event:
+        yield from (f"  {line}" for line in _event_lines(link.event))
+    elif link.key:
+        yield "  it had no decision then"
+    if link.now and link.now != (link.event.decision if link.event else "withdrawn"):
+        yield f"  it has changed since, to {link.now}"
 
 
 def _outlook_lines(outlook: "Outlook") -> Iterator[str]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @click.command("fmt")
-@options.specs
+@options.spec_files
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a spec would change.")
 @options.as_json
 def command(specs: tuple[str, ...], check: bool, as_json: bool) -> None:

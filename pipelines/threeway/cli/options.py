@@ -22,8 +22,13 @@ def named_values(
     return pairs
 
 
-spec = click.argument("spec", type=click.Path())
-specs = click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=click.Path())
+profile = click.option(
+    "--profile",
+    metavar="NAME",
+    envvar="THREEWAY_PROFILE",
+    help="A profile of threeway.toml. Default: THREEWAY_PROFILE, if that is set.",
+)
+spec_files = click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=click.Path())
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 as_of = click.option("--as-of", metavar="TIME", help="The run's clock, in ISO 8601. Default: now.")
 force = click.option(
@@ -53,12 +58,25 @@ users = click.option(
 ROLE = click.Choice(["viewer", "reviewer", "supervisor"])
 
 
+def spec(command: Command) -> Command:
+    """Add the argument SPEC, and the profile that it is read under."""
+    return click.argument("spec", type=click.Path())(profile(command))
+
+
+def specs(command: Command) -> Command:
+    """Add the arguments SPEC..., and the profile that they are read under."""
+    return spec_files(profile(command))
+
+
 def ledger(command: Command) -> Command:
     """Add the options that make a command's `ledger` and `resources` arguments."""
+    about = "Default: the profile's, or DECISION.ledger.duckdb by the spec."
+    return click.option("--ledger", type=click.Path(), help=about)(resources(command))
 
-    @click.option(
-        "--ledger", type=click.Path(), help="Default: DECISION.ledger.duckdb by the spec."
-    )
+
+def resources(command: Command) -> Command:
+    """Add the options that make a command's `resources` argument."""
+
     @click.option(
         "--wait", metavar="SECONDS", default=30.0, help="How long to wait for a busy ledger."
     )

@@ -1,7 +1,8 @@
 """`threeway run`: its options, and its result as text."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,11 +13,24 @@ from threeway.cli.status import titled, waiting_lines
 from threeway.printing import cell_text, counted, show, table, totals_text
 
 if TYPE_CHECKING:
+    from threeway.engine.run_order import Runs, RunsFailedError
     from threeway.engine.summary import RetentionSummary, RunSummary, SourceSummary
+
+# By their arguments: the options that would be a guess for all but one of several specs.
+_FOR_ONE_SPEC = (
+    "ledger",
+    "patches",
+    "force",
+    "by",
+    "changes",
+    "adopt_outputs",
+    "adopt_ledger",
+    "rename_key",
+)
 
 
 @click.command("run")
-@options.spec
+@options.specs
 @options.as_of
 @options.sources
 @click.option(
@@ -46,20 +60,51 @@ if TYPE_CHECKING:
 @click.option("--shared", type=click.Path(), help="A folder that the cluster's workers all see.")
 @options.ledger
 @options.as_json
-def command(as_json: bool, prefect: bool | None, **arguments: Any) -> None:
-    """Decide the new and the deferred items, and commit."""
+def command(specs: tuple[str, ...], as_json: bool, prefect: bool | None, **arguments: Any) -> None:
+    """Decide the new and the deferred items, and commit.
+
+    Several specs, or a folder, run each after those whose decisions it reads.
+    """
     from threeway.cli.progress import progress  # `--help` has no need of `logging`
     from threeway.commands.run import uses_prefect
 
     prefect = uses_prefect(prefect, arguments["dry_run"])
+    showing = nullcontext() if prefect else progress()  # Prefect logs a flow's steps itself
+    if specs[1:] or Path(specs[0]).is_dir():
+        return _run_all(specs, as_json, showing, arguments | {"prefect": prefect})
     try:
-        with nullcontext() if prefect else progress():  # Prefect logs a flow's steps itself
-            summary = threeway.run(**arguments, prefect=prefect)
+        with showing:
+            summary = threeway.run(*specs, **arguments, prefect=prefect)
     except threeway.RunStoppedError as stopped:
         if stopped.dry_run and not as_json:
             show(stopped.dry_run, as_json, summary_lines)
         raise
-    show(summary, as_json, summary_lines)
+    return show(summary, as_json, summary_lines)
+
+
+def _run_all(
+    specs: tuple[str, ...],
+    as_json: bool,
+    showing: AbstractContextManager[None],
+    arguments: dict[str, Any],
+) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name in _FOR_ONE_SPEC and arguments.pop(option.name):
+            raise click.UsageError(f"{option.opts[0]} is for one spec: run that one by itself")
+    try:
+        with showing:
+            runs = threeway.run_all(*specs, **arguments)
+    except threeway.RunsFailedError as failed:
+        if not as_json and any(one.summary for one in failed.runs):
+            show(failed, as_json, _all_lines)
+        raise
+    show(runs, as_json, _all_lines)
+
+
+def _all_lines(result: "Runs | RunsFailedError") -> Iterator[str]:
+    for number, summary in enumerate(one.summary for one in result.runs if one.summary):
+        yield from ["", "─" * 40] if number else ()
+        yield from summary_lines(summary)
 
 
 def summary_lines(summary: "RunSummary") -> Iterator[str]:
@@ -69,6 +114,9 @@ def summary_lines(summary: "RunSummary") -> Iterator[str]:
     for name, value in summary.dropped_settings.items():
         yield f"The last run had --set {name}={value}; this one has the spec's own value."
     yield "Read " + "; ".join(map(_source_text, summary.sources)) + "."
+    for read in summary.upstream:
+        run = f"run {read.run} of {read.decision}, as of {cell_text(read.as_of)} UTC"
+        yield f"Upstream {read.source}: {run}, seal {read.seal[:12]}."
     for model in summary.models:
         used = (
             f"{counted(model.cases, 'case')} of {model.history} used, {model.left_out:,} left out"

@@ -9,7 +9,7 @@ from threeway.cli import options
 
 
 @click.command("serve")
-@click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=click.Path())
+@options.specs
 @options.sources
 @options.settings
 @click.option(

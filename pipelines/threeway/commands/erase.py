@@ -26,6 +26,7 @@ def erase(
     all_evidence: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -34,7 +35,9 @@ def erase(
 
     They stay out, whatever their source holds, until they are readmitted.
     """
-    with manual_run("erase", spec, ledger, settings, as_of, by, resources, force) as transaction:
+    with manual_run(
+        "erase", spec, ledger, settings, as_of, by, resources, force, profile=profile
+    ) as transaction:
         if breaches := Chain(transaction.ledger).breaches:
             raise BrokenChainError(breaches[0])
         transaction.begin()

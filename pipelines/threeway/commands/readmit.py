@@ -22,12 +22,15 @@ def readmit(
     by: str | None = None,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Readmitted:
     """Let the next run take erased items for new, if their source has them."""
-    with manual_run("readmit", spec, ledger, settings, as_of, by, resources, force) as transaction:
+    with manual_run(
+        "readmit", spec, ledger, settings, as_of, by, resources, force, profile=profile
+    ) as transaction:
         wanted = keys_from(keys, transaction.record.key_names)
         transaction.begin()
         readmit_keys(transaction.ledger, transaction.number, wanted)

@@ -27,6 +27,7 @@ def reopen(
     for_review: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -37,7 +38,9 @@ def reopen(
     """
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
-    with manual_run("reopen", spec, ledger, settings, as_of, by, resources, force) as transaction:
+    with manual_run(
+        "reopen", spec, ledger, settings, as_of, by, resources, force, profile=profile
+    ) as transaction:
         wanted = keys_from(keys, transaction.record.key_names)
         reopen_items(transaction, wanted, reason, for_review)
         return Reopened(**vars(commit(transaction)), reopened=len(wanted), for_review=for_review)

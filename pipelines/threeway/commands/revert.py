@@ -35,6 +35,7 @@ def revert(
     dry_run: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -46,7 +47,17 @@ def revert(
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
     with manual_run(
-        "revert", spec, ledger, settings, as_of, by, resources, force, after=to, dry_run=dry_run
+        "revert",
+        spec,
+        ledger,
+        settings,
+        as_of,
+        by,
+        resources,
+        force,
+        after=to,
+        dry_run=dry_run,
+        profile=profile,
     ) as transaction:
         transaction.begin()
         reversal, record = revert_to(transaction, to, reason, not drop_answers), transaction.record

@@ -33,6 +33,7 @@ def review(
     encoding: str | None = None,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -45,7 +46,9 @@ def review(
     if not by.strip():
         raise ThreewayError("say who is answering, with --by NAME")
     who = reviewer_named(find_accounts(spec, users), by, password)
-    with manual_run("review", spec, ledger, settings, as_of, who.name, resources, force) as run:
+    with manual_run(
+        "review", spec, ledger, settings, as_of, who.name, resources, force, profile=profile
+    ) as run:
         found = read_answers(run.ledger, run.spec.policy, answers, encoding)
         recorder, repeated = check_file(run, found, who, override)
         if found.wrong and not skip_wrong:

@@ -50,6 +50,8 @@ def run(
     commits nothing, and writes its would-be changes to the file `changes`.
     """
     clock(as_of)  # a misspelt time should not have to wait for the lock
+    if Path(spec).is_dir():
+        raise ThreewayError(f"{spec} is a folder", "`threeway.run_all` runs the specs in one")
     if changes and not dry_run:
         raise ThreewayError("--changes is for a dry run", "add --dry-run, or use `output changes`")
     if by and not force:
@@ -76,8 +78,13 @@ def run(
         from threeway.flows.tasks import run_flow
 
         return run_flow(request)
+    return run_directly(request, on_step)
+
+
+def run_directly(request: RunRequest, on_step: Callable[[str], None] | None = None) -> RunSummary:
+    """Take the steps of a run in this process."""
     with answers_before(request), Run(request) as state:
-        for step in steps(loaded.policy, dry_run):
+        for step in steps(request.spec.policy, request.dry_run):
             if on_step:
                 on_step(step.name)
             state.take(step)

@@ -15,7 +15,8 @@ from threeway.service.roster import Roster
 from threeway.service.worker import ServedSpec
 from threeway.sources.feeds import require_known_sources
 from threeway.sources.resolver import absolute_source
-from threeway.specs import AnyPath, Settings, ledger_path
+from threeway.sources.upstream import refuse_cycle
+from threeway.specs import AnyPath, Settings, ledger_path, runnable_files
 from threeway_core.errors import ThreewayError
 from threeway_dsl import Spec
 
@@ -42,12 +43,13 @@ def serve(
     Where no Prefect server is configured, one is started on `port`. A file is read only once it
     has been left alone for `settle` seconds.
     """
-    if not specs or (ledger and len(specs) > 1):
+    files = runnable_files(specs) if any(Path(one).is_dir() for one in specs) else specs
+    if not files or (ledger and len(files) > 1):
         raise ThreewayError("give one spec, or several without --ledger")
     if not 0 <= settle < float("inf"):
         raise ThreewayError("--settle must be a number of seconds, from 0 up")
     paths = {name: absolute_source(path) for name, path in (sources or {}).items()}
-    roster = Roster([Path(spec).absolute() for spec in specs], settings, profile)
+    roster = Roster([Path(spec).absolute() for spec in files], settings, profile)
     served_specs = [(_served(spec, ledger, paths, resources), spec) for spec in roster.sound]
     with suppress(KeyboardInterrupt), _interruptible(), ExitStack() as stack:
         locks = stack.enter_context(ExitStack())
@@ -81,6 +83,7 @@ def _served(
         raise ThreewayError(f"{spec.path} has no schedule", hint)
     path = ledger_path(spec, ledger).resolve()
     require_known_sources(spec, sources)
+    refuse_cycle(spec, path, sources)
     refuse_clashes(spec, path, sources, run=1)
     return ServedSpec(
         spec.policy.name,

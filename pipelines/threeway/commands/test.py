@@ -10,7 +10,7 @@ from threeway.commands.check import Finding, findings
 from threeway.options import clock
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.specs import AnyPath, Settings, decision_files, load_spec
+from threeway.specs import AnyPath, Settings, challengers_among, decision_files, load_spec
 from threeway.training.fitting import fit_models
 from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.sql.database import Database
@@ -77,9 +77,11 @@ def test(
 ) -> TestResult:
     """Decide the test rows of specs, or folders of them, as a run would, reading only histories."""
     specs, errors = [], []
-    for path in decision_files([spec, *more]):
+    files = decision_files([spec, *more])
+    challengers = challengers_among(files) if profile else set()  # which no profile names
+    for path in files:
         try:
-            specs.append(load_spec(path, settings, profile))
+            specs.append(load_spec(path, settings, None if path in challengers else profile))
         except SpecError as error:
             errors += error.diagnostics
     if errors:

@@ -26,6 +26,7 @@ def withdraw(
     override: bool = False,
     as_of: str | datetime | None = None,
     force: bool = False,
+    profile: str | None = None,
     ledger: AnyPath | None = None,
     settings: Settings | None = None,
     resources: Resources = DEFAULT_RESOURCES,
@@ -33,7 +34,9 @@ def withdraw(
     """Withdraw items until they are reopened. Committed ones need `override`."""
     if not reason.strip():
         raise ThreewayError("say why, with --reason")
-    with manual_run("withdraw", spec, ledger, settings, as_of, by, resources, force) as transaction:
+    with manual_run(
+        "withdraw", spec, ledger, settings, as_of, by, resources, force, profile=profile
+    ) as transaction:
         wanted = keys_from(keys, transaction.record.key_names)
         withdraw_items(transaction, wanted, reason, override)
         return Withdrawal(**vars(commit(transaction)), recorded=len(wanted))

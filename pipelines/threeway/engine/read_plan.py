@@ -21,7 +21,7 @@ from threeway.sources.feeds import types_of
 from threeway.sources.parts import SourceFile
 from threeway.sources.resolver import SourceResolver
 from threeway_core.errors import DataError
-from threeway_core.model.sources import File, Select, Table, within
+from threeway_core.model.sources import Decisions, File, Select, Table, within
 from threeway_core.policy import Facts
 from threeway_core.values import fold
 from threeway_dsl import Spec
@@ -56,7 +56,7 @@ class ReadPlan:
         source, fields = self.input_schema.source, self.input_schema.fields
         inner = list(within(feed.name, feed.source))
         self.is_given = any(fold(name) in map(fold, resolver.overrides) for name, _ in inner)
-        self._paths = [one.path for _, one in inner if isinstance(one, File | Table)]
+        self._paths = [one.path for _, one in inner if isinstance(one, File | Table | Decisions)]
         self.known = known_files(context.ledger, source)
         self.before = context.states.get(source) or self._state_in_format_1()
         self.state = replace(self.before, mode=feed.mode or self._default_mode(), override=None)
@@ -103,6 +103,8 @@ class ReadPlan:
 
     def _default_mode(self) -> str | None:
         source, folder = self._feed.source, self._context.resolver.folder
+        if isinstance(source, Decisions):
+            return SNAPSHOT
         if isinstance(source, File):
             is_glob = glob.has_magic(source.path) and not (folder / source.path).exists()
             return INCREMENTAL if is_glob or self.is_items else None

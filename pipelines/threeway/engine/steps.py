@@ -35,6 +35,7 @@ from threeway.options import LONGEST_LEAD, Cluster, Resources, clock
 from threeway.outputs.clashes import refuse_clashes
 from threeway.sources.feeds import require_patchable, resolver_for
 from threeway.sources.resolver import Overrides
+from threeway.sources.upstream import refuse_cycle
 from threeway.training.fitting import Fitter
 from threeway.training.histories import Histories
 from threeway_core.compiler.fit_tasks import FitTask, fit_tasks
@@ -62,6 +63,7 @@ class RunRequest:
     dry_run: bool = False
     changes: Path | None = None  # where a dry run writes them
     adopt_ledger: bool = False  # though its last run had another profile
+    keeps_clock: bool = False  # though it is a dry run, which may otherwise have any time
 
 
 class Run(ExitStack):
@@ -95,6 +97,7 @@ class Run(ExitStack):
         request = self._request
         if request.changes:
             check_changes_file(request.changes, self._spec)
+        refuse_cycle(self._spec, request.ledger, request.sources)
         self._begin()
         if not request.adopt_ledger:
             self._transaction.refuse_other_profile()
@@ -118,8 +121,9 @@ class Run(ExitStack):
                 rename_key=request.rename_key,
             )
         )
+        has_any_time = request.dry_run and not request.keeps_clock
         self._transaction = RunTransaction(
-            self._ledger, self._spec, "run", request.as_of, request.force, request.dry_run
+            self._ledger, self._spec, "run", request.as_of, request.force, has_any_time
         )
         # Beside the ledger, checksums outlast a container that is made anew for each run.
         path = self._ledger.path.resolve()
@@ -208,6 +212,8 @@ class Run(ExitStack):
         ]
         if orders := {name: found for name, found in self._resolver.date_orders.items() if found}:
             transaction.record.details["date_orders"] = orders
+        if upstream := self._resolver.upstream.values():
+            transaction.record.details["upstream"] = [read.sealed() for read in upstream]
         self._provenance.record_models(transaction, self._fitted)
         if self._challenger:
             self._challenger.record(transaction)
@@ -316,6 +322,7 @@ class Run(ExitStack):
             checks=self.checks,
             dry_run=self._request.dry_run,
             profile=record.profile,
+            upstream=list(self._resolver.upstream.values()),
             challenger=self._challenger.summary if self._challenger else None,
         )
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from threeway.guards.results import RunCheck
 from threeway.metrics.backlog import Waiting
@@ -13,6 +14,9 @@ from threeway_core.compiler.stages import thresholds_slot
 from threeway_core.model.kinds import Model
 from threeway_core.policy import Policy, ScoredStage
 from threeway_core.strategies.base import LearnedStrategy
+
+if TYPE_CHECKING:
+    from threeway.sources.connectors.decisions import UpstreamRun
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,7 @@ class RunSummary:
     checks: list[RunCheck] = field(default_factory=list)  # each expectation, and tripped guards
     dry_run: bool = False  # so all of this is what would have been, and nothing was written
     profile: str | None = None
+    upstream: "list[UpstreamRun]" = field(default_factory=list)  # of each `decisions(…)`
 
 
 def stage_summaries(

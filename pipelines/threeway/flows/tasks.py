@@ -7,7 +7,7 @@ arguments, the artifact has only counts, and an error's own words stay in this p
 import logging
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import replace
@@ -21,6 +21,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 from prefect.flow_engine import run_flow_sync
 
+from threeway.engine.run_order import OrderedRun, Runs, run_each
 from threeway.engine.steps import Run, RunRequest, steps
 from threeway.engine.summary import RunSummary
 from threeway.flows.server import configured_server, reporting_outages, slug
@@ -63,9 +64,28 @@ def build_flow(request: RunRequest, prints_errors: bool = True) -> Flow[..., Run
 
 def run_flow(request: RunRequest) -> RunSummary:
     """Run under Prefect, and fail as a direct run would."""
+    return _call(build_flow(request, prints_errors=False))
+
+
+def run_flows(ordered: Sequence[OrderedRun]) -> Runs:
+    """Make several runs as one flow, which has each as a subflow and fails if any does."""
+    names = sorted(slug(one.request.spec.policy.name) for one in ordered)
+
+    @flow(name="threeway", flow_run_name=" + ".join(names), persist_result=False, log_prints=False)
+    def decide_all() -> Runs:
+        try:
+            return run_each(ordered, run_flow)
+        except Exception as error:
+            original = error
+        raise StepError("a spec", original)
+
+    return _call(decide_all)
+
+
+def _call(made: Callable[[], T]) -> T:
     try:
         with reporting_outages("check PREFECT_API_URL, or run with --no-prefect"), _no_tracebacks():
-            return build_flow(request, prints_errors=False)()
+            return made()
     except StepError as error:
         raise error.original from None
 

@@ -21,6 +21,10 @@ def check_run(context: CheckContext, force: bool, by: str | None) -> list[RunChe
         from threeway.guards.expectations import expectation_checks
 
         checks += expectation_checks(context)
+    if context.resolver.upstream:
+        from threeway.guards.upstream import upstream_guards
+
+        checks += upstream_guards(context)
     if context.transaction.previous:
         checks += [*repeat_guards(context), *_default_guards(context)]
     record = context.transaction.record

@@ -8,7 +8,8 @@ relations given here into its own SQL, and runs that on `Ledger.database`.
   leaving `writing` without a commit undoes it.
 - Store inputs: `Ingestion` stores a source's rows, and `record_state` how the source was found.
 - Read decisions: `current_decisions`, `log` and the other functions of `schema` give relations.
-  `public_view` gives a public view as an Arrow table. `term_columns` reads an event's `terms`.
+  `public_view` gives a public view as an Arrow table, and `copy_decisions` one as a file.
+  `term_columns` reads an event's `terms`.
 - Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
 - Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
 - Erase: `erase_keys`, `erase_items` and `readmit_keys`.
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from threeway.ledger.copies import back_up, relink_views
     from threeway.ledger.erased_keys import erased_among, readmit_keys
     from threeway.ledger.erasure import erase_items, erase_keys
+    from threeway.ledger.exports import copy_decisions
     from threeway.ledger.facts import has_item_keys, input_schema, item_keys
     from threeway.ledger.file import Ledger
     from threeway.ledger.ingest import Batch, Ingestion
@@ -121,6 +123,7 @@ __all__ = [
     "all_runs",
     "answering_runs",
     "back_up",
+    "copy_decisions",
     "current_decisions",
     "desk_path",
     "erase_items",
@@ -176,6 +179,7 @@ _EXPORTS = {
     "copies": ["back_up", "relink_views"],
     "erased_keys": ["erased_among", "readmit_keys"],
     "erasure": ["erase_items", "erase_keys"],
+    "exports": ["copy_decisions"],
     "facts": ["has_item_keys", "input_schema", "item_keys"],
     "file": ["Ledger"],
     "ingest": ["Batch", "Ingestion"],

@@ -40,13 +40,14 @@ def manual_run(
     force: bool = False,
     after: int | None = None,
     dry_run: bool = False,
+    profile: str | None = None,
 ) -> Iterator[RunTransaction]:
     """Open a run under today's spec, after recording the answers that wait at the desk.
 
     The last run's settings apply, unless `settings` differ. `after` names the run that it goes on
     from, if that is not the last.
     """
-    loaded = load_spec(spec, settings)
+    loaded = load_spec(spec, settings, profile)
     path = ledger_path(loaded, ledger)
     # A revert matches no key, and may be undoing the key's renaming.
     rename_key = kind == "revert"
@@ -75,6 +76,7 @@ def start_run(
         last = ledger.last_run("run", before=after + 1)
     spec = _with_earlier_settings(spec, last.settings if last else {})
     transaction = RunTransaction(ledger, spec, kind, as_of, force)
+    transaction.refuse_other_profile()
     refuse_clashes(spec, ledger.path, {}, transaction.number)
     return transaction
 

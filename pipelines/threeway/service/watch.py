@@ -18,6 +18,7 @@ from threeway.sources.connectors.listing import matching_files, presence_of_unma
 from threeway.sources.connectors.protocol import RemoteConnector
 from threeway.sources.connectors.registry import connector_for
 from threeway.sources.resolver import Overrides, SourceResolver, resolve_override
+from threeway.sources.upstream import upstream_of
 from threeway.specs import files_of, folder_of
 from threeway_core.compiler.plan import Plan
 from threeway_core.errors import ThreewayError
@@ -83,7 +84,10 @@ class Watch:
         self._sources: list[tuple[Path, File | Table]] = []
         self._digests: dict[Table, tuple[Hashable, Hashable]] = {}
         self._remote: dict[str, _RemoteWatch] = {}
-        for feed in (*spec.policy.facts, *spec.policy.histories):
+        feeds = (*spec.policy.facts, *spec.policy.histories)
+        names = [feed.name for feed in feeds]
+        self._upstream = [one for one in upstream_of(spec, overrides) if one.feed in names]
+        for feed in feeds:
             self._add(feed.name, feed.source)
 
     def _add(self, name: str, source: Source) -> None:
@@ -103,6 +107,9 @@ class Watch:
         found: Stamps = {
             path: stamp_of(path) for path in map(Path, (self._spec.path, *self._spec.included))
         }
+        for upstream in self._upstream:
+            ledger = upstream.ledger() or upstream.path
+            found[ledger] = stamp_of(ledger)
         for folder, source in self._sources:
             path = folder / source.path
             if isinstance(source, Table):

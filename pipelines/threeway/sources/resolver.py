@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threeway.sources.connectors.frames import frame_origin
 from threeway.sources.connectors.listing import Listing, Presence
@@ -15,6 +16,7 @@ from threeway.sources.connectors.registry import connector_for
 from threeway.sources.parts import Part, SourceFile
 from threeway_core.errors import DataError
 from threeway_core.model.sources import (
+    Decisions,
     File,
     Location,
     Select,
@@ -25,6 +27,9 @@ from threeway_core.model.sources import (
 )
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, ValueType, fold
+
+if TYPE_CHECKING:
+    from threeway.sources.connectors.decisions import UpstreamRun
 
 # By the name of a source: a path, a pandas or Polars DataFrame, or an Arrow table.
 Overrides = Mapping[str, object]
@@ -40,6 +45,8 @@ class SourceResolver:
     timezone: str = "UTC"
     date_orders: dict[str, dict[str, str]] = field(default_factory=dict)  # by folded source
     named: Sequence[Path] = ()  # by the spec, so none of them is a misspelling of another
+    # What it has found in other decisions' ledgers, by the name and the path of the source.
+    upstream: "dict[tuple[str, str], UpstreamRun]" = field(default_factory=dict)
     urls: Sequence[str] = ()  # likewise
     checksums: Path | None = None  # as in `SourceLookup`
     is_sample: bool = False
@@ -84,11 +91,17 @@ class SourceResolver:
             self.checksums,
             self.is_sample,
         )
-        if given is not None and not isinstance(given, str | os.PathLike):
+        if is_given_as_data(self.overrides, name, source):
             frame = frame_origin(self.database, name, given)
             return Listing([replace(frame, conventions=lookup.conventions())])
         if isinstance(source, Select):
             return self._query(source, lookup, types or {})
+        if isinstance(source, Decisions):
+            from threeway.sources.connectors.decisions import list_decisions
+
+            listing, run = list_decisions(source, lookup)
+            self.upstream.update({(name, source.path): run} if run else {})
+            return listing
         assert isinstance(source, Location)
         return connector_for(source).list_files(source, lookup)
 
@@ -136,6 +149,11 @@ def _given(overrides: Overrides, name: str, source: Source) -> object:
     return found[0] if found else None
 
 
+def is_given_as_data(overrides: Overrides, name: str, source: Source) -> bool:
+    """Whether a frame or an Arrow table takes the place of a source."""
+    return not isinstance(_given(overrides, name, source), str | os.PathLike | None)
+
+
 def resolve_override(
     folder: Path, overrides: Overrides, name: str, source: Source
 ) -> tuple[Path, Source]:
@@ -162,6 +180,8 @@ def absolute_source(path: str | os.PathLike[str]) -> str:
 
 
 def _moved(source: Source, path: str) -> Source:
+    if isinstance(source, Decisions) and path.endswith((".3wd", ".duckdb")):
+        return source.model_copy(update={"path": path})
     is_database = path.endswith((".duckdb", ".db"))
     if isinstance(source, File) or (isinstance(source, Table) and is_database):
         return source.model_copy(update={"path": path})
