@@ -126,7 +126,6 @@ test.__test__ = TestResult.__test__ = False  # type: ignore[attr-defined]
 def try_tests(
     spec: Spec,
     database: Database,
-    profile: str | None = None,
     sources: Overrides | None = None,
     as_of: str | datetime | None = None,
 ) -> SpecTestRun:
