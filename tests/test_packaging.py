@@ -13,7 +13,15 @@ import pytest
 from tests.support import ROOT
 from tests.waiting import eventually
 
-SHIPPED = ("threeway_core", "dsl", "pipelines", "pyproject.toml", "README.md")
+SHIPPED = (
+    "threeway_core",
+    "dsl",
+    "pipelines",
+    "examples",
+    ".gitignore",
+    "pyproject.toml",
+    "README.md",
+)
 RESULTS = shutil.ignore_patterns("*.duckdb*", "out")
 
 
@@ -28,6 +36,9 @@ def requirement(how, folder):
     source.mkdir()
     for name in SHIPPED:
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    for result in ("credit.ledger.duckdb", "out/decisions.csv"):  # as a run in a checkout leaves
+        (source / "examples/credit" / result).parent.mkdir(exist_ok=True)
+        (source / "examples/credit" / result).write_text("not to be shipped")
     if how == "wheel":
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=source)
         return next(source.glob("dist/*.whl"))
@@ -72,6 +83,11 @@ def test_an_install_runs_the_example_and_takes_no_other_name(how, tmp_path):
     totals = json.loads(run(*command, cwd=work, **options))["totals"]
     assert sum(totals.values()) == 300
     assert min(totals.values()) > 30
+
+    run(programs / "threeway", "example", "credit", cwd=tmp_path, **options)
+    assert not list(tmp_path.glob("env/**/*.ledger.duckdb"))
+    assert (tmp_path / "credit/prepare_data.py").exists()
+    assert json.loads(run(*command, cwd=tmp_path / "credit", **options))["totals"] == totals
 
     names = ("pipelines", "dsl", "tests", "threeway")
     code = f"import importlib.util as u; print([bool(u.find_spec(name)) for name in {names}])"

@@ -34,8 +34,10 @@ def examples() -> list[Example]:
 
 
 def copy_example(name: str, folder: Path) -> None:
-    """Copy an example, whole or not at all, to a folder that is new or empty."""
+    """Copy an example, whole or not at all, to a folder that is new or empty, unless it is there."""
     try:
+        if _is_copy(_home() / name, folder):
+            return
         if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
             raise ThreewayError(f"{folder} is already there", "name a new folder, with --to")
         is_new = not folder.exists()
@@ -54,10 +56,20 @@ def copy_example(name: str, folder: Path) -> None:
 def _copied(source: Path, target: Path) -> Path:
     """With no permissions, as an installed package may be read-only."""
     target.mkdir()
-    names = [path.name for path in source.iterdir()]
-    for name in set(names) - _RESULTS(source, names):
+    for name in _names_in(source):
         (_copied if (source / name).is_dir() else shutil.copyfile)(source / name, target / name)
     return target
+
+
+def _is_copy(source: Path, target: Path) -> bool:
+    if source.is_dir():
+        return all(_is_copy(source / name, target / name) for name in _names_in(source))
+    return target.is_file() and target.read_bytes() == source.read_bytes()
+
+
+def _names_in(folder: Path) -> set[str]:
+    names = [path.name for path in folder.iterdir()]
+    return set(names) - _RESULTS(folder, names)
 
 
 def _home() -> Path:

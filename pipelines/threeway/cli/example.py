@@ -30,5 +30,5 @@ def _lines(result: "Examples") -> Iterator[str]:
         yield "To copy one here: threeway example NAME"
         return
     [one], folder = result.examples, Path(result.folder)
-    yield f"Copied {one.name} to {folder}. {folder / 'README.md'} takes you through it."
+    yield f"The example is in {folder}. {folder / 'README.md'} takes you through it."
     yield f"To run it: threeway run {shlex.quote(str(folder / one.spec))}"

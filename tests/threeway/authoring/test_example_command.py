@@ -28,6 +28,8 @@ def test_a_copy_runs_by_the_command_that_is_shown(name, tmp_path, monkeypatch):
     spec = command(name).stdout.split()[-1]
     assert names_here() == [name]
     assert threeway.run(spec).new_items > 0
+    assert command(name).exit_code == 0
+    assert threeway.status(spec).run == 1
 
 
 def test_it_overwrites_nothing(tmp_path, monkeypatch):
