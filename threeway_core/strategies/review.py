@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, field_validator
 
 from threeway_core.model.expressions import Attribute
 from threeway_core.model.kinds import Added, Attributes, Reads
@@ -27,6 +27,13 @@ class Review(Strategy):
     reasons: Annotated[
         tuple[_Reason, ...], Added(), Field(description='such as ["Income verified"]')
     ] = ()
+
+    @field_validator("approvals", mode="before")
+    @classmethod
+    def _is_no_truth(cls, given: object) -> object:
+        if isinstance(given, bool):  # `true` would pass for 1
+            raise ValueError("it should be a number of people")
+        return given
 
     def answer(self, deferral: Deferral) -> Answer:
         return Answer("NULL::VARCHAR")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from threeway.authoring.data_profile import Candidate
+from threeway.authoring.data_profile import CandidateColumn
 from threeway_core.learning.additive.bins import even_cuts
 
 _BAND_COUNTS = (4, 10)
@@ -27,14 +27,14 @@ _Codes = NDArray[np.int64]  # each case's class, from 0, which is that of an emp
 class Choice:
     """The attributes of a first spec, and what was noticed of them."""
 
-    attributes: list[Candidate]
+    attributes: list[CandidateColumn]
     shown: list[str]  # the few that tell most, for a person to see
     suspects: list[str]  # columns that give the outcome away
     strong: list[str]  # those, and others that tell most of it by themselves
     is_weak: bool
 
 
-def choose(candidates: Sequence[Candidate], is_good: Sequence[bool]) -> Choice:
+def choose(candidates: Sequence[CandidateColumn], is_good: Sequence[bool]) -> Choice:
     """Every candidate that does not give the outcome away."""
     good = np.array(is_good, dtype=float)
     gains = {one.name: max(_gain(way, good) for way in _classes(one, good)) for one in candidates}
@@ -44,7 +44,7 @@ def choose(candidates: Sequence[Candidate], is_good: Sequence[bool]) -> Choice:
     ]
     strong = [one.name for one in judged if gains[one.name] >= _STRONG or one.name in suspects]
 
-    def is_weak(columns: Sequence[Candidate]) -> bool:
+    def is_weak(columns: Sequence[CandidateColumn]) -> bool:
         return all(gains[one.name] * len(good) < _BEYOND_LUCK for one in columns)
 
     chosen = [one for one in candidates if one.name not in suspects]
@@ -61,12 +61,12 @@ def _gain(codes: _Codes, good: NDArray[np.float64]) -> float:
     return float(1 - np.mean((guess - good) ** 2) / max(good.var(), 1e-12))
 
 
-def _by_value(column: Candidate) -> _Codes:
+def _by_value(column: CandidateColumn) -> _Codes:
     places: dict[object, int] = {None: 0}
     return np.array([places.setdefault(value, len(places)) for value in column.values])
 
 
-def _classes(column: Candidate, good: NDArray[np.float64]) -> Iterator[_Codes]:
+def _classes(column: CandidateColumn, good: NDArray[np.float64]) -> Iterator[_Codes]:
     """The ways to divide the cases: by value, or into even bands, or by the one best cut."""
     if not column.is_number:
         yield _by_value(column)
@@ -83,7 +83,7 @@ def _classes(column: Candidate, good: NDArray[np.float64]) -> Iterator[_Codes]:
         yield np.where(np.isnan(numbers), 0, 1 + np.searchsorted(cuts, numbers, side="right"))
 
 
-def _follows_outcome(column: Candidate, good: NDArray[np.float64]) -> bool:
+def _follows_outcome(column: CandidateColumn, good: NDArray[np.float64]) -> bool:
     """Whether it is 0 or empty for one outcome and often set for the other, as recoveries are."""
     is_set = np.array([value not in (None, 0, "0", "0.0") for value in column.values])
     for side in (good == 1, good == 0):

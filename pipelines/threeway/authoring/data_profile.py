@@ -41,7 +41,7 @@ _DATE = re.compile(r"\d{4}[-/]\d\d?\b.*|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateColumn:
     """A column that a first spec could learn from."""
 
     name: str
@@ -179,7 +179,7 @@ class DataProfile:
         is_code = not numbers and not _DATE.fullmatch(first) and not re.fullmatch(r"[\d.,]+", first)
         return is_id_name(self._names[place]) or is_serial or is_code
 
-    def _candidate(self, place: int) -> Candidate | None:
+    def _candidate(self, place: int) -> CandidateColumn | None:
         name, texts = self._names[place], self._sampled(f"t{place}")
         distinct = set(texts) - {None}
         words = self._words(place, limit=1)
@@ -201,7 +201,9 @@ class DataProfile:
         elif not is_number and len(distinct) > min(_MOST_CATEGORIES, max(4, len(texts) // 2)):
             self.left_out[name] = _why_not_numbers(words[0], any(self._sampled(f"n{place}")))
         else:
-            return Candidate(name, self._sampled(f"n{place}") if is_number else texts, is_number)
+            return CandidateColumn(
+                name, self._sampled(f"n{place}") if is_number else texts, is_number
+            )
         return None
 
 

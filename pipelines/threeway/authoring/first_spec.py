@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from threeway.authoring.choice import Choice
-from threeway.authoring.data_profile import Candidate, DataProfile
+from threeway.authoring.data_profile import CandidateColumn, DataProfile
 from threeway.authoring.unfit_columns import LEAK
 from threeway.training.labels import is_one_of
 from threeway_core import sql
@@ -210,7 +210,7 @@ def _column(name: str) -> str:
     return unparse_name(name) if is_hidden else unparse_path(name)
 
 
-def _arguments(columns: Sequence[Candidate]) -> str:
+def _arguments(columns: Sequence[CandidateColumn]) -> str:
     """The scorecard's lists, over as many lines as they need."""
     lists = []
     for option, is_number in (("numbers", True), ("categories", False)):

@@ -14,6 +14,7 @@ from threeway.reporting.current_decisions import CurrentDecisions
 from threeway.reporting.page import check_destination, write_page
 from threeway.reporting.report import Report, page_of
 from threeway.reporting.sample import ScoreSample
+from threeway.reviews.audits import agreement
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core.errors import ThreewayError
@@ -64,6 +65,7 @@ def report(
             outcomes=[outcomes.measure(current, steps, one) for one in known],
             stopped=stopped_since(ledger_file, last_deciding_seal(opened)),
             monitoring=measure_monitoring(opened, policy, known, one_in=sample.one_in),
+            audit=agreement(opened),
         )
     write_page(path, page_of(numbers))
     return numbers

@@ -124,8 +124,11 @@ def run_as_tasks(request: RunRequest, prints_errors: bool) -> RunSummary:
     with Run(request, _dask_client() if request.cluster and configured_server() else None) as run:
         try:
             if has_desk(request.ledger):
-                record = partial(run.enter_context, answers_before(request))
-                _task("record the desk's answers", record, prints_errors)()
+                _task(
+                    "record answers",
+                    lambda: run.enter_context(answers_before(request)),
+                    prints_errors,
+                )()
             for step in steps(request.spec.policy, request.dry_run):
                 _task(step.name, partial(run.take, step), prints_errors)()
         finally:

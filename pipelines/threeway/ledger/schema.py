@@ -50,10 +50,11 @@ TABLES = {
 REQUESTS, ANSWERS = "ledger_requests", "ledger_answers"
 ITEM_TABLES: dict[str, str] = {
     REQUESTS: "run INTEGER, item BIGINT, evidence VARCHAR",
-    # What each person said of an `event`. A `receipt` is that of an answer given at the desk.
+    # What each person said of an `event`. The answer that settles it names all it is `agreed_by`.
+    # A `receipt` is that of an answer given at the desk.
     ANSWERS: """run INTEGER, place BIGINT, item BIGINT, event BIGINT, reviewer VARCHAR,
         is_supervisor BOOLEAN, decision VARCHAR, reason VARCHAR, note VARCHAR, terms VARCHAR,
-        answered_at TIMESTAMP, effect VARCHAR, receipt VARCHAR""",
+        answered_at TIMESTAMP, effect VARCHAR, agreed_by VARCHAR, receipt VARCHAR""",
 }
 
 # What format 2 adds. The new columns are null in older runs, whose seals leave them out.

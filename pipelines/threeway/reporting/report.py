@@ -5,10 +5,20 @@ from datetime import datetime
 
 from threeway.guards.attempts import StoppedAttempt
 from threeway.monitoring.figures import Monitoring
-from threeway.reporting import backlog, flow, losses, monitor_sections, results, scores, trend
+from threeway.reporting import (
+    backlog,
+    flow,
+    losses,
+    monitor_sections,
+    results,
+    scores,
+    second_opinions,
+    trend,
+)
 from threeway.reporting.outcomes import Realised
 from threeway.reporting.page import Page, Section, Tile
 from threeway.reporting.style import COLOURS, DONE, GREY, percent
+from threeway.reviews.audits import Agreement
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Report:
     outcomes: list[Realised]
     monitoring: Monitoring
     stopped: StoppedAttempt | None  # the last attempt, if no run has decided since
+    audit: Agreement | None = None
 
 
 def page_of(report: Report) -> Page:
@@ -52,6 +63,7 @@ def page_of(report: Report) -> Page:
             flow.section(report.flow, report.totals),
             *_scores(report, items),
             *map(results.section, report.outcomes),
+            *([second_opinions.section(report.audit)] if report.audit else []),
             backlog.section(report.backlog),
             trend.section(report.runs),
             *monitor_sections.sections(report.monitoring),

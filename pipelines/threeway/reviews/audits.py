@@ -10,7 +10,7 @@ from typing import Any
 
 from threeway.ledger import Key, Ledger, PastRuns, item_keys, schema
 from threeway.reviews.given_answers import answer_log
-from threeway.reviews.item_values import values_at
+from threeway.reviews.item_values import values_seen
 from threeway_core import sql
 from threeway_core.learning.confidence import wilson_interval
 from threeway_core.values import fold
@@ -67,14 +67,17 @@ class AuditDraw:
         return f"(decision IN ('accept', 'reject') AND {self._lot} < {self._share})"
 
     def waiting(self) -> str:
-        """A relation of the standing ones with no opinion: `item`, key, `event`, `decided_at`."""
+        """A relation of the standing ones with no opinion: `item`, key, `event`, `run` and
+        `decided_at`.
+        """
         ledger, keys = self._ledger, ", ".join(self._keys)
         may_be = f"{self._lot} < {sql.literal(self._largest)}" if self.is_used else "false"
         items = ledger.database.temp_table(
             f"FROM {item_keys(ledger, len(self._keys))} WHERE {may_be}"
         )
         standing = schema.current_decisions(None, f"item IN (SELECT item FROM {items})")
-        return f"""(SELECT item, {keys}, event, decided_at FROM {standing} JOIN {items} USING (item)
+        return f"""(SELECT item, {keys}, event, run, decided_at
+            FROM {standing} JOIN {items} USING (item)
             WHERE {self.has()} AND event NOT IN (SELECT event FROM {opinions(ledger)}))"""
 
 
@@ -88,8 +91,10 @@ def audit_queue(ledger: Ledger, limit: int | None = None) -> list[AuditItem]:
     rows = ledger.database.rows(
         f"FROM {AuditDraw(ledger).waiting()} ORDER BY event LIMIT {sql.literal(limit)}"
     )
-    values = values_at(ledger, [row[-2] for row in rows])
-    return [AuditItem(tuple(key), event, at, values[event]) for _, *key, event, at in rows]
+    values = values_seen(ledger, [(item, run) for item, *_, run, _ in rows])
+    return [
+        AuditItem(tuple(key), event, at, values[item, run]) for item, *key, event, run, at in rows
+    ]
 
 
 def agreement(ledger: Ledger) -> Agreement | None:

@@ -14,14 +14,16 @@ from threeway.reviews.accounts import identity
 from threeway.reviews.approvals import Ballot, GivenAnswer, Reviewer
 from threeway.reviews.desk_ledger import SealedAnswers, return_lapsed
 from threeway.reviews.desk_recording import Recording as Recording
-from threeway.reviews.desk_recording import record_waiting, tidy
+from threeway.reviews.desk_recording import record_waiting
 from threeway.reviews.desk_status import Candidate as Candidate
 from threeway.reviews.desk_status import ItemStatus as ItemStatus
 from threeway.reviews.desk_status import Note, State
 from threeway.reviews.desk_status import Returned as Returned
 from threeway.reviews.desk_store import DeskStore
-from threeway.reviews.given_answers import given_answer
+from threeway.reviews.desk_tidying import tidy
+from threeway.reviews.given_answers import given_answer, open_approvals
 from threeway.reviews.item_values import ValueChange
+from threeway.reviews.waiting_answers import Writer
 from threeway.specs import AnyPath, find_ledger
 from threeway_core.errors import ThreewayError
 from threeway_core.values import fold
@@ -44,13 +46,15 @@ class ReviewDesk:
         ledger: AnyPath | None = None,
         as_of: str | datetime | None = None,
         resources: Resources = DEFAULT_RESOURCES,
+        profile: str | None = None,
     ) -> None:
-        self._spec, self._as_of, self._resources = spec, as_of, resources
-        self.ledger_path, self._decision = find_ledger(spec, ledger)
+        self.ledger_path, self._decision = find_ledger(spec, ledger, profile)
+        self._writer = Writer(spec, profile, self.ledger_path, as_of, resources)
         with reading(self.ledger_path, self._decision, resources, only_catalog=True):
             self._store = DeskStore(desk_path(self.ledger_path))
         self._recording = threading.Lock()
         self._version: object = None
+        self._texts = 0  # a count: a page may outlive an erase, so each one kept calls for a look
         self._follow_ledger()
 
     def close(self) -> None:
@@ -104,6 +108,7 @@ class ReviewDesk:
             left = {"note": _tidied(note), "left_at": clock(None)}
             self._store.insert("notes", _about(key, who) | left)
             self.release(who)
+            self._texts += 1
 
     def answer(
         self,
@@ -132,13 +137,14 @@ class ReviewDesk:
             row = _about(candidate.key, who) | said | {"terms": json.dumps(by_hand)}
             row |= {"has_account": who.has_account, "is_supervisor": who.is_supervisor}
             row |= {"event": candidate.event, "is_audit": candidate.is_audit}
-            row |= {"approvals": status.approvals}
+            row |= {"approvals": status.approvals, "seen_run": candidate.run or sealed.run}
             row |= {"run": sealed.run, "seal": sealed.seal, "answered_at": clock(None)}
             self._store.insert(
                 "answers", row | {"receipt": secrets.token_hex(16), "state": "waiting"}
             )
             self._store.run("DELETE FROM claims WHERE key = ?", row["key"])
             self._dismiss("key = ?", row["key"], who)
+            self._texts += 1
             return self.status(candidate)
 
     def status(self, candidate: Candidate) -> ItemStatus:
@@ -206,20 +212,19 @@ class ReviewDesk:
         """Record the answers that wait, in one run, and take note of any other change."""
         with self._recording:
             try:
-                return record_waiting(
-                    self._store, self._spec, self.ledger_path, self._as_of, self._resources
-                )
+                return record_waiting(self._store, self._writer)
             finally:
                 self._follow_ledger()
 
     def _follow_ledger(self) -> None:
         with reporting_failures(self.ledger_path):
             stat = self.ledger_path.stat()
-        version = stat.st_ino, stat.st_mtime_ns, stat.st_size
+        version = stat.st_ino, stat.st_mtime_ns, stat.st_size, self._texts
         if version != self._version:
-            with reading(self.ledger_path, self._decision, self._resources) as ledger:
-                self._sealed = SealedAnswers.of(ledger)
-                return_lapsed(self._store, ledger)
+            with reading(self.ledger_path, self._decision, self._writer.resources) as ledger:
+                approvals = open_approvals(ledger)
+                self._sealed = SealedAnswers.of(ledger, approvals)
+                return_lapsed(self._store, ledger, approvals)
                 tidy(self._store, ledger)
             self._version = version
 

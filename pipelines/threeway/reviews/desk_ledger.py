@@ -8,8 +8,8 @@ from threeway.reviews.accounts import identity
 from threeway.reviews.approvals import GivenAnswer
 from threeway.reviews.desk_recording import returned_because
 from threeway.reviews.desk_store import DeskStore
-from threeway.reviews.given_answers import answer_log, answers_by_event, open_approvals
-from threeway.reviews.item_values import value_changes
+from threeway.reviews.given_answers import answer_log, answers_by_event
+from threeway.reviews.item_values import changes_since
 
 
 @dataclass(frozen=True)
@@ -22,41 +22,31 @@ class SealedAnswers:
     answered: frozenset[int]  # the events that were audited, or settled since the last decisions
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "SealedAnswers":
-        """Read them from a ledger."""
+    def of(cls, ledger: Ledger, open_approvals: str) -> "SealedAnswers":
+        """Read them from a ledger, given its `open_approvals`."""
         last, decided_in = ledger.latest(), ledger.latest("run").run
         answered = ledger.database.rows(
             f"""SELECT event FROM {answer_log(ledger)}
             WHERE effect = 'audit' OR (effect = 'decided' AND run > {decided_in})"""
         )
-        standing = f"(FROM {_beside_standing(ledger)} WHERE event = standing)"
-        approvals = answers_by_event(ledger, standing)
+        approvals = answers_by_event(ledger, f"(FROM {open_approvals} WHERE NOT has_lapsed)")
         return cls(last.run, last.seal, approvals, frozenset(event for (event,) in answered))
 
 
-def _beside_standing(ledger: Ledger) -> str:
-    """The open approvals, each with its item's `standing` event, and whether that `is_open`."""
-    approvals = ledger.database.temp_table(f"FROM {open_approvals(ledger)}")
-    current = schema.current_decisions(None, f"item IN (SELECT item FROM {approvals})")
-    return f"""(FROM {approvals} JOIN (
-        SELECT item, event AS standing, decision = 'defer' AS is_open FROM {current}
-    ) USING (item))"""
-
-
-def return_lapsed(store: DeskStore, ledger: Ledger) -> None:
+def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None:
     """Send back, once, each first approval of an item that has changed and is still deferred."""
     keys = schema.key_columns(len(ledger.latest().key_names))
     lapsed = ledger.database.records(
         f"""SELECT lapsed.*, [{", ".join(keys)}] AS key,
             coalesce(receipt, concat(run, '.', place)) AS lapse
-        FROM {_beside_standing(ledger)} lapsed JOIN {item_keys(ledger, len(keys))} USING (item)
-        WHERE is_open QUALIFY event != standing
+        FROM {open_approvals} lapsed JOIN {item_keys(ledger, len(keys))} USING (item)
+        WHERE is_open QUALIFY has_lapsed
             AND row_number() OVER (PARTITION BY item, reviewer ORDER BY run DESC, place DESC) = 1"""
     )
     told = store.rows("SELECT receipt FROM answers WHERE state IN ('returned', 'dismissed')")
     receipts = {row["receipt"] for row in told}
     lapsed = [row for row in lapsed if row["lapse"] not in receipts]
-    changes = value_changes(ledger, {row["event"]: row["standing"] for row in lapsed})
+    changes = changes_since(ledger, {(row["item"], row["run"]) for row in lapsed})
     with store.transaction():
         for row in lapsed:
             problem = f"`{', '.join(row['key'])}` has changed since this approval, which has lapsed"
@@ -65,5 +55,5 @@ def return_lapsed(store: DeskStore, ledger: Ledger) -> None:
             }
             answer |= {"receipt": row["lapse"], "key": tuple(row["key"]), "is_audit": False}
             answer |= {"person": identity(row["reviewer"]), "settled_at": clock(None)}
-            answer |= returned_because(problem, changes[row["event"]])
+            answer |= returned_because(problem, changes[row["item"], row["run"]])
             store.insert("answers", answer, "REPLACE")

@@ -7,24 +7,23 @@ after a kill between the two, the next recording finds the receipt and only tell
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from datetime import UTC
 
 from threeway import outputs
-from threeway.ledger import REVERT, Ledger, RunTransaction, erased_among, schema, writing
-from threeway.options import Resources, clock
+from threeway.engine.holds import IS_HELD
+from threeway.ledger import Ledger, PastRuns, RunTransaction, schema, writing
+from threeway.options import clock
 from threeway.reviews.answers import Answers, read_answers
 from threeway.reviews.audits import AuditDraw, opinions
 from threeway.reviews.desk_store import DeskStore, Row
-from threeway.reviews.item_values import ValueChange, value_changes
+from threeway.reviews.item_values import Sighting, ValueChange, changes_since, is_among
 from threeway.reviews.manual_runs import commit, start_run
-from threeway.reviews.recording import HAS_CHANGED, Recorder
-from threeway.specs import AnyPath, load_spec
+from threeway.reviews.recording import ACCEPTS, HAS_CHANGED, Recorder
+from threeway.reviews.waiting_answers import Writer
+from threeway.specs import load_spec
 from threeway_core import sql
 from threeway_core.values import fold
 
-# A recorded answer stays a while, for pages that were made from the ledger as it was before.
-_KEPT_FOR = timedelta(minutes=10)
 _ABOUT = {
     "reviewer": "VARCHAR",
     "has_account": "BOOLEAN",
@@ -35,6 +34,7 @@ _ABOUT = {
     "is_audit": "BOOLEAN",
     "is_foreign": "BOOLEAN",
     "lost_terms": "VARCHAR",
+    "seen_run": "INTEGER",
 }
 
 
@@ -47,25 +47,19 @@ class Recording:
     returned: int = 0
 
 
-def record_waiting(
-    store: DeskStore,
-    spec: AnyPath,
-    path: Path,
-    as_of: str | datetime | None,
-    resources: Resources,
-    rename_key: bool = False,
-    adopt_outputs: bool = False,
-) -> Recording:
+def record_waiting(store: DeskStore, writer: Writer) -> Recording:
     """Record all that waits in one `review` run, and send back what cannot be applied."""
     if not store.waiting():
         return Recording()
-    loaded = load_spec(spec)
-    with writing(path, loaded.policy, resources, False, rename_key) as ledger:
+    spec = load_spec(writer.spec, None, writer.profile)
+    with writing(writer.ledger, spec.policy, writer.resources, False, writer.rename_key) as ledger:
         # An answer neither waits for a clock that was set ahead, nor sets one ahead.
-        wanted = min(clock(as_of, loaded.policy.dialect.timezone), clock(None))
+        wanted = min(clock(writer.as_of, spec.policy.dialect.timezone), clock(None))
         time = max(wanted, ledger.latest().clock).replace(tzinfo=UTC)
-        transaction = start_run(ledger, loaded, "review", time, force=True)
-        outputs.claim(transaction, adopt_outputs)
+        transaction = start_run(ledger, spec, "review", time, force=True)
+        if not writer.adopt_ledger:
+            transaction.refuse_other_profile()
+        outputs.claim(transaction, writer.adopt_outputs)
         waiting = store.rows("SELECT * FROM answers WHERE state = 'waiting' ORDER BY place")
         waiting = _not_yet_sealed(store, ledger, waiting)
         return _record(store, transaction, waiting) if waiting else Recording()
@@ -82,12 +76,13 @@ def _not_yet_sealed(store: DeskStore, ledger: Ledger, waiting: list[Row]) -> lis
 
 
 def _record(store: DeskStore, transaction: RunTransaction, waiting: list[Row]) -> Recording:
-    ledger, answers = transaction.ledger, _as_answers(transaction, waiting)
+    answers = _as_answers(transaction, waiting)
     answers.set_aside("is_foreign", "the ledger has been replaced since `{key}` was answered")
     recorder = Recorder(transaction, answers)
-    changed = f"SELECT seen_event::BIGINT, event FROM {answers.table} WHERE {HAS_CHANGED}"
-    changes = value_changes(ledger, dict(ledger.database.rows(changed)))
-    _set_aside_overtaken(answers)
+    changes = _changes(answers)
+    _set_aside_overtaken(answers, [seen for seen, changed in changes.values() if changed])
+    if recorder.last_policy.terms:
+        _set_aside_other_terms(answers)
     recorder.check_terms()
     recorder.count_approvals()
     problems = {wrong.row: wrong.problem for wrong in answers.wrong}
@@ -100,7 +95,9 @@ def _record(store: DeskStore, transaction: RunTransaction, waiting: list[Row]) -
     with store.transaction():
         for entry, row in enumerate(waiting, 1):
             if entry in problems:
-                why = returned_because(problems[entry], changes.get(row["event"], []))
+                why = returned_because(
+                    problems[entry], changes[entry][1] if entry in changes else []
+                )
                 _mark(store, row["receipt"], **why)
             else:
                 _mark(store, row["receipt"], state="recorded", run=run)
@@ -137,13 +134,39 @@ def _as_answers(transaction: RunTransaction, waiting: list[Row]) -> Answers:
     return answers
 
 
-def _set_aside_overtaken(answers: Answers) -> None:
+def _changes(answers: Answers) -> dict[int, tuple[Sighting, list[ValueChange]]]:
+    """By entry, what has changed. An item that is held for a person changes with no new event."""
+    rows = answers.ledger.database.rows(
+        f"SELECT entry, item, seen_run FROM {answers.table} WHERE {HAS_CHANGED} OR {IS_HELD}"
+    )
+    changes = changes_since(answers.ledger, {(item, run) for _, item, run in rows})
+    return {entry: ((item, run), changes[item, run]) for entry, item, run in rows}
+
+
+def _set_aside_other_terms(answers: Answers) -> None:
+    """A run with another spec or model may propose other terms, and writes no event for that."""
+    ledger, past = answers.ledger, PastRuns(answers.ledger)
+    now = ledger.latest("run")
+    for (run,) in ledger.database.rows(f"SELECT DISTINCT seen_run FROM {answers.table}"):
+        with ledger.as_after(run):
+            then = ledger.last_run("run", before=run + 1) or now
+        if then.models != now.models or not past.policy(then).decides_like(past.policy(now)):
+            answers.set_aside(
+                f"{ACCEPTS} AND seen_run = {run}",
+                "the terms of `{key}` may not be those shown, as the spec or a model has changed",
+            )
+
+
+def _set_aside_overtaken(answers: Answers, changed: list[Sighting]) -> None:
     answers.set_aside("decision = 'withdrawn'", "`{key}` has been withdrawn meanwhile")
     answers.set_aside(
         "decision != 'defer' AND NOT is_audit",
         "`{key}` has been settled meanwhile: {decision}, by {decided_by}",
     )
-    answers.set_aside(HAS_CHANGED, "`{key}` has changed since it was answered")
+    answers.set_aside(
+        f"{HAS_CHANGED} OR {is_among('item, seen_run', changed)}",
+        "`{key}` has changed since it was shown",
+    )
     answers.set_aside("lost_terms IS NOT NULL", "the spec has no term {lost_terms} for `{key}`")
     if answers.count("is_audit"):
         ledger = answers.ledger
@@ -166,17 +189,3 @@ def _mark(store: DeskStore, receipt: str, **columns: object) -> None:
     columns["settled_at"] = clock(None)
     changes = ", ".join(f"{name} = ?" for name in columns)
     store.run(f"UPDATE answers SET {changes} WHERE receipt = ?", *columns.values(), receipt)
-
-
-def tidy(store: DeskStore, ledger: Ledger) -> None:
-    """Take out of the desk's file what the ledger has erased, and what it no longer needs."""
-    width = len(ledger.latest().key_names)
-    keys = [key for key in store.keys() if len(key) == width]  # noqa: SIM118
-    if keys and (erased := erased_among(ledger, keys)):
-        store.erase(erased)
-    revert = ledger.last_run(REVERT)  # which may have dropped them, so that their items are open
-    store.run(
-        "DELETE FROM answers WHERE state = 'recorded' AND (settled_at < ? OR run < ?)",
-        clock(None) - _KEPT_FOR,
-        revert.run if revert else 0,
-    )

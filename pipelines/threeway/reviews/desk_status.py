@@ -20,6 +20,7 @@ class Candidate:
     event: int
     approvals: int = 1
     is_audit: bool = False
+    run: int | None = None  # whose values it showed; by default, the last that the desk knows of
 
 
 @dataclass(frozen=True)

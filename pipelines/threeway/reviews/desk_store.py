@@ -7,7 +7,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ _TABLES = {
         is_audit INTEGER, approvals INTEGER,
         person TEXT, reviewer TEXT, has_account INTEGER, is_supervisor INTEGER,
         decision TEXT, reason TEXT, note TEXT, terms TEXT, answered_at TEXT, run INTEGER, seal TEXT,
-        state TEXT, settled_at TEXT, problem TEXT, changes TEXT""",
+        seen_run INTEGER, state TEXT, settled_at TEXT, problem TEXT, changes TEXT""",
 }
 _INDEXES = ("notes (key)", "answers (event)", "answers (state)")
 _TIMES = ("until", "left_at", "answered_at", "settled_at")
@@ -114,7 +114,7 @@ class DeskStore:
         """How many confirmed answers are not yet known to be in the ledger."""
         return int(self.rows("SELECT count(*) AS n FROM answers WHERE state = 'waiting'")[0]["n"])
 
-    def keys(self) -> list[Key]:
+    def item_keys(self) -> list[Key]:
         """The key of each item of which it holds anything."""
         query = " UNION ".join(f"SELECT key FROM {table}" for table in _TABLES)
         return [row["key"] for row in self.rows(query)]
@@ -129,10 +129,10 @@ class DeskStore:
                 )
         self.run("VACUUM")  # a page that was split may keep a copy of a cell
 
-    def copy_to(self, path: Path) -> None:
-        """Write a whole copy of it as it is now."""
-        with self._using(), closing(sqlite3.connect(path)) as copy:
-            self._connection.backup(copy)
+    def content(self) -> bytes:
+        """The bytes of a whole copy of it."""
+        with self.transaction():
+            return self._connection.serialize()
 
 
 def _stored(value: object) -> object:

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from threeway.engine.holds import IS_HELD
 from threeway.ledger import Ledger, answering_runs, schema
 from threeway.reviews.approvals import GivenAnswer
+from threeway.reviews.item_values import changes_since, is_among
 from threeway_core import sql
 
 
@@ -22,10 +24,27 @@ def answer_log(ledger: Ledger) -> str:
 
 
 def open_approvals(ledger: Ledger) -> str:
-    """A relation of the answers to events that people have not settled."""
-    log = answer_log(ledger)
-    return f"""(FROM {log} WHERE effect IN ('approved', 'disputed')
-        AND event NOT IN (SELECT event FROM {log} WHERE effect = 'decided'))"""
+    """A relation of the answers to events that people have not settled.
+
+    One `has_lapsed` if its item has changed since. `is_open` says that the item is still deferred.
+    """
+    log, database = answer_log(ledger), ledger.database
+    approvals = database.temp_table(
+        f"""FROM {log} WHERE effect IN ('approved', 'disputed')
+        AND event NOT IN (SELECT event FROM {log} WHERE effect = 'decided')"""
+    )
+    is_theirs = f"item IN (SELECT item FROM {approvals})"
+    beside = database.temp_table(
+        f"""FROM {approvals} JOIN (
+            SELECT item, event AS standing, decision = 'defer' AS is_open, {IS_HELD} AS is_held
+            FROM {schema.current_decisions(None, is_theirs)} WHERE {is_theirs}
+        ) USING (item)"""
+    )
+    # An item that is held for a person changes with no new event.
+    held = database.rows(f"SELECT DISTINCT item, run FROM {beside} WHERE is_held")
+    changed = [seen for seen, changes in changes_since(ledger, held).items() if changes]
+    has_lapsed = f"event != standing OR {is_among('item, run', changed)}"
+    return f"(SELECT *, {has_lapsed} AS has_lapsed FROM {beside})"
 
 
 def answers_by_event(ledger: Ledger, answers: str) -> dict[int, list[GivenAnswer]]:

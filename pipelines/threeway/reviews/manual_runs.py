@@ -9,7 +9,7 @@ from threeway import outputs
 from threeway.ledger import Ledger, RunKind, RunTransaction, writing
 from threeway.options import Resources
 from threeway.outputs.clashes import refuse_clashes
-from threeway.reviews.waiting_answers import answers_first
+from threeway.reviews.waiting_answers import Writer, answers_first
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -52,10 +52,11 @@ def manual_run(
     # A revert matches no key, and may be undoing the key's renaming.
     rename_key = kind == "revert"
     with (
-        answers_first(spec, path, as_of, resources, dry_run, rename_key),
+        answers_first(Writer(spec, profile, path, as_of, resources, dry_run, rename_key)),
         writing(path, loaded.policy, resources, False, rename_key) as opened,
     ):
         transaction = start_run(opened, loaded, kind, as_of, force, after)
+        transaction.refuse_other_profile()
         transaction.record.actor = by
         if not dry_run:
             outputs.claim(transaction)
@@ -76,7 +77,6 @@ def start_run(
         last = ledger.last_run("run", before=after + 1)
     spec = _with_earlier_settings(spec, last.settings if last else {})
     transaction = RunTransaction(ledger, spec, kind, as_of, force)
-    transaction.refuse_other_profile()
     refuse_clashes(spec, ledger.path, {}, transaction.number)
     return transaction
 

@@ -1,7 +1,9 @@
 """Checks answers against their items, and adds them to a run: from a file and the desk alike."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from threeway.engine.review_terms import PROPOSED, ReviewTerms, answer_fields
 from threeway.ledger import PastRuns, RunTransaction, schema, terms_of
@@ -24,7 +26,8 @@ OVERRIDES = f"({IS_COMMITTED} OR {HAS_CHANGED})"
 
 # The columns of `schema.ANSWERS`, after `run`.
 _SEALED = """entry AS place, item, event, reviewer, is_supervisor, answer AS decision,
-    answer_reason AS reason, note, terms_by_hand AS terms, answered_at, effect, receipt"""
+    answer_reason AS reason, note, terms_by_hand AS terms, answered_at, effect, agreed_by,
+    receipt"""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,14 @@ class AnswerCounts:
     overridden: int
     awaiting_approval: int
     disputed: int
+
+
+class _Counted(NamedTuple):
+    entry: int
+    refusal: str | None = None
+    outcome: str | None = None
+    others_reason: str | None = None
+    people: str | None = None
 
 
 def asks_for_approvals(policy: Policy) -> bool:
@@ -129,41 +140,43 @@ class Recorder:
             f"""SELECT * REPLACE (if(is_audit, 1, coalesce(approvals, 1)) AS approvals)
             FROM {answers.table} LEFT JOIN {needed} USING (item)"""
         )
-        counted = sql.json_rows(json.dumps(self._ballots()), ["BIGINT", *["VARCHAR"] * 3])
+        rows = sql.json_rows(json.dumps(list(self._ballots())), ["BIGINT", *["VARCHAR"] * 4])
+        counted = f"(FROM {rows} counted({', '.join(_Counted._fields)}))"
         answers.become(
-            f"""SELECT answers.*, c2 AS refusal, coalesce(answer_reason, c3) AS agreed_reason,
-                if(is_audit, 'audit', coalesce(c1, 'decided')) AS effect
-            FROM {answers.table} answers LEFT JOIN {counted} ON c0 = entry"""
+            f"""SELECT *, if(is_audit, 'audit', coalesce(outcome, 'decided')) AS effect,
+                if(effect = 'decided', coalesce(people, reviewer), NULL) AS agreed_by,
+                coalesce(answer_reason, others_reason) AS agreed_reason
+            FROM {answers.table} LEFT JOIN {counted} USING (entry)"""
         )
         answers.set_aside("refusal IS NOT NULL", "`{key}` {refusal}", hint)
 
-    def _ballots(self) -> list[tuple[int, str | None, str | None, str | None]]:
-        """The entry, effect, refusal and others' reason of each answer that is not alone enough."""
+    def _ballots(self) -> Iterator[_Counted]:
+        """Count each answer that is not enough by itself, or not the only one to its event."""
         ledger, table = self._answers.ledger, self._answers.table
-        earlier = answers_by_event(
-            ledger, f"(FROM {open_approvals(ledger)} SEMI JOIN {table} USING (event))"
-        )
-        ballots: dict[int, Ballot] = {}
-        counted: list[tuple[int, str | None, str | None, str | None]] = []
-        for row in self._database.records(
+        rows = self._database.records(
             f"""SELECT entry, event, approvals, has_account, reviewer, is_supervisor, note, receipt,
                 answer AS decision, answer_reason AS reason, terms_by_hand AS terms, answered_at
             FROM {table} QUALIFY approvals > 1 OR count(*) OVER (PARTITION BY event) > 1
             ORDER BY entry"""
-        ):
+        )
+        if not rows:
+            return
+        standing = f"{open_approvals(ledger)} SEMI JOIN {table} USING (event) WHERE NOT has_lapsed"
+        earlier, ballots = answers_by_event(ledger, f"(FROM {standing})"), dict[int, Ballot]()
+        for row in rows:
             answer, event = given_answer(row), row["event"]
             ballot = ballots.get(event) or Ballot(row["approvals"], earlier.get(event, ()))
             who = Reviewer(answer.reviewer, row["has_account"], answer.is_supervisor)
             if event in ballots and ballot.effect == "decided":
-                counted.append((row["entry"], None, "has been answered already", None))
+                yield _Counted(row["entry"], refusal="has been answered already")
             elif refusal := ballot.refusal(who):
-                counted.append((row["entry"], None, refusal, None))
+                yield _Counted(row["entry"], refusal=refusal)
             else:
                 ballots[event] = ballot
                 ballot.add(answer)
                 reason = next((one.reason for one in ballot.standing if one.reason), None)
-                counted.append((row["entry"], ballot.effect, None, reason))
-        return counted
+                names = " and ".join(one.reviewer for one in ballot.standing)
+                yield _Counted(row["entry"], None, ballot.effect, reason, names)
 
     def record(self) -> AnswerCounts:
         """Add the answers that are left to the run, and an event for each that settles its item."""

@@ -39,8 +39,9 @@ def undo(project, to=1, **options):
     return threeway.revert(project.spec, to=to, reason="bad export", by="Ann", **options)
 
 
-def answer(project, on, **decisions):
+def answer(project, on, reason=None, **decisions):
     answers = pa.table({"id": list(decisions), "decision": list(decisions.values())})
+    answers = answers.append_column("reason", pa.repeat(reason or "", len(decisions)))
     threeway.review(project.spec, answers, by="desk", as_of=day(on))
 
 
@@ -146,7 +147,7 @@ def test_answers_stand_and_keep_their_items(spoilt):
     threeway.reopen(spoilt.spec, "y", reason="appeal", for_review=True, as_of=day(3))
     assert {item["id"] for item in threeway.queue(spoilt.spec).items} == {"b", "y"}
     assert threeway.explain(spoilt.spec, "y").outlook.held_for_review
-    answer(spoilt, 3, y="reject")
+    answer(spoilt, 3, y="reject", reason="appeal heard")
     spoilt.write("in/3.csv", "id,score\ny,0.9\nc,0.1\n")
     assert spoilt.run(4).events == 0
     assert spoilt.decisions() == {"a": "accept", "b": "defer", "c": "accept", "y": "reject"}

@@ -3,6 +3,7 @@
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -107,7 +108,7 @@ def test_an_answer_on_old_values_goes_back_with_what_changed(project, items, ope
     desk.answer(items["large"], BOB, "accept")
     project.write("items.csv", ITEMS.replace("a,0.5,1", "a,0.5,").replace("500", "500.0001"))
     project.run(2)
-    desk.answer(items["a"], ANN, "accept", note="Keep this")
+    desk.answer(replace(items["a"], run=1), ANN, "accept", note="Keep this")
     assert desk.record() == Recording(None, 0, 1)
     [back], [lapsed] = desk.returned("Ann"), desk.returned("bob")
     assert (back.note, back.changes) == ("Keep this", [ValueChange("amount", "1", None)])
@@ -220,3 +221,31 @@ def test_terms_are_read_as_in_a_file_and_both_must_set_the_same(project, open_de
     desk.record()
     assert project.decisions("cap") == {"a": None, "b": 4, "large": 700, "sure": 1800}
     project.assert_sound()
+
+
+def test_a_held_item_changes_with_no_event_and_its_answers_go_back(project, items, open_desk):
+    threeway.reopen(project.spec, "a", "b", "large", reason="x", for_review=True, as_of=day(1))
+    desk, held = open_desk(), queued(project)
+    desk.answer(held["large"], ANN, "accept")
+    project.write("items.csv", ITEMS.replace("a,0.5,1", "a,0.5,7").replace("500", "600"))
+    assert project.run(2).events == 0
+    for key in ("a", "b"):
+        desk.answer(replace(held[key], run=1), BOB, "accept")
+    assert desk.record() == Recording(5, 1, 1)
+    assert [one.changes for one in desk.returned()] == [
+        [ValueChange("amount", "1", "7")],
+        [ValueChange("amount", "500", "600")],
+    ]
+    assert desk.answer(held["large"], BOB, "accept").state == "approved"
+    desk.record()
+    assert project.decisions()["large"] == "defer"
+
+
+def test_nobody_accepts_on_terms_that_the_page_did_not_show(project, open_desk):
+    project.define(TWO_FOR_LARGE + "terms { cap = amount * 2 }", ITEMS).run(1)
+    desk, items = open_desk(), queued(project)
+    project.define(TWO_FOR_LARGE + "terms { cap = amount * 9 }").run(2)
+    desk.answer(replace(items["a"], run=1), ANN, "accept")
+    desk.answer(replace(items["b"], run=1), ANN, "reject")
+    assert desk.record() == Recording(3, 1, 1)
+    assert "may not be those shown" in desk.returned()[0].problem
