@@ -13,6 +13,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.buckets import isolate_clients
+from tests.postgres import programs, running_postgres
+from tests.servers import require
 from tests.support import Project
 
 _PREFECT_HOME = tempfile.TemporaryDirectory()
@@ -38,6 +40,14 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One real server on loopback, in which each test makes a database of its own."""
+    require(programs(), "PostgreSQL")
+    with running_postgres("fsync=off") as server:
+        yield server
 
 
 @dataclass

@@ -3,16 +3,18 @@
 import difflib
 from collections.abc import Iterable
 
+from threeway_core.secrets import masked
+
 
 class ThreewayError(Exception):
-    """A bad spec, bad data or bad usage. The message says where and why."""
+    """A bad spec, bad data or bad usage. The message says where and why, but no password."""
 
     exit_status = 2
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.hint = hint
+        self.message = masked(message)
+        self.hint = hint and masked(hint)
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return f"{self.message}\n  hint: {self.hint}" if self.hint else self.message

@@ -24,7 +24,7 @@ from threeway_core.model.expressions import (
     Value,
 )
 from threeway_core.model.losses import LossTable
-from threeway_core.model.sources import File, Source, Table
+from threeway_core.model.sources import Location, Source
 from threeway_core.model.spellings import compared_texts, mentioned_texts
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.strategies.base import Strategy
@@ -142,7 +142,7 @@ class Resolution(Frozen):
 class Output(Frozen):
     """A file or table that receives the current decisions, their changes, or orders of evidence."""
 
-    destination: File | Table
+    destination: SerializeAsAny[Location]
     changes: bool = False
     when: Expr | None = None
     extra: tuple[Attribute, ...] = ()

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from lark import Token, Tree
 
 from threeway_core.errors import ThreewayError
+from threeway_core.secrets import masked
 
 Syntax = Tree[Token]
 _WIDEST_EXCERPT = 160
@@ -83,7 +84,7 @@ class Diagnostic:
         """The message, the marked line and the hint, as a compiler prints them."""
         line, column = self.place.line, self.place.column
         lines = _lines_of(self.place.file.text)
-        source = lines[line - 1].replace("\t", " ") if line <= len(lines) else ""
+        source = masked(lines[line - 1]).replace("\t", " ") if line <= len(lines) else ""
         start = max(0, column - _WIDEST_EXCERPT // 2) if len(source) > _WIDEST_EXCERPT else 0
         excerpt = "".join(c if c.isprintable() else " " for c in source[start:][:_WIDEST_EXCERPT])
         before = excerpt[: column - 1 - start]

@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from threeway_core.model.dialect import LANGUAGE
 from threeway_core.model.expressions import Value
 from threeway_dsl.checks.errors import errors_in
+from threeway_dsl.checks.passwords import password_errors
 from threeway_dsl.diagnostics import Diagnostic, Findings, SourceError, SpecError
 from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.lowering.profiles import ProfileEdits
@@ -53,6 +54,8 @@ def parse_draft(
     }
     files = SpecFiles(text, path, read)
     tree = files.tree(findings)
+    if language > 1 and (leaks := list(password_errors(files.files, spelled, profile))):
+        return None, leaks  # alone, as another error might quote a piece of one
     if tree is None:
         return None, findings.errors
     edits = None

@@ -3,17 +3,22 @@
 import codecs
 import re
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
-from threeway_core.model.kinds import Added, Kind, table_of
+from threeway_core.model.kinds import Added, Kind, Secret, table_of
+from threeway_core.model.since import Since
+from threeway_core.secrets import USE_ENV, password_spans
 from threeway_core.sql.selects import parse_select
 from threeway_core.values import fold
 
 _Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
 RUN, DATE = "{run}", "{date}"  # in an output's name
+NOTES_TABLE = "threeway_outputs"  # beside the tables of `sql` outputs
+_TABLE_NAME = re.compile(r"([^\W\d]\w*\.)?[^\W\d](\w|\{run\}|\{date\})*")
 
 
 class Env(Kind):
@@ -153,6 +158,70 @@ class Decisions(Source):
         return path
 
 
+class Sql(Location):
+    """`sql(database, query)`: a SELECT in a database's own dialect, or one of its tables."""
+
+    keyword = "sql"
+    positional = ("database", "query")
+    appends = True
+
+    database: Annotated[Env | _Name, Secret()]
+    query: _Name
+    overlap: timedelta | float | None = None  # by which `$since` is set back
+
+    @field_validator("database", mode="before")
+    @classmethod
+    def _has_no_password(cls, database: object) -> object:
+        if not database or not isinstance(database, Env | str | dict):
+            raise ValueError('it should be env("NAME"), or an address in quotes')
+        if isinstance(database, str) and password_spans(database):
+            raise ValueError(f"it holds a password; {USE_ENV}")
+        return database
+
+    @field_validator("query")
+    @classmethod
+    def _has_a_plain_since(cls, query: str) -> str:
+        Since.of(query)
+        return query.strip()
+
+    @field_validator("overlap", mode="before")
+    @classmethod
+    def _is_a_distance(cls, overlap: object) -> object:
+        if not isinstance(overlap, timedelta | float):
+            raise ValueError("it should be a number, or a duration such as 2 days")
+        if (overlap.total_seconds() if isinstance(overlap, timedelta) else overlap) < 0:
+            raise ValueError("it cannot be negative")
+        return overlap
+
+    @model_validator(mode="after")
+    def _overlaps_something(self) -> Self:
+        if self.overlap is not None and not self.since:
+            raise ValueError("it has an `overlap`, but its query has no `$since`")
+        return self
+
+    @property
+    def since(self) -> Since | None:
+        """The query's comparison with `$since`, if it has one."""
+        return Since.of(self.query)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether `query` is only the name of a table."""
+        return bool(_TABLE_NAME.fullmatch(self.query))
+
+    @property
+    def label(self) -> str:
+        return f"{self.database}:{self.query}" if self.is_table else str(self.database)
+
+    def mentions(self, placeholder: str) -> bool:
+        return placeholder in self.query
+
+    def select(self, since: str | None = None) -> str:
+        """The SELECT to run, with this SQL for `$since`. With none, it gives every row."""
+        query = self.since.bound(since) if self.since else self.query
+        return f"SELECT * FROM {query}" if self.is_table else query.rstrip("; \t\r\n")
+
+
 class Select(Source):
     """`query(sql)`: one SELECT. Each argument beyond the options names a source that it reads."""
 
@@ -185,6 +254,6 @@ def within(name: str, source: Source) -> Iterator[tuple[str, Source]]:
             yield from within(*inner)
 
 
-SOURCES = table_of(File, Table, Select, Decisions)
-DESTINATIONS = table_of(File, Table)
+SOURCES = table_of(File, Table, Sql, Select, Decisions)
+DESTINATIONS = table_of(File, Table, Sql)
 OUTPUT_ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")

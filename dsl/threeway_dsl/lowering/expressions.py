@@ -251,6 +251,9 @@ class Lowering:
                 raise SourceError(at, "`arrived` takes the name of one evidence source")
             _, evidence = self.names.require(parts(arguments[0])[0], "evidence")
             return Typed(Arrived(evidence=evidence), typed(BOOLEAN, at), at)
+        if name == "env":  # a replay could not know what it was
+            instead = "to vary a value, use a `let` with --set, or a profile"
+            raise SourceError(token, "only the database of `sql(…)` can come from `env`", instead)
         if name not in FUNCTIONS:
             hint = suggestion(name, [*FUNCTIONS, "arrived", *EVALUATORS])
             raise SourceError(token, f"there is no function called `{name}`", hint)

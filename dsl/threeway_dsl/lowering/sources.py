@@ -14,6 +14,7 @@ from threeway_core.policy import DECISION_COLUMNS, Facts, History, Input, Outcom
 from threeway_core.values import BOOLEAN, NUMBER, SEQUENCE, TEXT, ValueType, fold
 from threeway_dsl.diagnostics import SourceError, Syntax, span_of
 from threeway_dsl.lowering.calls import keyword_of, read_kind
+from threeway_dsl.lowering.databases import check_since, check_table
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.references import joined, owner_of, words_of
 from threeway_dsl.lowering.symbols import name_of
@@ -76,6 +77,7 @@ def read_facts(lowering: Lowering, node: Syntax, name: str) -> Facts:
         latest_by=_latest_by(lowering, name, _columns_in(latest)[0]) if latest else None,
         mode=parts(mode)[0].casefold() if mode else None,
     )
+    check_since(facts.source, call, facts.mode or "incremental")
     if on and len(facts.on) != len(facts.key):
         raise SourceError(on, f"`on` needs {len(facts.key)} columns, one for each of `key`")
     return facts
@@ -125,6 +127,7 @@ def read_history(lowering: Lowering, node: Syntax, name: str) -> History:
         sides[side.type] = replace(lowering, history=name).expr(condition, BOOLEAN)
         require_only_columns(lowering, sides[side.type], condition)
     fields: dict[str, Any] = {"name": name, "source": read_kind(lowering, call, SOURCES, "source")}
+    check_since(fields["source"], call, None)
     fields |= _label(sides.get("GOOD"), sides.get("BAD"))
     if key:
         return Outcomes(**fields, key=_key(lowering, key[0], name))
@@ -173,6 +176,7 @@ def read_output(lowering: Lowering, node: Syntax) -> Output:
     if sort and not output.changes:
         output = _as_requests(lowering, output, sort, when)
     target = output.destination
+    check_table(target, call)
     if options := target.model_fields_set - set(target.positional):
         raise SourceError(call, f"an output has no option `{min(options)}`")
     if isinstance(target, File) and not target.path.lower().endswith(OUTPUT_ENDINGS):

@@ -46,6 +46,11 @@ class SpecFiles:
         """The paths of the files that `tree` has included, and of those of models."""
         return tuple(file.path for file in self._files.values() if file is not self.own)
 
+    @property
+    def files(self) -> tuple[SpecFile, ...]:
+        """Its own file, and the others that have been read so far."""
+        return tuple(self._files.values())
+
     def whole_text(self) -> str:
         """The spec's text, with that of each included file if there are any."""
         if not self.included:

@@ -8,6 +8,7 @@ from pathlib import Path
 from threeway.sources.connectors.listing import matching_files
 from threeway.sources.connectors.partitions import with_partitions
 from threeway.sources.connectors.registry import is_remote
+from threeway.sources.databases.addresses import UnsetVariableError
 from threeway.sources.formats.files import open_file, unreadable
 from threeway.sources.nested import relation_part
 from threeway.sources.parts import MissingColumnError, Part, completed
@@ -18,7 +19,7 @@ from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.learning.training_set import Learner
 from threeway_core.model.expressions import Column
-from threeway_core.model.sources import Decisions, File
+from threeway_core.model.sources import Decisions, File, Sql
 from threeway_core.policy import DECISION_COLUMNS, Facts, Feed, History, Outcomes, Policy
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, fold
@@ -42,6 +43,8 @@ class Headers:
         for feed in spec.policy.feeds:
             try:
                 self._parts[feed.name] = self._open(feed, wanted[feed.name])
+            except UnsetVariableError:  # a spec is also checked where its secrets are not
+                self._parts[feed.name] = []
             except (DataError, OSError) as found:
                 error = found if isinstance(found, DataError) else unreadable(found.filename, found)
                 place = spec.places[_statement(spec.policy, feed), feed.name]
@@ -77,7 +80,7 @@ class Headers:
             if not paths:
                 resolver.find(feed.name, source, required=False)  # which stops at a near name
         else:
-            resolver = replace(resolver, is_sample=isinstance(source, File))
+            resolver = replace(resolver, is_sample=isinstance(source, File | Sql))
             known = self._spec.policy.types
             types = {column.name: known[column] for column in columns if column in known}
             parts = [o.open(names) for o in resolver.origins(feed.name, feed.source, False, types)]

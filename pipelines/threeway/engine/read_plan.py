@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatch
 
+from threeway.engine.database_reads import Watermarks
 from threeway.engine.file_order import RankedFile, in_order, rank_new, ranked, to_read
 from threeway.fingerprints import fingerprint
 from threeway.ledger import (
@@ -21,7 +22,7 @@ from threeway.sources.feeds import types_of
 from threeway.sources.parts import SourceFile
 from threeway.sources.resolver import SourceResolver
 from threeway_core.errors import DataError
-from threeway_core.model.sources import Decisions, File, Select, Table, within
+from threeway_core.model.sources import Decisions, File, Select, Sql, Table, within
 from threeway_core.policy import Facts
 from threeway_core.values import fold
 from threeway_dsl import Spec
@@ -44,6 +45,7 @@ class IntakeContext:
     last_retention: int  # the last run in which `retain` erased
     horizon: datetime | None  # the latest time that `latest by` may give
     force: bool
+    watermarks: Watermarks
 
 
 class ReadPlan:
@@ -69,9 +71,12 @@ class ReadPlan:
         )
         is_inbox = context.has_earlier_runs and any(map(glob.has_magic, self._paths))
         self._types = types_of(fields)
+        bounded = context.watermarks.bounded(feed, self.reading)
         self.listing = resolver.find(
-            feed.name, feed.source, self.is_items and not is_inbox, self._types
+            feed.name, bounded, self.is_items and not is_inbox, self._types
         )
+        if not self.is_given:
+            context.watermarks.advance(feed, self.reading, self.listing, resolver)
         is_patched = fold(feed.name) in map(fold, context.patches.overrides)
         self._top = context.run - is_patched / 2  # the rank of its last new file, below any patch
         self.present: list[RankedFile] = []
@@ -108,6 +113,8 @@ class ReadPlan:
         if isinstance(source, File):
             is_glob = glob.has_magic(source.path) and not (folder / source.path).exists()
             return INCREMENTAL if is_glob or self.is_items else None
+        if isinstance(source, Sql) and source.since:
+            return INCREMENTAL
         return SNAPSHOT if isinstance(source, Select) and not self.is_items else None
 
     def _state_in_format_1(self) -> SourceState:

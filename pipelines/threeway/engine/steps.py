@@ -10,6 +10,7 @@ from pathlib import Path
 
 from threeway import outputs
 from threeway.engine.committed import fit_on_committed
+from threeway.engine.database_reads import SINCE, Watermarks, end_moment
 from threeway.engine.deciding import Deciding
 from threeway.engine.decision_queries import Apply
 from threeway.engine.dry_run import check_changes_file, write_changes
@@ -158,11 +159,14 @@ class Run(ExitStack):
             retentions[0].run if retentions else 0,
             None if request.force else max(record.as_of, clock(None)) + LONGEST_LEAD,
             request.force,
+            Watermarks(min(record.as_of, clock(None)), last.details.get(SINCE, {}) if last else {}),
         )
 
     def read(self, feed: Facts) -> None:
         """Find and open the files of the items, or of one source of evidence."""
         self._intakes.append(Intake(self._context, feed))
+        if feed is self._policy.facts[-1]:
+            end_moment(self._policy, self._resolver)
 
     def fit(self, task: FitTask) -> None:
         """Fit one model on its history, unless the last run has the same one."""
@@ -212,6 +216,8 @@ class Run(ExitStack):
         ]
         if orders := {name: found for name, found in self._resolver.date_orders.items() if found}:
             transaction.record.details["date_orders"] = orders
+        if watermarks := self._context.watermarks.later:
+            transaction.record.details[SINCE] = watermarks
         if upstream := self._resolver.upstream.values():
             transaction.record.details["upstream"] = [read.sealed() for read in upstream]
         self._provenance.record_models(transaction, self._fitted)

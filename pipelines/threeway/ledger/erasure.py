@@ -84,6 +84,7 @@ def _erase(
     with ledger.whole_history():
         delete_and_restate(transaction, conditions)
     mark_erased(ledger, transaction.number, keys, erased=True)
+    transaction.erased_keys = keys
 
 
 def _private_evidence(

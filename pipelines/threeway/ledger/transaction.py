@@ -45,6 +45,7 @@ class RunTransaction:
         One that `is_dry` will not be committed, and so may have any time.
         """
         self.ledger, self.spec = ledger, spec
+        self.erased_keys: str | None = None  # a relation of those that it erases, for its outputs
         self._migrates = ledger.version < schema.FORMAT_VERSION
         self.previous = previous = ledger.last_run()
         self.record = record = RunRecord(

@@ -13,14 +13,16 @@ from dataclasses import dataclass
 import duckdb
 
 from threeway.atomic import preparing
-from threeway.ledger import RunTransaction
+from threeway.ledger import RunTransaction, schema
 from threeway.outputs import ownership
 from threeway.outputs.destination import Destination
 from threeway.outputs.exports import export
 from threeway.outputs.markers import Marker
 from threeway.outputs.ownership import OutputTakenError, Ownership
 from threeway.outputs.rows import output_rows
+from threeway.sources.connectors.protocol import OutageError
 from threeway.specs import folder_of
+from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.sql.zones import local
 
@@ -108,14 +110,18 @@ def commit(transaction: RunTransaction) -> list[Delivery]:
     with ExitStack() as undo:
         for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
             with _blaming_output(transaction, number, place):
-                with preparing(place.stem, seal, like=place.target) as pending:
-                    export(
-                        transaction.ledger.database,
-                        output_rows(transaction, output),
-                        pending,
-                        place.ending,
+                queries = {place.stem: output_rows(transaction, output)}
+                if place.is_appended and (keys := transaction.erased_keys):
+                    names = ", ".join(
+                        map(sql.identifier, schema.public_keys(transaction.record.key_names))
                     )
-                undo.callback(pending.unlink, missing_ok=True)
+                    queries[place.erasure_stem] = (
+                        f"SELECT COLUMNS(*)::VARCHAR FROM {keys} erased({names})"
+                    )
+                for stem, query in queries.items():
+                    with preparing(stem, seal, like=place.target) as pending:
+                        export(transaction.ledger.database, query, pending, place.ending)
+                    undo.callback(pending.unlink, missing_ok=True)
                 place.rehearse(seal)
                 if not is_adopting:
                     Ownership(transaction, place).clear_abandoned()
@@ -151,4 +157,5 @@ def _blaming(name: str, consequence: str) -> Iterator[None]:
         yield
     except (OSError, duckdb.OperationalError, duckdb.CatalogException) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise ThreewayError(f"{name} cannot be written: {cause}", consequence) from None
+        kind = OutageError if isinstance(error, ConnectionError) else ThreewayError
+        raise kind(f"{name} cannot be written: {cause}", consequence) from None

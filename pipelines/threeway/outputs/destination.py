@@ -92,6 +92,11 @@ class Destination:
         spare = MarkerFile(ledger.with_name(f".{ledger.name}.{digest}.owner"))
         return [self._marker_place, spare] if self.is_numbered else [self._marker_place]
 
+    @property
+    def erasure_stem(self) -> Path:
+        """What the pending file is named after that has the keys to delete from appended rows."""
+        return self.stem.with_name(f"{self.stem.name}.erased")
+
     def pending(self, seal: str | None) -> Path:
         """The hidden file with the rows that this seal's run owes."""
         assert seal
@@ -119,7 +124,9 @@ class Destination:
 
     def _rows(self, seal: str | None) -> PreparedRows:
         series = sha256_of(PurePath(self.series).name)[:12]
-        return PreparedRows(self.pending(seal), self.once, series, seal, self.is_appended)
+        keys = pending_path(self.erasure_stem, seal) if seal and self.is_appended else None
+        erased = keys if keys and keys.exists() else None
+        return PreparedRows(self.pending(seal), self.once, series, seal, self.is_appended, erased)
 
     @property
     def _digest(self) -> str:

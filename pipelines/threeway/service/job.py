@@ -72,7 +72,8 @@ class Job:
             return
         self._follow_ledger()
         self._follow_spec()
-        files, queued = self._watch.look(), self._deployment.due_runs()
+        files = self._watch.look(asks_servers=_ON_NEW_DATA in self._schedules)
+        queued = self._deployment.due_runs()
         cause = "scheduled" if queued else self._cause(files)
         if not cause or (not queued and self._deployment.is_paused()):
             self._awaited = None

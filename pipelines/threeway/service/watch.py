@@ -102,7 +102,7 @@ class Watch:
         elif isinstance(source, File | Table):
             self._sources.append((folder, source))
 
-    def look(self) -> Stamps:
+    def look(self, asks_servers: bool = True) -> Stamps:
         """For each file and remote source, something that changes when its data does."""
         found: Stamps = {
             path: stamp_of(path) for path in map(Path, (self._spec.path, *self._spec.included))
@@ -120,7 +120,8 @@ class Watch:
                 found |= {folder / name: stamp_of(folder / name) for name in names}
                 if not names:  # an empty folder says that nothing has come, and no folder does not
                     found[path] = presence_of_unmatched(folder, source.path)
-        return found | {label: remote.look() for label, remote in self._remote.items()}
+        remote = self._remote.items() if asks_servers else ()
+        return found | {label: source.look() for label, source in remote}
 
     def _table(self, folder: Path, source: Table) -> Hashable:
         path = (folder / source.path).resolve()

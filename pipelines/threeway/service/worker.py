@@ -12,6 +12,7 @@ from threeway.options import LedgerBusyError, Resources
 from threeway.printing import counted, printable
 from threeway.service.news import tell
 from threeway.sources.connectors.file_readiness import UnfinishedFileError
+from threeway.sources.connectors.protocol import OutageError
 from threeway.specs import load_spec
 from threeway_core.errors import ThreewayError
 
@@ -58,7 +59,7 @@ def _carry_out(served: ServedSpec, flow_run: str) -> int:
     except StepError as error:
         if isinstance(error.original, RunStoppedError):
             return STOPPED
-        may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError)
+        may_pass = isinstance(error.original, LedgerBusyError | UnfinishedFileError | OutageError)
         return BAD_INPUT if isinstance(error.original, ThreewayError) and not may_pass else 1
     totals = ", ".join(f"{count:,} {decision}" for decision, count in summary.totals.items())
     totals += f", {summary.withdrawn:,} withdrawn" if summary.withdrawn else ""

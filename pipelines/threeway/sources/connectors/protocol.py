@@ -8,6 +8,7 @@ from typing import BinaryIO, Protocol, TypeVar
 
 from threeway.sources.connectors.listing import Listing
 from threeway.sources.parts import Conventions
+from threeway_core.errors import DataError
 from threeway_core.model.sources import Location
 from threeway_core.sql.database import Database
 from threeway_core.values import fold
@@ -48,6 +49,11 @@ class PreparedRows:
     series: str = ""  # hexadecimal; names the output, and is the same at every run
     seal: str | None = None  # of their run. Format 1 named none.
     appended: bool = False  # they join the rows that are there, though they come `once`
+    erased: Path | None = None  # Parquet: the keys whose appended rows must go, in the same write
+
+
+class OutageError(DataError):
+    """A server could not be reached or gave up, so the same run may work later."""
 
 
 class Connector(Protocol[Location_contra]):

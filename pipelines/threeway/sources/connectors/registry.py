@@ -7,11 +7,13 @@ from threeway.sources.connectors.files import FileConnector
 from threeway.sources.connectors.objects import ObjectConnector
 from threeway.sources.connectors.protocol import Connector, RemoteConnector
 from threeway.sources.connectors.tables import TableConnector
-from threeway_core.model.sources import File, Location, Table, is_object_url
+from threeway.sources.databases.connector import SqlConnector
+from threeway_core.model.sources import File, Location, Sql, Table, is_object_url
 
 CONNECTORS: Mapping[str, Connector[Any]] = {
     File.keyword: FileConnector(),
     Table.keyword: TableConnector(),
+    Sql.keyword: SqlConnector(),
 }
 OBJECTS = ObjectConnector()  # for a `file` whose path is the URL of a bucket
 

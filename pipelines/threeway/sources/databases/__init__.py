@@ -1,0 +1,1 @@
+"""Databases that ADBC reaches: their addresses, their dialects, and the tables of outputs."""
