@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import compress
 from typing import Any
 
+from threeway.audit.people import Remark, remarks_on
 from threeway.audit.trace import StageTrace, StrategyTrace, TableTrace, Trace, trace
 from threeway.engine.holds import is_held
 from threeway.ledger import (
@@ -73,6 +74,7 @@ class Event:
     stages: list[StageTrace]  # empty where a person decided
     strategies: list[StrategyTrace]
     upstream: list[UpstreamLink] = field(default_factory=list)
+    answers: list[Remark] = field(default_factory=list)  # that people gave to this event
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
         waits = f"SELECT event, deferred_earlier FROM {schema.later_events()} WHERE item = {item}"
         resumed = dict(ledger.database.rows(waits))
         rows = ledger.database.records(f"FROM {schema.log()} WHERE item = {item} ORDER BY event")
-    events: list[Event] = []
+    events, remarks = list[Event](), remarks_on(ledger, item)
     for row in rows:
         with ledger.as_after(row["run"]):
             [record] = ledger.runs(f"run = {row['run']}")
@@ -119,7 +121,8 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
             since = (earlier.deferred_since if earlier else None) or resumed.get(row["event"])
             traced = None if record.kind == REVERT else _Tracer(past, deciding, item, since).trace()
         row |= _terms(ledger, row["terms"], record)
-        events.append(_event(row, record, traced, ledger.lineage.is_reverted(record.run)))
+        event = _event(row, record, traced, ledger.lineage.is_reverted(record.run))
+        events.append(_with_people(event, remarks))
     last, outlook = _standing(ledger, events), None
     if last and last.decision == "defer":
         record = ledger.latest("run")
@@ -128,6 +131,13 @@ def explain_item(ledger: Ledger, key: Sequence[KeyPart]) -> Explanation:
         outlook = outlook_of(tracer.trace(), lambda _, at: tracer.trace(at), record.as_of, held)
     decision = last.decision if last else WITHDRAWN
     return Explanation(dict(zip(names, parts, strict=True)), decision, events, outlook)
+
+
+def _with_people(event: Event, remarks: Sequence[Remark]) -> Event:
+    """One run may record the answers of many people, so its actor does not say who decided."""
+    deciders = (one.agreed_by for one in remarks if one.run == event.run and one.agreed_by)
+    answers = [one for one in remarks if one.event == event.event]
+    return replace(event, by=next(deciders, event.by), answers=answers)
 
 
 def _standing(ledger: Ledger, events: Sequence[Event]) -> Event | None:

@@ -13,6 +13,13 @@ from threeway.printing import cell_text, show
 if TYPE_CHECKING:
     from threeway.commands.explain import Event, Explanation, Outlook, UpstreamLink
 
+_EFFECTS = {
+    "decided": "which settled it",
+    "approved": "for another to approve",
+    "disputed": "in disagreement",
+    "audit": "as a second opinion",
+}
+
 
 @click.command("explain")
 @options.spec
@@ -30,9 +37,18 @@ def _lines(explanation: "Explanation") -> Iterator[str]:
     for event in explanation.events:
         yield ""
         yield from _event_lines(event)
+        yield from _answer_lines(event)
     if explanation.outlook:
         yield "\nWhat would settle it"
         yield from (f"  {line}" for line in _outlook_lines(explanation.outlook))
+
+
+def _answer_lines(event: "Event") -> Iterator[str]:
+    for one in event.answers:
+        said = f"{one.decision}{because(one.reason)}, {_EFFECTS[one.effect]}"
+        dropped = " (dropped by a revert)" * one.dropped
+        yield f"  {cell_text(one.answered_at)} UTC, {one.reviewer}: {said}{dropped}"
+        yield from [f"    note: {cell_text(one.note)}"] if one.note else ()
 
 
 def _event_lines(event: "Event") -> Iterator[str]:

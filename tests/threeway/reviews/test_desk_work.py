@@ -249,3 +249,18 @@ def test_nobody_accepts_on_terms_that_the_page_did_not_show(project, open_desk):
     desk.answer(replace(items["b"], run=1), ANN, "reject")
     assert desk.record() == Recording(3, 1, 1)
     assert "may not be those shown" in desk.returned()[0].problem
+
+
+def test_explain_names_who_settled_each_item_of_a_shared_run(project, items, open_desk):
+    desk = open_desk()
+    for key, who in ("a", CY), ("large", ANN), ("large", BOB):
+        desk.answer(items[key], who, "accept", note=f"by {who.name}")
+    desk.record()
+    asked, settled = threeway.explain(project.spec, "large").events
+    assert [(one.note, one.effect) for one in asked.answers] == [
+        ("by ann", "approved"),
+        ("by bob", "decided"),
+    ]
+    assert (settled.by, threeway.explain(project.spec, "a").events[-1].by) == ("ann and bob", "cy")
+    threeway.revert(project.spec, to=1, reason="x", drop_answers=True, as_of=day(2))
+    assert "(dropped by a revert)" in project.cli("explain", "a").stdout
