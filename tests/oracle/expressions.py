@@ -12,7 +12,7 @@ COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-FUNCTIONS = ARITHMETIC | COMPARISONS | {"least": min, "greatest": max, "abs": abs}
+FUNCTIONS = ARITHMETIC | COMPARISONS | {"least": min, "greatest": max, "abs": abs, "length": len}
 FUNCTIONS |= {"not": operator.not_, "band": lambda x: Fraction((x >= Fraction("0.3")) + (x >= 1))}
 
 
@@ -75,6 +75,8 @@ def _apply(name, values):
             return _apply("and", [_apply(">=", [x, low]), _apply("<=", [x, high])])
         case "in", [x, *options]:
             return _apply("or", [_apply("=", [x, option]) for option in options])
+        case "has", [list(elements), x] if x is not None:
+            return _apply("in", [x, *elements])
     if None in values or (name == "/" and values[1] == 0):
         return None
     return FUNCTIONS[name](*values)

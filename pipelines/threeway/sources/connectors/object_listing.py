@@ -14,7 +14,7 @@ from threeway.sources.connectors.listing import (
     is_slip_for,
     with_any_case_ending,
 )
-from threeway.sources.connectors.object_stores import BUCKETS, Bucket, StoredObject
+from threeway.sources.connectors.object_stores import Bucket, StoredObject, connect
 from threeway_core.errors import DataError
 
 # Hidden names, a workbook's lock, and what Spark has not yet committed.
@@ -41,8 +41,8 @@ class ObjectPattern:
         return f"{self.scheme}://{self.bucket}/{key}"
 
     def connect(self) -> Bucket:
-        """Its bucket, with the credentials that there are now."""
-        return BUCKETS[self.scheme](self.bucket)
+        """Its bucket."""
+        return connect(self.scheme, self.bucket)
 
     @cached_property
     def prefix(self) -> str:

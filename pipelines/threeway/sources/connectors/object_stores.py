@@ -8,15 +8,18 @@ import errno
 import logging
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from threeway.extras import import_extra
 
 _READ_AHEAD = 2**16
+_CLIENT_SECONDS = 300
 
 
 class StoreError(OSError):
@@ -109,6 +112,7 @@ class Bucket:
         except FileExistsError:
             raise StoreError("another object has taken its name") from None
         except Exception as error:  # each library lets through those of the ones under it
+            _connected.cache_clear()  # so that credentials which are mended are read
             raise self._described(error) from None
 
     def _described(self, error: Exception) -> StoreError:
@@ -159,4 +163,15 @@ class GoogleBucket(Bucket):
         return f"{entry.get('generation')} {entry.get('crc32c')} {entry.get('updated')}"
 
 
-BUCKETS = {kind.scheme: kind for kind in (S3Bucket, GoogleBucket)}
+_BUCKETS = {kind.scheme: kind for kind in (S3Bucket, GoogleBucket)}
+
+
+def connect(scheme: str, name: str) -> Bucket:
+    """A bucket. Finding credentials can be slow, so a client is kept for a few minutes."""
+    period = time.monotonic() // _CLIENT_SECONDS
+    return _connected(scheme, name, (period, os.getpid(), hash(frozenset(os.environ.items()))))
+
+
+@lru_cache(16)
+def _connected(scheme: str, name: str, circumstances: Hashable) -> Bucket:
+    return _BUCKETS[scheme](name)

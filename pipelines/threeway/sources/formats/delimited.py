@@ -186,6 +186,10 @@ def _without_header(
     if cells and (len(cells) < len(names) or not is_blank(cells[len(names) :])):
         message = f"{text.label}: its first row has {len(cells)} cells"
         raise DataError(f"{message}, but `columns` names {len(names)}", "name each, in order")
+    rivals = (row for _, _, row in firsts if row != cells and len(row) >= len(names))
+    if any(len(row) == len(names) or len(names) == 1 for row in rivals):
+        message = f"{text.label}: with no header, it is not clear what separates its cells"
+        raise DataError(message, 'give the source its `delimiter:`, such as ";"')
     if 2 * header_rank(cells, names) > len(names):
         raise DataError(f"{text.label} has a header of its own", "leave out `columns`")
     return text, skipped, list(names)
