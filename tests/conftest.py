@@ -12,7 +12,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.buckets import isolate_clients
+from tests.buckets import bucket, isolate_clients, object_servers  # noqa: F401
 from tests.postgres import programs, running_postgres
 from tests.servers import require
 from tests.support import Project

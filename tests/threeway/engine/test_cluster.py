@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import threeway
+from tests.buckets import only_s3
 from tests.support import HEAD, Project, day
 from threeway.engine.cluster import ON_LOOPBACK, DaskWorkers
 
@@ -97,6 +98,18 @@ def test_workers_write_the_segments_of_a_large_run(tmp_path, cluster, monkeypatc
     log = "FROM decision_log ORDER BY event"
     assert many.query(log) == large_run(tmp_path / "one").query(log)
     assert threeway.relink(many.spec).segments == (8 if sees_ledger else 2)
+
+
+@only_s3
+def test_workers_read_the_copies_of_a_buckets_objects(tmp_path, cluster, bucket):
+    one, many = large_run(tmp_path / "one"), Project(tmp_path / "many")
+    for name in ("past.csv", "bureau.csv", "in/1.parquet", "in/2.parquet"):
+        bucket.put(name, (one.folder / name).read_bytes())
+    many.write("d.3wd", one.spec.read_text().replace('file("', f'file("{bucket.url}/'))
+    many.run(1, cluster=cluster.scheduler_address)
+    log = "FROM decision_log ORDER BY event"
+    assert many.query(log) == one.query(log)
+    assert threeway.relink(many.spec).segments == 8
 
 
 def test_keys_are_checked_across_the_workers_parts(tmp_path, cluster):

@@ -83,7 +83,8 @@ def test_only_the_fields_that_are_read_are_stored(project, ending):
     def records(name):
         return [{"ref": {"no": 42}, "Who": {"Home Town": {"size": 5}, "name": name}}]
 
-    body = 'stage s { defer when who.`home town`.size < 9 }\noutput file("o.csv") with [who.`home town`.size]'
+    size = "who.`home town`.size"
+    body = f'stage s {{ defer when {size} < 9 }}\noutput file("o.csv") with [{size}]'
     define(project, ending, records("Ocelot"), body, key="ref.no").run(1)
     write(project, f"rows.{ending}", records("Margay"))
     project.run(2)
@@ -231,6 +232,25 @@ def test_identical_files_are_copies_unless_their_folders_are_read(project, kept,
     select = f"select id, sum(owed) as owed from d where {kept} group by id"
     evidence = f'evidence e = query("{select}", d: file("debts/*/*.csv")) key id\n'
     assert project.define(evidence + rule(f"e.owed = {total}"), "id\na\n").run().totals["accept"]
+
+
+@pytest.mark.parametrize(
+    ("select", "day"),
+    [
+        ("select * from d", "7"),
+        ("select id, max(day) as day from d group by id", "7"),
+        ("select d.id, d.day from d join other on d.id = other.id", "7"),
+        ("select id, day from d join other using (id)", "9"),
+        ("select id, n as day from d where day = '8'", "8"),
+        ("select id, who ->> 'day' as day from d", "6"),
+    ],
+)
+def test_a_folder_takes_no_name_that_a_query_means_otherwise(project, select, day):
+    write(project, "in/day=7/1.jsonl", [{"id": "a", "n": "8", "who": {"day": "6"}}])
+    project.write("other.csv", "id,day\na,9\n")
+    other = ', other: file("other.csv")' * ("other" in select)
+    evidence = f'evidence e = query("{select}", d: file("in/*/*.jsonl"){other}) key id\n'
+    assert project.define(evidence + rule(f'e.day = "{day}"'), "id\na\n").run().totals["accept"]
 
 
 def headless(project, name, content):

@@ -1,11 +1,11 @@
 """Reads the sources of a query, each column as the type that its uses ask for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate, groupby
 from pathlib import Path
 
 from threeway.sources.casts import markers
-from threeway.sources.parts import Conventions, Part, SourceFile
+from threeway.sources.parts import Conventions, Heading, Part, SourceFile
 from threeway.sources.query.type_rules import family
 from threeway.sources.query.uses import ColumnLineage, Use
 from threeway.sources.rows import Field, Rows
@@ -30,13 +30,19 @@ class QueryInput:
         self._origins = [origin.opened(part) for origin, part in zip(origins, parts, strict=True)]
         self.parts = {place: part for place, part in enumerate(parts) if part}
         self.conventions = origins[0].conventions if origins else Conventions()
-        headings = [h for part in self.parts.values() for h in part.headings if h.name.strip()]
-        # Only by name, so that `select *` gives what is in the files.
-        folders = (h for part in self.parts.values() for h in part.partitions)
-        headings += [h for h in folders if fold(h.name) in map(fold, mentioned)]
-        names = {fold(heading.name): " ".join(heading.name.split()) for heading in headings}
         self.columns: dict[str, QueryColumn] = {}
-        for place, (folded, spelt) in enumerate(names.items()):
+        self._add([h for part in self.parts.values() for h in part.headings if h.name.strip()])
+
+    def add_folders(self, names: Collection[str]) -> None:
+        """Make columns of its Hive folders that have these folded names."""
+        folders = (heading for part in self.parts.values() for heading in part.partitions)
+        self._add(
+            [h for h in folders if fold(h.name) in names and fold(h.name) not in self.columns]
+        )
+
+    def _add(self, headings: Sequence[Heading]) -> None:
+        names = {fold(heading.name): " ".join(heading.name.split()) for heading in headings}
+        for place, (folded, spelt) in enumerate(names.items(), len(self.columns)):
             types = {heading.type for heading in headings if fold(heading.name) == folded}
             stored_as = types.pop() if len(types) == 1 else "VARCHAR"
             self.columns[folded] = QueryColumn(self, spelt, f"c{place}", stored_as)

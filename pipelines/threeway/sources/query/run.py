@@ -7,6 +7,7 @@ from threeway.sources.parts import Part, SourceFile
 from threeway.sources.query.analysis import Analysis
 from threeway.sources.query.cell_checks import checked_value, error_at
 from threeway.sources.query.conditions import DIVISION
+from threeway.sources.query.folders import readable_folders
 from threeway.sources.query.inputs import QueryInput
 from threeway.sources.query.joins import refuse_near_misses
 from threeway.sources.query.rewriting import rewritten, stopped_at
@@ -36,6 +37,9 @@ def run_query(
     inputs = [QueryInput(database, name, found, mentioned) for name, found in origins.items()]
     if not all(one.columns for one in inputs):
         return None
+    folders = readable_folders(tree, mentioned, {name for one in inputs for name in one.columns})
+    for one in inputs:
+        one.add_folders(folders)
     tables = {fold(i.name): [(name, c.use) for name, c in i.columns.items()] for i in inputs}
     try:
         analysis = Analysis(tree, tables, Calls(database))
