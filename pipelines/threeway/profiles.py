@@ -47,7 +47,7 @@ class Profiles:
         places = places_for(spec)
         found = next((up for up, path in enumerate(places) if os.path.lexists(path)), None)
         self._spec, self._file = spec, "../" * (found or 0) + FILE_NAME
-        self.path = None if found is None else spec.parent / self._file
+        self.path = None if found is None else _plainly(spec.parent / self._file)
         self._profiles: dict[str, dict[str, Any]] = self._read(self.path) if self.path else {}
 
     def of(self, decision: str) -> list[str]:
@@ -172,6 +172,12 @@ class Profiles:
     def _error(self, key: _Key, cause: str, hint: str | None = None) -> ThreewayError:
         """It never quotes a value, which might be a password."""
         return ThreewayError(f"{self.path}: {dotted(*key)}: {cause}", hint)
+
+
+def _plainly(path: Path) -> Path:
+    """Without `..`, unless a link makes that lead elsewhere."""
+    plain = Path(os.path.normpath(path))
+    return plain if plain.parent.resolve() == path.parent.resolve() else path
 
 
 def _spelled(value: str | float | date) -> str:

@@ -35,6 +35,7 @@ class _Follower:
     ) -> None:
         self._ledger, self._key, self._folder, self._resources = ledger, key, folder, resources
         self._past = PastRuns(ledger)
+        self._explained: dict[tuple[Path, tuple[str, ...]], Explanation] = {}  # of other ledgers
 
     def linked(self, event: Event) -> Event:
         """One that a person made has the values of the run before it, and so that run's links."""
@@ -85,7 +86,9 @@ class _Follower:
                     require_items(other, [parts])
             except ThreewayError:
                 return replace(link, problem="it has never had this item, or has erased it")
-            explained, then = explain_item(other, parts), other.lineage_of(link.run)
+            if (other.path, parts) not in self._explained:
+                self._explained[other.path, parts] = explain_item(other, parts)
+            explained, then = self._explained[other.path, parts], other.lineage_of(link.run)
             stood = [e for e in explained.events if e.run <= link.run]
             event = next((e for e in reversed(stood) if not then.passes_over(e.event)), None)
             further = _Follower(other, parts, path.parent, self._resources)

@@ -34,7 +34,7 @@ def examples() -> list[Example]:
 
 
 def copy_example(name: str, folder: Path) -> None:
-    """Copy an example, whole or not at all, to a folder that is new or empty, unless it is there."""
+    """Copy an example, whole or not at all, to a new or empty folder, unless it is there."""
     try:
         if _is_copy(_home() / name, folder):
             return

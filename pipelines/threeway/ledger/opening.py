@@ -80,7 +80,11 @@ def writing(
 
 
 def _no_ledger(path: Path) -> ThreewayError:
-    return ThreewayError(f"there is no ledger at {path} yet", "`threeway run` makes it")
+    from threeway.profiles import places_for
+
+    has_profiles = any(map(os.path.exists, places_for(path)))
+    hint = "`threeway run` makes it" + "; each --profile has a ledger of its own" * has_profiles
+    return ThreewayError(f"there is no ledger at {path} yet", hint)
 
 
 @contextmanager
