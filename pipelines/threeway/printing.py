@@ -18,18 +18,31 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+PROGRESS_LINE = "threeway.progress"  # the key in click's `meta` of an `ExitStack` that holds it
+
 
 def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
     """Print a command's result, as JSON or as the text that `lines` makes of it."""
     if as_json:
         print_json(result)
     else:
-        click.echo(printable("\n".join(lines(result))))
+        text = printable("\n".join(lines(result)))
+        end_progress()
+        click.echo(text)
 
 
 def print_json(document: object) -> None:
     """Print one JSON document, which may hold dataclasses and times."""
-    click.echo(json.dumps(document, indent=2, default=_plain))
+    text = json.dumps(document, indent=2, default=_plain)
+    end_progress()
+    click.echo(text)
+
+
+def end_progress() -> None:
+    """Clear the command's progress line for good, so that nothing is printed into it."""
+    context = click.get_current_context(silent=True)
+    if context and PROGRESS_LINE in context.meta:
+        context.meta[PROGRESS_LINE].close()
 
 
 def _plain(value: object) -> object:

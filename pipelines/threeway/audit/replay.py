@@ -17,6 +17,7 @@ from threeway.ledger import (
     term_columns,
     terms_of,
 )
+from threeway.progress import stepping
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
 
@@ -61,9 +62,10 @@ def replay_runs(ledger: Ledger, run: int | None) -> Replay:
         raise ThreewayError(f"there is no run {run}", f"the last is run {ledger.latest().run}")
     past = PastRuns(ledger)
     # Only a match is taken from a stretch. Any other run is looked at on its own.
-    matched = {run: n for one in stretches(past, records) for run, n in _matched(past, one).items()}
+    batches = stepping("replay batch", list(stretches(past, records)))
+    matched = {run: n for one in batches for run, n in _matched(past, one).items()}
     replayed = sum(matched.values())
-    for record in (record for record in records if record.run not in matched):
+    for record in stepping("replay run", [one for one in records if one.run not in matched]):
         with ledger.whole_history() if record.kind == REVERT else ledger.as_after(record.run):
             stored = _comparable(
                 f"FROM {schema.events_with_text()} WHERE run = {record.run}", record

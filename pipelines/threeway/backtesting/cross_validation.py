@@ -7,6 +7,7 @@ from threeway.backtesting.folds import MOMENT, Fold, folds_in_time, random_folds
 from threeway.backtesting.hindsight import Curve, best_two_way, curve_of
 from threeway.backtesting.metrics import Metrics, tally
 from threeway.backtesting.results import Backtest
+from threeway.progress import stepping
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.sources.rows import Field
@@ -120,7 +121,7 @@ def _judged(
 ) -> str:
     """A table with the columns of `FoldEvaluator`'s queries. `drawn` is the curve's stage."""
     database, tables, fitted = folds[0].judged.database, [], dict[str, Fitted]()
-    for number, part in enumerate(folds, 1):
+    for number, part in enumerate(stepping("fold", folds), 1):
 
         def sample(name: str, own: Sample = part.learned_from) -> Sample:
             return own if name == history else others.sample(name)

@@ -11,7 +11,7 @@ import threeway
 from threeway.cli import options
 from threeway.mining import results
 from threeway.mining.request import Analysis
-from threeway.printing import counted, printable, show, table
+from threeway.printing import counted, end_progress, printable, show, table
 from threeway_core.errors import DataError
 
 _Decorator = Callable[[options.Command], options.Command]
@@ -97,6 +97,7 @@ def command(as_json: bool, interval: str | None, **arguments: Any) -> None:
     arguments["on"] += _split(interval or "")
     with _hints_with_flags():
         mined = threeway.mine(interval=interval is not None, **arguments)
+    end_progress()
     for warning in mined.warnings:
         click.echo(printable(f"warning: {warning}"), err=True)
     if isinstance(mined, results.MinedStage) and not as_json:

@@ -1,6 +1,7 @@
-"""Shows on standard error what a long run is doing. A short one shows nothing."""
+"""Shows on standard error what a long command is doing. A short one shows nothing."""
 
 import logging
+import shutil
 import sys
 import threading
 import time
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 
 import click
 
+from threeway.progress import PROGRESS
+
 _QUIET_SECONDS = 1.5
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -16,9 +19,9 @@ _SECONDS_BETWEEN_LOG_LINES = 10
 class _ProgressLine(logging.Handler):
     """A handler that shows the latest step and the time so far, from a thread of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_step: str | None) -> None:
         super().__init__()
-        self._steps: list[str] = []
+        self._steps = [first_step] if first_step else []
         self._started, self._on_terminal = time.monotonic(), sys.stderr.isatty()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._draw, daemon=True)
@@ -40,15 +43,17 @@ class _ProgressLine(logging.Handler):
             state = len(steps), seconds if on_terminal else seconds // _SECONDS_BETWEEN_LOG_LINES
             if steps and state != shown:
                 line, shown = f"[{seconds} s] {steps[-1]} …", state
-                click.echo(f"\r{line}\x1b[K" if on_terminal else line, nl=not on_terminal, err=True)
+                if on_terminal:  # a line that wrapped could not be drawn over
+                    line = f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K"
+                click.echo(line, nl=not on_terminal, err=True)
         if shown and on_terminal:
             click.echo("\r\x1b[K", nl=False, err=True)
 
 
 @contextmanager
-def progress() -> Iterator[None]:
+def progress(first_step: str | None = None) -> Iterator[None]:
     """Show what is logged to `threeway.progress` meanwhile, as the progress line alone."""
-    logger, line = logging.getLogger("threeway.progress"), _ProgressLine()
+    logger, line = PROGRESS, _ProgressLine(first_step)
     level, propagates = logger.level, logger.propagate
     logger.addHandler(line)
     logger.setLevel(logging.INFO)

@@ -15,6 +15,7 @@ from threeway.ledger.file import Ledger
 from threeway.ledger.records import Digests, seal_of
 from threeway.ledger.segments import SegmentFile, decoded
 from threeway.ledger.stored_views import StoredViews
+from threeway.progress import stepping
 from threeway.sources.connectors.checksums import sha256_of_file
 from threeway_core import sql
 from threeway_core.errors import ThreewayError
@@ -139,9 +140,8 @@ class Chain:
 
     def _tables(self) -> Iterator[Breach]:
         sealed = {table for digests in self._digests.values() for table in digests}
-        for table in sorted(
-            (self._present | sealed) - {RUNS_TABLE, _SEGMENTS_TABLE} - self._unsound
-        ):
+        tables = (self._present | sealed) - {RUNS_TABLE, _SEGMENTS_TABLE} - self._unsound
+        for table in stepping("verify table", sorted(tables)):
             yield from self._table(table)
 
     def _table(self, table: str) -> Iterator[Breach]:

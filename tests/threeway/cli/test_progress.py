@@ -1,10 +1,13 @@
 """The contract of progress: it goes through `logging`, and what is printed is a handler's doing."""
 
 import logging
+import os
+import pty
 import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from logging.handlers import BufferingHandler
 
 import pytest
@@ -104,3 +107,31 @@ def test_a_failure_is_printed_but_not_sent_even_if_prefect_collects_our_log(
         log["message"] for log in prefect_server.find("logs", sort="TIMESTAMP_DESC")
     ]
     assert b"Margay-7731" not in prefect_server.stored_bytes()
+
+
+def on_terminal(project, *words):
+    """All that a command writes to a terminal, with each step made slow and no quiet start."""
+    code = (
+        "import logging, time; from threeway.cli import main, progress\n"
+        "progress._QUIET_SECONDS = 0\n"
+        "logging.getLogger('threeway.progress').addFilter(lambda _: time.sleep(0.25) or True)\n"
+        "main()"
+    )
+    ours, theirs = pty.openpty()
+    command, written = [sys.executable, "-c", code, *words], b""
+    with subprocess.Popen(command, cwd=project.folder, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        with suppress(OSError):  # which is how a terminal ends
+            while piece := os.read(ours, 4096):
+                written += piece
+    os.close(ours)
+    return written.decode()
+
+
+def test_any_long_command_shows_progress_on_a_terminal_and_clears_it_first(project):
+    project.define(items=ITEMS).run()
+    drawn, _, printed = on_terminal(project, "verify", "d.3wd").rpartition("\r\x1b[K")
+    assert re.search(r"\r\[\d+ s\] verify …", drawn)
+    assert re.search(r"\r\[\d+ s\] verify table 1 of \d+ …", drawn)
+    piped = project.cli("verify")
+    assert (printed.replace("\r\n", "\n"), "") == (piped.stdout, piped.stderr)
