@@ -1,0 +1,1 @@
+"""`threeway lsp`: the Language Server Protocol over `threeway_dsl.editing`, and specs' data."""

@@ -1,0 +1,101 @@
+"""The specs that the open files belong to, each analysed once for each state of its files."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from threeway.language_server.buffers import Buffers
+from threeway.specs import SPEC_ENDING, spec_files
+from threeway_core.errors import ThreewayError
+from threeway_dsl import decision_name
+from threeway_dsl.diagnostics import SpecFile
+from threeway_dsl.editing.analysis import SpecAnalysis
+from threeway_dsl.parsing.line_cache import LineCache
+from threeway_dsl.reader import read_includes
+
+
+@dataclass(frozen=True)
+class AnalysedSpec:
+    """A spec's analysis, with the text of each file that it asked for, or None if it got none."""
+
+    path: Path
+    analysis: SpecAnalysis
+    texts: dict[Path, str | None]
+
+    def file(self, path: Path) -> SpecFile | None:
+        """One of its files, under the path by which it knows that."""
+        own = (one for one in self.texts if one.resolve() == path.resolve())
+        return next((SpecFile(str(one), self.texts[one] or "") for one in own), None)
+
+
+class OpenSpecs:
+    """Each open spec, and each that includes an open file."""
+
+    def __init__(self) -> None:
+        self.buffers, self.lines = Buffers(), LineCache()
+        self.includers: list[Path] = []  # as last searched for; they need not be open
+        self._analysed: dict[Path, AnalysedSpec] = {}
+
+    def all(self) -> list[AnalysedSpec]:
+        """The specs that the open files belong to. It forgets any other."""
+        found = {spec.path: spec for buffer in self.buffers for spec in self.around(buffer.path)}
+        self._analysed = found
+        return list(found.values())
+
+    def around(self, path: Path) -> list[AnalysedSpec]:
+        """The specs that an open file belongs to: those that include it, or else itself."""
+        if not decision_name(self.buffers.read(path)):
+            others = [one.path for one in self.buffers if decision_name(one.text)]
+            specs = map(self.analysed, {p.resolve(): p for p in self.includers + others}.values())
+            if including := [spec for spec in specs if spec.file(path)]:
+                return including
+        return [self.analysed(path)]
+
+    def analysed(self, path: Path) -> AnalysedSpec:
+        """The spec in a file, as its files are now."""
+        known = self._analysed.get(path)
+        if known and all(self._text(file) == text for file, text in known.texts.items()):
+            return known
+        texts = {path: self._text(path)}
+
+        def read(file: Path) -> str:
+            texts[file] = None
+            texts[file] = text = self.buffers.read(file)
+            return text
+
+        analysis = SpecAnalysis(texts[path] or "", str(path), read, self.lines)
+        self._analysed[path] = AnalysedSpec(path, analysis, texts)
+        return self._analysed[path]
+
+    def forget(self) -> None:
+        """Analyse each spec anew when it is next wanted, as a model's file may have changed."""
+        self._analysed = {}
+
+    def search_includers(self, folders: Iterable[Path], files: Iterable[Path]) -> list[Path]:
+        """The specs in `folders`, or beside or above one of `files`, that include one of those."""
+        wanted = {file.resolve() for file in files}
+        found = [near for f in wanted for up in f.parents for near in up.glob(f"*{SPEC_ENDING}")]
+        for folder in folders:
+            with suppress(ThreewayError, OSError):
+                found += map(Path, spec_files([folder]))
+        found += [buffer.path for buffer in self.buffers]
+        distinct = {path.resolve(): path for path in found}.values()
+        return [path for path in distinct if self._included_by(path) & wanted]
+
+    def _included_by(self, path: Path) -> set[Path]:
+        included = set()
+
+        def read(file: Path) -> str:
+            text = self.buffers.read(file)
+            included.add(file.resolve())
+            return text
+
+        if (text := self._text(path)) and decision_name(text):
+            read_includes(text, str(path), read)
+        return included
+
+    def _text(self, path: Path) -> str | None:
+        with suppress(ThreewayError):
+            return self.buffers.read(path)
+        return None
