@@ -1,7 +1,7 @@
 """Reads reviewers' answers, matches each to its item, and sets aside those that are wrong."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.model.sources import File
 from threeway_core.policy import Policy
+from threeway_core.sql.database import Database
 from threeway_core.values import KEY, NUMBER, TEXT
 
 _ANSWER_FIELDS = (
@@ -100,11 +101,21 @@ class Answers:
         self.set_aside(sql.any_of(f"{part.sql} IS NULL" for part in self.key), "the key is empty")
 
 
-def read_answers(
-    ledger: Ledger, policy: Policy, given: object, encoding: str | None = None
-) -> Answers:
-    """Read answers from a path, a DataFrame or an Arrow table, and match them to items."""
-    database = ledger.database
+def as_texts(columns: Mapping[str, Sequence[str | None]]) -> object:
+    """An Arrow table of texts, which are then read as the cells of a file would be."""
+    import pyarrow as pa
+
+    return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
+
+
+def answer_rows(
+    database: Database,
+    policy: Policy,
+    given: object,
+    fields: Sequence[Field],
+    encoding: str | None = None,
+) -> Rows:
+    """The typed rows of some answers. A cell that cannot be read makes its row `invalid`."""
     try:  # the ledger knows the keys, so none is taken for a marker or a total
         source = File(path="answers", encoding=encoding, nulls=(), footer_rows=0, on_error="hold")
     except ValueError:
@@ -112,14 +123,23 @@ def read_answers(
     origins = SourceResolver(database, Path(), {"answers": given}, policy.dialect.timezone).origins(
         "answers", source, required=True
     )
+    rows = Rows(database, origins, source, fields)
+    if not rows.has_header:
+        raise DataError(f"{origins[0].label} is empty")
+    return rows
+
+
+def read_answers(
+    ledger: Ledger, policy: Policy, given: object, encoding: str | None = None
+) -> Answers:
+    """Read answers from a path, a DataFrame or an Arrow table, and match them to items."""
+    database = ledger.database
     key = [
         Field(name, KEY, column, name)
         for name, column in schema.public_keys(policy.items.key).items()
     ]
     terms = answer_fields(policy).values()
-    rows = Rows(database, origins, source, [*key, *_ANSWER_FIELDS, *terms])
-    if not rows.has_header:
-        raise DataError(f"{origins[0].label} is empty")
+    rows = answer_rows(database, policy, given, [*key, *_ANSWER_FIELDS, *terms], encoding)
     table = rows.to_table()
     database.run(f"DELETE FROM {table} WHERE answer IS NULL")
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".csv", ".tsv"):

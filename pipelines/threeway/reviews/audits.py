@@ -5,25 +5,12 @@ The draw is worked out from the ledger whenever it is wanted, so it costs a run 
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
 
-from threeway.ledger import Key, Ledger, PastRuns, item_keys, schema
+from threeway.ledger import Ledger, PastRuns, item_keys, schema
 from threeway.reviews.given_answers import answer_log
-from threeway.reviews.item_values import values_seen
 from threeway_core import sql
 from threeway_core.learning.confidence import wilson_interval
 from threeway_core.values import fold
-
-
-@dataclass(frozen=True)
-class AuditItem:
-    """A drawn item with the values that it was decided on, and no word of the decision."""
-
-    key: Key
-    event: int
-    decided_at: datetime
-    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -84,17 +71,6 @@ class AuditDraw:
 def opinions(ledger: Ledger) -> str:
     """A relation of the second opinions, with the columns of the `answer_log`."""
     return f"(FROM {answer_log(ledger)} WHERE effect = 'audit')"
-
-
-def audit_queue(ledger: Ledger, limit: int | None = None) -> list[AuditItem]:
-    """The drawn decisions that wait for an opinion, oldest first."""
-    rows = ledger.database.rows(
-        f"FROM {AuditDraw(ledger).waiting()} ORDER BY event LIMIT {sql.literal(limit)}"
-    )
-    values = values_seen(ledger, [(item, run) for item, *_, run, _ in rows])
-    return [
-        AuditItem(tuple(key), event, at, values[item, run]) for item, *key, event, run, at in rows
-    ]
 
 
 def agreement(ledger: Ledger) -> Agreement | None:

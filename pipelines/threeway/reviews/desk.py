@@ -22,10 +22,11 @@ from threeway.reviews.desk_status import Returned as Returned
 from threeway.reviews.desk_store import DeskStore
 from threeway.reviews.desk_tidying import tidy
 from threeway.reviews.given_answers import given_answer, open_approvals
+from threeway.reviews.hand_terms import read_terms
 from threeway.reviews.item_values import ValueChange
 from threeway.reviews.waiting_answers import Writer
 from threeway.specs import AnyPath, find_ledger
-from threeway_core.errors import ThreewayError
+from threeway_core.errors import DataError, ThreewayError
 from threeway_core.values import fold
 
 CLAIM_LASTS = timedelta(minutes=15)
@@ -124,9 +125,8 @@ class ReviewDesk:
             raise AnswerRefusedError("An answer is accept or reject.")
         if not who.name.strip():
             raise AnswerRefusedError("An answer needs the name of who gives it.")
-        sets_terms = decision == "accept" and not candidate.is_audit
-        texts = {fold(name): _tidied(text) for name, text in (terms or {}).items()}
-        by_hand = {name: text for name, text in texts.items() if text and sets_terms}
+        sets_terms = terms and decision == "accept" and not candidate.is_audit
+        by_hand = self._read_terms(terms or {}) if sets_terms else {}
         said = {"decision": decision, "reason": _tidied(reason), "note": _tidied(note)}
         with self._store.transaction():
             sealed, status = self._sealed, self.status(candidate)
@@ -146,6 +146,13 @@ class ReviewDesk:
             self._dismiss("key = ?", row["key"], who)
             self._texts += 1
             return self.status(candidate)
+
+    def _read_terms(self, terms: Mapping[str, str]) -> dict[str, str]:
+        typed = {fold(name): text for name, given in terms.items() if (text := _tidied(given))}
+        try:
+            return read_terms(self._sealed.policy, typed)
+        except DataError as error:
+            raise AnswerRefusedError(f"Not confirmed: {error.message}.", error.hint) from None
 
     def status(self, candidate: Candidate) -> ItemStatus:
         """Where an item stands."""

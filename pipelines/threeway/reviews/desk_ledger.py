@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from threeway.ledger import Ledger, item_keys, schema
+from threeway.ledger import Ledger, PastRuns, item_keys, schema
 from threeway.options import clock
 from threeway.reviews.accounts import identity
 from threeway.reviews.approvals import GivenAnswer
@@ -10,6 +10,7 @@ from threeway.reviews.desk_recording import returned_because
 from threeway.reviews.desk_store import DeskStore
 from threeway.reviews.given_answers import answer_log, answers_by_event
 from threeway.reviews.item_values import changes_since
+from threeway_core.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -18,19 +19,21 @@ class SealedAnswers:
 
     run: int
     seal: str
+    policy: Policy  # of the last run that decided
     approvals: dict[int, list[GivenAnswer]]  # by standing event, where they settle nothing yet
     answered: frozenset[int]  # the events that were audited, or settled since the last decisions
 
     @classmethod
     def of(cls, ledger: Ledger, open_approvals: str) -> "SealedAnswers":
         """Read them from a ledger, given its `open_approvals`."""
-        last, decided_in = ledger.latest(), ledger.latest("run").run
+        last, deciding = ledger.latest(), ledger.latest("run")
         answered = ledger.database.rows(
             f"""SELECT event FROM {answer_log(ledger)}
-            WHERE effect = 'audit' OR (effect = 'decided' AND run > {decided_in})"""
+            WHERE effect = 'audit' OR (effect = 'decided' AND run > {deciding.run})"""
         )
         approvals = answers_by_event(ledger, f"(FROM {open_approvals} WHERE NOT has_lapsed)")
-        return cls(last.run, last.seal, approvals, frozenset(event for (event,) in answered))
+        events = frozenset(event for (event,) in answered)
+        return cls(last.run, last.seal, PastRuns(ledger).policy(deciding), approvals, events)
 
 
 def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None:

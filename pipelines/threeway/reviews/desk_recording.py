@@ -13,7 +13,7 @@ from threeway import outputs
 from threeway.engine.holds import IS_HELD
 from threeway.ledger import Ledger, PastRuns, RunTransaction, schema, writing
 from threeway.options import clock
-from threeway.reviews.answers import Answers, read_answers
+from threeway.reviews.answers import Answers, as_texts, read_answers
 from threeway.reviews.audits import AuditDraw, opinions
 from threeway.reviews.desk_store import DeskStore, Row
 from threeway.reviews.item_values import Sighting, ValueChange, changes_since, is_among
@@ -106,8 +106,6 @@ def _record(store: DeskStore, transaction: RunTransaction, waiting: list[Row]) -
 
 def _as_answers(transaction: RunTransaction, waiting: list[Row]) -> Answers:
     """Read as the rows of a file would be, and then joined to who gave each."""
-    import pyarrow as pa
-
     ledger, policy = transaction.ledger, transaction.spec.policy
     terms = [json.loads(row["terms"]) for row in waiting]
     columns = {
@@ -117,8 +115,7 @@ def _as_answers(transaction: RunTransaction, waiting: list[Row]) -> Answers:
     columns |= {name: [row[name] for row in waiting] for name in ("decision", "reason")}
     columns["event"] = [str(row["event"]) for row in waiting]
     columns |= {t.name: [given.get(fold(t.name)) for given in terms] for t in policy.terms}
-    table = pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
-    answers = read_answers(ledger, policy, table)
+    answers = read_answers(ledger, policy, as_texts(columns))
     seals = {run: ledger.seal_at(run) for run in {row["run"] for row in waiting}}
     known = {fold(term.name) for term in policy.terms}
     about = []

@@ -10,9 +10,9 @@ from threeway.ledger import PastRuns, RunTransaction, schema, terms_of
 from threeway.reviews.answers import Answers
 from threeway.reviews.approvals import Ballot, Reviewer
 from threeway.reviews.given_answers import answers_by_event, given_answer, open_approvals
+from threeway.reviews.hand_terms import terms_by_hand
 from threeway.reviews.manual_runs import add_answers
 from threeway.reviews.review_lines import LastPlan
-from threeway.sources.rows import Field
 from threeway_core import sql
 from threeway_core.policy import Policy
 from threeway_core.sql import zones
@@ -67,7 +67,8 @@ class Recorder:
         self._today = transaction.spec.policy
         self.last_policy = self._past.policy(answers.ledger.latest("run"))
         self._with_terms = False
-        answers.become(f"SELECT *, {self._terms_by_hand()} AS terms_by_hand FROM {answers.table}")
+        by_hand = sql.case([(ACCEPTS, terms_by_hand(self._today))])
+        answers.become(f"SELECT *, {by_hand} AS terms_by_hand FROM {answers.table}")
         answers.set_aside(
             "answer NOT IN ('accept', 'reject')",
             "the decision is {answer!r}",
@@ -82,14 +83,6 @@ class Recorder:
             "event {seen_event:.0f} is another item's, not that of `{key}`",
             spreadsheet,
         )
-
-    def _terms_by_hand(self) -> str:
-        """SQL for a JSON object of texts, in which equal values are spelt alike."""
-        fields = sorted((fold(name), field) for name, field in answer_fields(self._today).items())
-        members = sql.listed(
-            f"{sql.literal(json.dumps(name) + ':')} || {_as_json(field)}" for name, field in fields
-        )
-        return sql.case([(ACCEPTS, f"'{{' || {members} || '}}'")])
 
     def check_terms(self) -> None:
         """Give each acceptance its terms, and set aside those that would lack one."""
@@ -198,9 +191,3 @@ class Recorder:
             answers.count("effect = 'approved'"),
             answers.count("effect = 'disputed'"),
         )
-
-
-def _as_json(field: Field) -> str:
-    text = f"{field.sql}::VARCHAR"
-    text = rf"regexp_replace({text}, '\.0$', '')" if field.sql_type == "DOUBLE" else text
-    return sql.case([(f"{field.sql} IS NOT NULL", f"to_json({text})::VARCHAR")])

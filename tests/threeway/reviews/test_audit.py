@@ -9,7 +9,7 @@ import threeway
 from tests.support import SCREEN, day
 from tests.threeway.reviews.desks import ANN, BOB, opened
 from threeway.options import Resources
-from threeway.reviews.audits import agreement, audit_queue
+from threeway.reviews.audits import AuditDraw, agreement
 from threeway.reviews.desk import AnswerRefusedError, Candidate, Recording
 
 SCORES = {f"k{n}": (0.1, 0.5, 0.9)[n % 3] for n in range(600)}
@@ -26,7 +26,8 @@ def is_drawn(key, share):
 
 def drawn(project):
     with opened(project) as ledger:
-        return audit_queue(ledger)
+        rows = ledger.database.records(f"FROM {AuditDraw(ledger).waiting()} ORDER BY event")
+    return [Candidate((row["key_1"],), row["event"], is_audit=True) for row in rows]
 
 
 def measured(project):
@@ -38,8 +39,8 @@ def measured(project):
 def test_the_draw_follows_from_the_keys_alone(project, threads, order):
     project.define(SCREEN + "audit 0.1", rows(order(SCORES)))
     project.run(resources=Resources(threads=threads))
-    expected = {key: {"score": SCORES[key]} for key in SCORES if is_drawn(key, 0.1)}
-    assert {item.key[0]: item.values for item in drawn(project)} == expected
+    expected = {key for key in SCORES if is_drawn(key, 0.1)}
+    assert {item.key[0] for item in drawn(project)} == expected
     assert 25 < len(expected) < 55
 
 
@@ -59,7 +60,7 @@ def test_opinions_change_nothing_and_give_the_rate_of_agreement(project, open_de
     project.define(SCREEN + "audit 0.1", rows(SCORES)).run()
     desk, before, items = open_desk(), project.decisions("decision, event"), drawn(project)
     assert measured(project).rate is None
-    asked = [Candidate(item.key, item.event, is_audit=True) for item in items[:20]]
+    asked = items[:20]
     for one in asked:
         desk.answer(one, ANN, "accept")
     undrawn = next(key for key in SCORES if SCORES[key] == 0.9 and not is_drawn(key, 0.1))

@@ -210,16 +210,17 @@ def test_answers_to_one_ledger_do_not_enter_another(project, items, open_desk):
 def test_terms_are_read_as_in_a_file_and_both_must_set_the_same(project, open_desk):
     project.define(TWO_FOR_LARGE + "terms { cap = amount * 2 }", ITEMS).run(1)
     desk, items = open_desk(), queued(project)
-    desk.answer(items["a"], ANN, "accept", terms={"Cap": "lots"})
+    with pytest.raises(AnswerRefusedError, match="the term `cap`: 'lots' is not a number"):
+        desk.answer(items["a"], ANN, "accept", terms={"Cap": "lots"})
+    desk.answer(items["a"], ANN, "accept", terms={"Cap": "1.000,5 €"})
     desk.answer(items["b"], ANN, "accept", terms={"cap": ""})
-    desk.answer(items["large"], ANN, "accept", terms={"cap": "700.0"})
+    desk.answer(items["large"], ANN, "accept", terms={"cap": "$700.00"})
     desk.answer(items["large"], BOB, "accept")
-    assert desk.record() == Recording(2, 3, 1)
-    assert "lots" in desk.returned()[0].problem
+    assert desk.record() == Recording(2, 4, 0)
     assert desk.status(items["large"]).state == "disputed"
     desk.answer(items["large"], BOB, "accept", terms={"cap": "700"})
     desk.record()
-    assert project.decisions("cap") == {"a": None, "b": 4, "large": 700, "sure": 1800}
+    assert project.decisions("cap") == {"a": 1000.5, "b": 4, "large": 700, "sure": 1800}
     project.assert_sound()
 
 

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -96,8 +97,12 @@ def open_delimited(
             for _, record in zip(islice(ahead, source.footer_rows, None), filled, strict=False)
         )
 
+    lines = array("q")  # on which the first rows start
+
     def locate(row: int) -> str:
-        return f"line {next(islice(body(), row - 1, None))[0]}"
+        if row > len(lines):  # doubling, so that naming every row does not read it for each
+            lines[:] = array("q", (line for line, _ in islice(body(), max(row, 2 * len(lines)))))
+        return f"line {lines[row - 1]}"
 
     def mended() -> Part:
         """Rewrites what is only untidy, such as mixed line ends, and names what is wrong."""
