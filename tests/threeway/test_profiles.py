@@ -1,12 +1,14 @@
 import inspect
 import json
+import sqlite3
+from contextlib import closing
 
 import click
 import pytest
 from click.testing import CliRunner
 
 import threeway
-from tests.support import day
+from tests.support import HEAD, day
 from threeway.cli import main
 from threeway.service.watch import SpecEdits
 from threeway.service.worker import ServedSpec
@@ -137,6 +139,48 @@ def test_one_file_serves_specs_below_it_and_its_paths_count_from_itself(project)
     assert (project.folder / "live/a-1.csv").read_text().count("accept") == 1
     assert (b.parent / "out/all.csv").exists() and not (a.parent / "out").exists()
     assert threeway.replay(a, profile="prod").mismatches == 0
+
+
+@pytest.mark.parametrize(
+    "given, moved",
+    [
+        ('sql("a.db", "t")', "../a.db"),
+        ('sql("sqlite:///a.db", "t")', "sqlite:///../a.db"),
+        ('sql("sqlite:////srv/a.db", "t")', None),
+        ('sql("postgresql://127.0.0.1/a", "t")', None),
+        ('sql("host=127.0.0.1 dbname=a", "t")', None),
+        ('file("day=1/a.csv")', "../day=1/a.csv"),
+        ('file("/srv/a.csv")', None),
+        ('file("s3://bucket/a.csv")', None),
+        ('table("a.duckdb", "t")', "../a.duckdb"),
+    ],
+)
+def test_only_a_relative_path_is_moved(project, given, moved):
+    spec = project.write("specs/d.3wd", HEAD + BODY)
+    places = f"sources.rows = '{given}'\noutputs.\"out/all.csv\" = '{given}'"
+    project.write("threeway.toml", f"[profiles.prod.d]\n{places}")
+    policy = load_spec(spec, profile="prod").policy
+    for place in (policy.items.source, policy.outputs[0].destination):
+        assert getattr(place, place.positional[0]) == (moved or given.split('"')[1])
+
+
+def test_a_profile_reads_and_writes_a_database_that_a_variable_names(staged, monkeypatch):
+    monkeypatch.setenv("LIVE", str(staged.folder / "live.db"))
+    with closing(sqlite3.connect(staged.folder / "live.db")) as database:
+        database.executescript("create table open as select 'a' as id, 0.9 as score")
+        staged.write(
+            "threeway.toml",
+            """
+            [profiles.prod.d]
+            sources.rows = 'sql(env("LIVE"), "select * from open")'
+            outputs."out/all.csv" = 'sql(env("LIVE"), "decided")'
+            more_outputs = ['changes sql(env("LIVE"), "events")']
+            """,
+        )
+        staged.run(profile="prod")
+        for table in ("decided", "events"):
+            rows = database.execute(f"select id, decision from {table}").fetchall()
+            assert rows == [("a", "accept")]
 
 
 def test_a_challenger_learns_from_the_profiles_history(project):

@@ -4,13 +4,14 @@ So whatever a spec may say there a profile may, and the same checks hold for bot
 """
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any, TypeVar
 
 from threeway_core.errors import ThreewayError, suggestion
-from threeway_core.model.sources import Decisions, Select, Source
+from threeway_core.model.sources import Decisions, Select, Source, Sql
 from threeway_core.policy import Feed, Policy
 from threeway_core.values import fold
 from threeway_dsl.diagnostics import Findings, SourceError, SpecFile, Syntax, span_of
@@ -21,6 +22,8 @@ S = TypeVar("S", bound=Source)
 F = TypeVar("F", bound=Feed)
 
 _FEEDS = ("items", "evidence", "history", "outcomes")
+_SQLITE_URL = re.compile(r"(?i)sqlite(\+\w+)?:///?")
+_KEYWORD = re.compile(r"(^|\s)\w+\s*=")
 _CALL = 1  # its place in a feed's statement, in an output's, and in a named argument
 
 
@@ -87,10 +90,9 @@ class ProfileEdits:
             return source.model_copy(update=inputs)
         if isinstance(source, Decisions) and source.profile is None:
             source = source.model_copy(update={"profile": self._profile.name})
-        path = getattr(source, "path", None)
-        is_relative = isinstance(path, str) and not (PurePath(path).anchor or "://" in path)
-        if is_relative and (is_own or self._gives(name)):
-            return source.model_copy(update={"path": posixpath.join(self._profile.folder, path)})
+        field = "database" if isinstance(source, Sql) else "path"
+        if (is_own or self._gives(name)) and isinstance(place := getattr(source, field), str):
+            return source.model_copy(update={field: _under(self._profile.folder, place, field)})
         return source
 
     def _gives(self, name: str) -> bool:
@@ -161,6 +163,16 @@ class ProfileEdits:
             hint = suggestion(name, known) or f"it has {', '.join(known) or 'none'}"
             message = f"{self._place(part, name)}: the spec has no such {part.removesuffix('s')}"
             raise ThreewayError(message, hint)
+
+
+def _under(folder: str, place: str, field: str) -> str:
+    """A relative path with the folder before it. A URL or a connection string stays as it is."""
+    scheme = _SQLITE_URL.match(place)
+    start = scheme.end() if scheme else 0
+    path = place[start:]
+    if PurePath(path).anchor or "://" in path or (field == "database" and _KEYWORD.search(path)):
+        return place
+    return place[:start] + posixpath.join(folder, path)
 
 
 def _named(holder: Syntax) -> Iterator[Syntax]:
