@@ -109,13 +109,6 @@ class File(Location):
             raise ValueError("`columns` has a name twice")
         return self
 
-    @field_validator("path")
-    @classmethod
-    def _is_whole(cls, path: str) -> str:
-        if is_object_url(path) and (problem := url_problem(path)):
-            raise ValueError(problem)
-        return path
-
     @field_validator("encoding")
     @classmethod
     def _is_known(cls, encoding: str | None) -> str | None:

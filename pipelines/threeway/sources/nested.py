@@ -70,7 +70,7 @@ class Cells:
     ) -> list[Heading]:
         """The fields of the objects at `pointers`, each of which has the keys of one shape."""
         spellings: dict[str, dict[str, None]] = {}
-        refusals = {}
+        refusals: dict[str, DataError] = {}
         for keys in shapes:
             folded = list(map(fold, keys))
             for key, name in zip(keys, folded, strict=True):

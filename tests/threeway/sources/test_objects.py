@@ -16,6 +16,7 @@ from tests.buckets import KEY, SECRET, TOKEN, only_s3
 from tests.support import SCREEN
 from threeway import DataError, ThreewayError
 from threeway.service import watch
+from threeway.sources.connectors.protocol import OutageError
 from threeway_dsl import parse
 
 BLOCKED = "stage block { reject when arrived(blocked) }\n"
@@ -106,8 +107,9 @@ def test_a_listing_that_breaks_off_is_no_shorter_snapshot(project, bucket, fault
     define(project, bucket, mode="snapshot").run(1)
     before = project.contents()
     bucket.fail(lambda request: "continuation-token" in request, fault)
-    with pytest.raises(DataError, match=r"refused|did not answer in full"):
+    with pytest.raises(DataError, match=r"refused|did not answer in full") as raised:
         project.run(2)
+    assert isinstance(raised.value, OutageError) == (fault == "drop")  # which `serve` tries again
     assert project.contents() == before
 
 
@@ -156,7 +158,8 @@ def test_a_slip_in_a_name_stops_the_run(project, bucket, key, complaint):
 def test_credentials_in_a_url_are_refused_unquoted(project, url):
     given = project.define(items="id,score\n").cli("run", "--source", f"rows={url}")
     for result in given, with_blocklist(project, url).cli("run"):
-        assert (result.exit_code, "takes no credentials" in result.output) == (2, True)
+        assert result.exit_code == 2
+        assert "takes no credentials" in result.output or "this is a password" in result.output
         assert SECRET not in result.output
 
 

@@ -13,7 +13,7 @@ from threeway.sources.connectors.checksums import ChecksumCache, sha256_of_file
 from threeway.sources.connectors.file_readiness import UnfinishedFileError
 from threeway.sources.connectors.object_listing import ObjectPattern
 from threeway.sources.connectors.object_stores import Bucket, StoredObject, StoreError
-from threeway.sources.connectors.protocol import SourceLookup
+from threeway.sources.connectors.protocol import OutageError, SourceLookup
 from threeway.sources.leftovers import guard_scratch
 from threeway_core.errors import DataError
 
@@ -26,7 +26,8 @@ def blaming_url(url: str) -> Iterator[None]:
     try:
         yield
     except StoreError as error:
-        raise DataError(f"{url} cannot be read: {error.strerror}", error.hint) from None
+        kind = OutageError if isinstance(error, ConnectionError) else DataError
+        raise kind(f"{url} cannot be read: {error.strerror}", error.hint) from None
 
 
 class ObjectCopies:

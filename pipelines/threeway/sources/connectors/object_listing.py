@@ -16,6 +16,7 @@ from threeway.sources.connectors.listing import (
 )
 from threeway.sources.connectors.object_stores import Bucket, StoredObject, connect
 from threeway_core.errors import DataError
+from threeway_core.model.sources import url_problem
 
 # Hidden names, a workbook's lock, and what Spark has not yet committed.
 _PASSED_OVER = re.compile(r"(^|/)(\.|~\$|_temporary/|_SUCCESS$)|(/|_\$folder\$)$")
@@ -31,8 +32,10 @@ class ObjectPattern:
 
     @classmethod
     def of(cls, url: str) -> "ObjectPattern":
-        """Split a URL."""
+        """Split a URL. Stops at one that is malformed or holds credentials."""
         scheme, _, rest = url.partition("://")
+        if problem := url_problem(url):
+            raise DataError(f"{scheme}://…: {problem}")
         bucket, _, key = rest.partition("/")
         return cls(scheme.lower(), bucket, key)
 

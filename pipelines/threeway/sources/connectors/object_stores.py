@@ -20,6 +20,11 @@ from threeway.extras import import_extra
 
 _READ_AHEAD = 2**16
 _CLIENT_SECONDS = 300
+# Among the stores' codes, and the names of the errors of botocore, aiohttp and requests.
+_MAY_PASS = re.compile(
+    r"(?i)connect|timeout|payload|incomplete|client\w*error|proxy|slowdown|internal|unavailable"
+    r"|^(408|429|5\d\d)$"
+)
 
 
 class StoreError(OSError):
@@ -28,6 +33,10 @@ class StoreError(OSError):
     def __init__(self, cause: str, hint: str | None = None) -> None:
         super().__init__(errno.EIO, cause)
         self.hint = hint
+
+
+class StoreOutageError(StoreError, ConnectionError):
+    """A request failed in a way that may pass."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +116,9 @@ class Bucket:
     def _request(self, if_absent: str | None = None) -> Iterator[None]:
         try:
             yield
-        except FileNotFoundError:
-            raise StoreError(if_absent or f"there is no bucket {self.url}") from None
+        except FileNotFoundError as error:
+            cause = f"there is no file {error.filename}" if error.filename else if_absent
+            raise StoreError(cause or f"there is no bucket {self.url}") from None
         except FileExistsError:
             raise StoreError("another object has taken its name") from None
         except Exception as error:  # each library lets through those of the ones under it
@@ -127,8 +137,8 @@ class Bucket:
             return StoreError(f"no credentials could be had ({code})", f"check {self.credentials}")
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             return StoreError("there is no room on this machine for a copy")
-        if re.search("Connect|Timeout|Payload|Incomplete|Client\\w+Error|HTTPClient", code):
-            return StoreError(f"the store did not answer in full ({code})", "check the network")
+        if _MAY_PASS.search(code):
+            return StoreOutageError(f"the store did not answer in full ({code})")
         return StoreError(f"the request failed ({code})")
 
 
