@@ -15,7 +15,7 @@ from threeway.sources.resolver import SourceResolver
 from threeway.sources.rows import Field, Rows
 from threeway_core import sql
 from threeway_core.errors import DataError
-from threeway_core.model.sources import File
+from threeway_core.model.sources import File, Sql
 from threeway_core.policy import DECISION_COLUMNS
 from threeway_core.sql.database import Database
 from threeway_core.values import NUMBER, TEXT, fold
@@ -58,7 +58,7 @@ class DataProfile:
     def __init__(
         self,
         database: Database,
-        source: File,
+        source: File | Sql,
         decision: str,
         good: Sequence[str],
         bad: Sequence[str] = (),
@@ -66,7 +66,7 @@ class DataProfile:
         self._database = database
         origins = SourceResolver(database, Path()).origins("DATA", source, required=False)
         if not origins:
-            raise DataError(f"there is no file {source.path}")
+            raise DataError(f"there is no file {source.label}")
         part = origins[0].open([decision])
         if part is None:
             raise DataError(f"{origins[0].label} is empty")

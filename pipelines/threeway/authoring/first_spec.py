@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from threeway.authoring.choice import Choice
 from threeway.authoring.data_profile import CandidateColumn, DataProfile
+from threeway.authoring.data_source import sql_arguments
 from threeway.authoring.unfit_columns import LEAK
 from threeway.training.labels import is_one_of
 from threeway_core import sql
 from threeway_core.evaluators.learned_score import FEWEST_EMPTY
-from threeway_core.model.sources import File
+from threeway_core.model.sources import File, Sql
 from threeway_core.values import fold
 from threeway_dsl import formatted
 from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
@@ -72,7 +73,7 @@ class SpecWriter:
     """Writes the text of a first spec, and says what its reader should check."""
 
     name: str
-    source: File  # with its path as the spec will have it
+    source: File | Sql  # with its path as the spec will have it
     profile: DataProfile
     choice: Choice
     examples: Sequence[int]  # the cases of the sample that the spec's test has
@@ -180,12 +181,16 @@ class SpecWriter:
         return list(causes.items())
 
     def _file(self) -> str:
-        options = self.source.model_dump(exclude_defaults=True, exclude={"path", "nulls"})
+        options = self.source.model_dump(
+            exclude_defaults=True, exclude={*self.source.positional, "nulls"}
+        )
         options = {name: _option(value) for name, value in options.items()}
         read = filter(None, (self.profile.key, self.profile.outcome, *self._columns))
         if self.profile.nulls or any(self.profile.markers[name] for name in read):
             options["nulls"] = _option(tuple(self.profile.nulls))
         named = "".join(f", {name}: {value}" for name, value in options.items())
+        if isinstance(self.source, Sql):
+            return f"sql({sql_arguments(self.source)}{named})"
         return f"file({unparse_value(self.source.path)}{named})"
 
     def _items(self) -> str:

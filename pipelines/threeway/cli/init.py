@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @options.data_file
 @options.as_json
 def command(as_json: bool, **arguments: Any) -> None:
-    """Write a first spec from a table of past cases."""
+    """Write a first spec from a table of past cases: a file, or a sql(…) as a spec has it."""
     result = threeway.init(**arguments)
     show(result, as_json, _lines)
 

@@ -10,13 +10,15 @@ from typing import Any
 from threeway.atomic import create, require_free
 from threeway.authoring.choice import choose
 from threeway.authoring.data_profile import DataProfile
+from threeway.authoring.data_source import sql_source
 from threeway.authoring.first_spec import SpecWriter
 from threeway.commands.test import try_tests
 from threeway.mining.classes import labels
 from threeway.mining.data_file import data_file
+from threeway.sources.databases.addresses import Address, is_sqlite_path
 from threeway.specs import AnyPath
 from threeway_core.errors import DataError
-from threeway_core.model.sources import is_object_url
+from threeway_core.model.sources import File, Sql, is_object_url
 from threeway_core.sql.database import Database
 from threeway_core.values import ACTIONS
 from threeway_dsl import parse
@@ -46,15 +48,18 @@ def init(
     out: AnyPath | None = None,
     file_options: Mapping[str, Any] | None = None,
 ) -> FirstSpec:
-    """Write a first spec from a file of past cases. It never replaces a file.
+    """Write a first spec from a file of past cases, or a `sql(…)`. It never replaces a file.
 
     `bad` is needed where several outcomes are not good; a case with neither is left out.
     `out` is by default the data's name with `.3wd`, in the working directory. `file_options` are
     those of `file(…)`, such as `encoding`.
     """
-    target = Path(out or f"{_plain_name(data)}.3wd")
+    source = sql_source(os.fspath(data)) or data_file(os.fspath(data), file_options)
+    if isinstance(source, Sql) and any((file_options or {}).values()):
+        raise DataError("the options of a file do not apply to `sql(…)`", "write `nulls:` in it")
+    name = _plain_name(_table_in(source) if isinstance(source, Sql) else data)
+    target = Path(out or f"{name}.3wd")
     require_free(target)
-    source = data_file(os.fspath(data), file_options)
     with Database() as database:
         profile = DataProfile(database, source, decision, labels(good), labels(bad))
         choice = choose(profile.candidates, profile.is_good)
@@ -67,7 +72,7 @@ def init(
         spec = parse(first_pass.text(["defer"] * len(first_pass.test_rows)), target.name)
         *decisions, blank = (row.decision for row in try_tests(spec, database).all)
     examples = {one: decisions.index(one) for one in ACTIONS if one in decisions}
-    moved = source.model_copy(update={"path": _seen_from(target, source.path)})
+    moved = _moved(source, target)
     writer = SpecWriter(first_pass.name, moved, profile, choice, list(examples.values()))
     create(target, writer.text([*examples, blank]))
     return FirstSpec(
@@ -85,6 +90,22 @@ def _plain_name(path: AnyPath) -> str:
     steps = (step.partition(".")[0] for step in reversed(Path(path).parts))
     stem = next((step for step in steps if step.strip("*") and "=" not in step), "")
     return re.sub(r"\W+", "_", stem)[:35].strip("_") or "decision"
+
+
+def _table_in(source: Sql) -> str:
+    found = re.search(r"(?i)\bfrom\s+(?:\w+\.)?(\w+)", source.select())
+    return found[1] if found else ""
+
+
+def _moved(source: File | Sql, spec: Path) -> File | Sql:
+    if isinstance(source, File):
+        return source.model_copy(update={"path": _seen_from(spec, source.path)})
+    if isinstance(source.database, str) and (file := Address.of(source.database, Path()).file):
+        path = _seen_from(spec, os.path.relpath(file))
+        return source.model_copy(
+            update={"database": path if is_sqlite_path(path) else f"sqlite:///{path}"}
+        )
+    return source
 
 
 def _seen_from(spec: Path, data: str) -> str:

@@ -67,15 +67,14 @@ def test_a_table_keeps_its_grants_and_views_when_its_columns_change(pg, project)
 
 def test_every_type_of_value_can_be_written(db, project):
     db.psql(TABLE)
-    values = 'score > 0.5, 1.5, due, as_of, 36 hours, 2 months, null, "é"'
+    values = 'score > 0.5, 1.5, 0, as_of, 36 hours, 2 months, null, "é"'
     names = [f"v{n}" for n in range(8)]
     lets = "".join(f"let {n} = {v}\n" for n, v in zip(names, values.split(", "), strict=True))
-    body = (
-        f"column due: date\n{lets}{SCREEN}terms {{ cap = 7 }}\n{CURRENT} with [{', '.join(names)}]"
-    )
+    shown = ", ".join(names).replace("v2", "due")
+    body = f"column due: date\n{lets}{SCREEN}terms {{ cap = 7 }}\n{CURRENT} with [{shown}]"
     project.define(body, head=head("select *, '2026-03-05' as due from loans")).run(1)
     project.run(2)
-    [row] = db.psql(f"SELECT cap, {', '.join(names)} FROM risk.decisions WHERE id = 'a'")
+    [row] = db.psql(f"SELECT cap, {shown} FROM risk.decisions WHERE id = 'a'")
     assert (float(row[0]), row[1] in "t1", row[2:4]) == (7, True, ("1.5", "2026-03-05"))
     assert row[4].startswith("2026-03-01")
     assert row[5:] == ("36:00:00", "2 months", "", "é")
@@ -222,15 +221,15 @@ def test_changes_arrive_once_whichever_commit_loses_its_connection(pg, project, 
     assert nth == 5  # a marker and the rows, for each output
 
 
-def test_changes_arrive_once_wherever_the_process_is_killed(db, project):
-    db.psql(TABLE)
+def test_changes_arrive_once_wherever_the_process_is_killed(pg, project):
+    pg.psql(TABLE)
     project.define(BOTH, head=head()).run(1)
     for step in itertools.count(1):
-        db.psql(f"INSERT INTO loans VALUES ('k{step}', 0.9, '')")
+        pg.psql(f"INSERT INTO loans VALUES ('k{step}', 0.9, '')")
         command = [sys.executable, "-m", "tests.faults", str(step), "run", project.spec]
         done = subprocess.run([*command, "--as-of", day(2)], cwd=ROOT, capture_output=True)
         project.run(2)
-        assert_delivered_once(db, project)
+        assert_delivered_once(pg, project)
         if done.returncode != faults.KILLED:
             break
     assert (done.returncode, step > 3) == (0, True)

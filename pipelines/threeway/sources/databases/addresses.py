@@ -11,7 +11,6 @@ from threeway_core.errors import DataError
 from threeway_core.model.sources import Env
 from threeway_core.secrets import password_spans
 
-_SQLITE_ENDINGS = (".sqlite", ".sqlite3", ".db")
 _URL = re.compile(r"(?s)([A-Za-z][\w.-]*)(?:\+\w+)?://(.*)")  # SQLAlchemy adds `+psycopg`
 _KEYWORDS = re.compile(r"(?:^|\s)(?:host|dbname|service)\s*=")
 _FORMS = "write postgresql://USER@HOST/DATABASE, or the path of a .sqlite, .sqlite3 or .db file"
@@ -43,7 +42,7 @@ class Address:
             return cls(label, "postgresql", f"postgresql://{rest}")
         if not url and _KEYWORDS.search(text):
             return cls(label, "postgresql", text)
-        if scheme == "sqlite" or (not url and text.lower().endswith(_SQLITE_ENDINGS)):
+        if scheme == "sqlite" or (not url and is_sqlite_path(text)):
             path = folder / (rest.removeprefix("/") if url else text)
             return cls(label, "sqlite", str(path.resolve()))
         if not url:
@@ -62,6 +61,16 @@ class Address:
         for password in passwords:
             message = message.replace(password, "***").replace(unquote(password), "***")
         return message
+
+
+def is_sqlite_path(path: str) -> bool:
+    """Whether a path is taken for an SQLite file with no `sqlite:///` before it."""
+    return path.lower().endswith((".sqlite", ".sqlite3", ".db"))
+
+
+def sqlite_name(table: str) -> str:
+    """SQLite has no schemas, so `risk.decisions` is `risk_decisions` there."""
+    return table.lower().removeprefix("main.").replace(".", "_")
 
 
 def _refuse_ambiguous(label: str, rest: str) -> None:

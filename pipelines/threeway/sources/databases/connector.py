@@ -16,11 +16,12 @@ from threeway.sources.connectors.protocol import (
     RemoteConnector,
     SourceLookup,
 )
-from threeway.sources.databases.addresses import Address
+from threeway.sources.databases.addresses import Address, sqlite_name
 from threeway.sources.databases.moments import Moment, connect
 from threeway.sources.databases.watermarks import next_since
 from threeway.sources.formats.files import open_parquet
 from threeway.sources.parts import SourceFile
+from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.model.sources import Sql
 from threeway_core.sql.database import Database
@@ -36,7 +37,8 @@ class SqlConnector(RemoteConnector[Sql]):
     """
 
     def list_files(self, location: Sql, lookup: SourceLookup) -> Listing:
-        address, query = Address.of(location.database, lookup.folder), location.select()
+        address = Address.of(location.database, lookup.folder)
+        query = _select(location, address)
         moment, label = Moment.of(lookup.database), f"{address.label}:{lookup.name}"
         if (copy := moment.copies.get(asked := (address, query, lookup.is_sample))) is None:
             copy = lookup.database.scratch_file(".parquet")
@@ -64,7 +66,7 @@ class SqlConnector(RemoteConnector[Sql]):
 
     def covers(self, location: Sql, output: Sql, folder: Path) -> bool:
         names = [one.query.lower() for one in (location, output)]
-        if names[0].replace(".", "_") != names[1].replace(".", "_"):
+        if sqlite_name(names[0]) != sqlite_name(names[1]):
             return False
         address = Address.of(output.database, folder)
         is_same = names[0] == names[1] or address.system == "sqlite"
@@ -120,11 +122,17 @@ class _Watcher:
                 part = open_parquet(database, copy, address.label)
                 since = next_since(database, part, source, clock(None), "UTC")
                 self._since = since or self._since
-            query, copy = source.select(self._since), database.scratch_file("")
+            query, copy = _select(source, address, self._since), database.scratch_file("")
             if digest := session.digest(query):
                 return digest
             session.copy(query, copy)
             return sha256_of_file(copy)
+
+
+def _select(source: Sql, address: Address, since: str | None = None) -> str:
+    if source.is_table and address.system == "sqlite":
+        return f"SELECT * FROM {sql.identifier(sqlite_name(source.query))}"
+    return source.select(since)
 
 
 @contextmanager

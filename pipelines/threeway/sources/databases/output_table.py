@@ -79,12 +79,12 @@ class OutputTable:
 
     def _insert(self, database: Database, rows: PreparedRows, is_rehearsal: bool) -> None:
         session, query = self._session, _plain_rows(database, rows.file)
-        stream = database.connection.execute(f"{query} LIMIT 0").to_arrow_reader()
+        stream = database.connection.sql(f"{query} LIMIT 0").to_arrow_reader()
         ours = {column.name: session.column_type(column.type) for column in stream.schema}
         theirs = self._with_columns(ours, keeps_others=rows.appended)
         casts = theirs if session.needs_casts(ours, theirs) else None
         if is_whole := bool(casts) or not is_rehearsal:
-            stream = database.connection.execute(query).to_arrow_reader(_BATCH_ROWS)
+            stream = database.connection.sql(query).to_arrow_reader(_BATCH_ROWS)
         if not rows.once:
             session.refuse_emptying(self._schema, self._name)
             session.run(f"DELETE FROM {self._table}" + ("" if is_whole else " WHERE 1 = 0"))

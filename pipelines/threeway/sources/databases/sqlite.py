@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from threeway.sources.databases.addresses import sqlite_name
 from threeway.sources.databases.session import WritingSession
 from threeway_core import sql
 
@@ -74,8 +75,7 @@ class SqliteSession(WritingSession):
         yield pa.concat_batches(held)
 
     def table(self, name: str) -> tuple[str, str]:
-        """SQLite has no schemas, so `risk.decisions` is `risk_decisions`."""
-        return "main", name.lower().removeprefix("main.").replace(".", "_")
+        return "main", sqlite_name(name)
 
     def columns(self, schema: str, name: str) -> dict[str, str] | None:
         table = sql.literal(name)
