@@ -71,7 +71,9 @@ class ReviewDesk:
         return found
 
     def _waits_for(self, candidate: Candidate, who: Reviewer) -> bool:
-        if candidate.event in self._sealed.answered:
+        # A long queue may be passed over, so what needs no query comes first.
+        lacks_account = candidate.approvals > 1 and not (who.has_account or candidate.is_audit)
+        if lacks_account or candidate.event in self._sealed.answered:
             return False
         status, since = self.status(candidate), clock(None) - LEFT_FOR
         people = [answer.reviewer for answer in status.answers]

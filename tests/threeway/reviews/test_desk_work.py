@@ -2,6 +2,7 @@
 
 import shutil
 import stat
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -9,6 +10,7 @@ from datetime import timedelta
 import pytest
 
 import threeway
+from tests.crashes import RELEASED
 from tests.support import HEAD, SCREEN, day
 from tests.threeway.reviews.desks import ANN, BOB, CY, ITEMS, SUE, TWO_FOR_LARGE, queued, sealed
 from threeway.ledger import desk_path, writing
@@ -265,3 +267,36 @@ def test_explain_names_who_settled_each_item_of_a_shared_run(project, items, ope
     assert (settled.by, threeway.explain(project.spec, "a").events[-1].by) == ("ann and bob", "cy")
     threeway.revert(project.spec, to=1, reason="x", drop_answers=True, as_of=day(2))
     assert "(dropped by a revert)" in project.cli("explain", "a").stdout
+
+
+def test_a_flow_records_the_waiting_answers_first(project, items, open_desk, prefect_server):
+    open_desk().answer(items["a"], ANN, "accept", note="Quetzal-note")
+    process = project.start("run", "--as-of", day(9), env=prefect_server.environment)
+    _, errors = process.communicate(timeout=200)
+    assert process.returncode == 0, errors
+    assert "Run 2 recorded 1 answer from the desk." in errors
+    assert (project.decisions()["a"], project.decisions()["b"]) == ("accept", "reject")
+    assert b"Quetzal-note" not in prefect_server.stored_bytes()
+
+
+def test_answers_are_recorded_under_the_profile(project, open_desk):
+    project.write("threeway.toml", "[profiles.prod.d]\n")
+    project.define(TWO_FOR_LARGE, ITEMS).run(1, profile="prod")
+    desk = open_desk(profile="prod")
+    desk.answer(desk_module.Candidate(("a",), 1), ANN, "accept")
+    assert desk.record().recorded == 1
+    desk.answer(desk_module.Candidate(("b",), 2), ANN, "accept")
+    assert project.run(9, profile="prod").totals == {"accept": 3, "reject": 1, "defer": 0}
+
+
+def test_the_first_answer_migrates_a_released_ledger(project, open_desk):
+    with tarfile.open(RELEASED) as archive:
+        archive.extractall(project.folder, filter="data")
+    spec = project.spec.read_text().replace(" or account in (123456789012345678)", "")
+    project.write("d.3wd", spec)
+    standing = project.decisions("decision, event").items()
+    key, event = next((key, event) for key, (decision, event) in standing if decision == "defer")
+    desk = open_desk(12)
+    desk.answer(desk_module.Candidate((key,), event), ANN, "accept")
+    assert (desk.record().recorded, threeway.explain(project.spec, key).events[-1].by) == (1, "ann")
+    project.assert_sound()
