@@ -1,5 +1,6 @@
 """Object stores on 127.0.0.1: moto for S3 and an emulator for Google's, behind a faulty relay."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -76,7 +77,7 @@ class _Relayed(BaseHTTPRequestHandler):
         if self.command == "POST":  # Google's client names the object in the body
             request += " " + "".join(re.findall(r'"name": "(.*?)"', body[:500].decode("latin-1")))
         bucket.requests.append(request)
-        fault = bucket.fault(request)
+        fault = bucket.fault(request) or bucket.outage(body)
         if fault == "drop":
             return None
         if isinstance(fault, int):
@@ -119,7 +120,7 @@ class TestBucket:
     def __init__(self, scheme, port):
         self.scheme, self.port, self.name = scheme, port, f"loans-{next(_NUMBERS)}"
         self.url, self.requests = f"{scheme}://{self.name}", []
-        self.fault = lambda _: None
+        self.fault, self.cut, self._struck = lambda _: None, None, (None, None)
         signed = {"Authorization": f"AWS {KEY}:made-up"}  # moto checks only that there is one
         self._client = httpx.Client(
             base_url=f"http://127.0.0.1:{port}", headers=signed, trust_env=False, timeout=60
@@ -176,6 +177,12 @@ class TestBucket:
         struck = count()
         self.fault = lambda request: fault if is_meant(request) and next(struck) < times else None
 
+    def outage(self, body):
+        """Where `cut` is as a database's proxy has it. It lasts, since a client would retry."""
+        if self.cut and self._struck[0] is not self.cut and (when := self.cut(body, False)):
+            self._struck = self.cut, {"before": "drop", "after": "lose answer"}[when]
+        return self._struck[1] if self._struck[0] is self.cut else None
+
     def mend(self):
         self.fault = lambda _: None
 
@@ -227,6 +234,8 @@ def new_bucket(scheme, port):
     with relay, pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as cache:
         patch.setenv(_ENDPOINTS[scheme], f"http://127.0.0.1:{relay.server_port}")
         patch.setenv("XDG_CACHE_HOME", cache)
+        sleep = asyncio.sleep  # between its retries, gcsfs would wait for half a minute
+        patch.setattr(asyncio, "sleep", lambda seconds, *rest: sleep(seconds / 50, *rest))
         try:
             yield relay.bucket
         finally:

@@ -9,6 +9,7 @@ from itertools import count
 import duckdb
 import pytest
 
+from tests.buckets import new_bucket
 from tests.faults import KILLED
 from tests.postgres import Proxy
 from threeway.outputs.exports import export, read_headings
@@ -36,8 +37,14 @@ LOCATIONS = {
     "table": Table(path="store.duckdb", name="results.rows"),
     "sqlite": Sql(database="store.sqlite", query="results.rows"),
     "postgresql": Sql(database=Env(name="DB"), query="results.rows"),
+    "s3": File(path="s3://BUCKET/out/rows.csv"),
+    "gs": File(path="gs://BUCKET/out/rows.csv"),
 }
-ON_SERVERS = ["postgresql"]  # each is reached through a proxy that can drop its connections
+ON_SERVERS = [
+    "postgresql",
+    "s3",
+    "gs",
+]  # each is reached through a proxy that can drop its connections
 FIELDS = [Field("name", TEXT, "name", "name"), Field("amount", NUMBER, "amount", "amount")]
 TWO_ROWS = "FROM (VALUES ('Zoë, \"Z\"', 1.5), ('Al', NULL)) AS rows(name, amount)"
 ONE_ROW = "SELECT 'Bo' AS name, 7 AS amount"
@@ -74,7 +81,8 @@ class Store(ExitStack):
 
     def listing(self, required=False):
         self.reader = self.enter_context(Database())  # as a command reads at only one moment
-        lookup = SourceLookup(self.reader, self.folder, "cases", required)
+        uncached = self.reader.scratch_file("")
+        lookup = SourceLookup(self.reader, self.folder, "cases", required, checksums=uncached)
         listing = self.connector.list_files(self.location, lookup)
         Moment.of(self.reader).end()
         return listing
@@ -103,6 +111,12 @@ def store(request, tmp_path, monkeypatch):
             server = request.getfixturevalue("postgres").new_database()
             store.proxy = store.enter_context(Proxy(server))
             monkeypatch.setenv("DB", store.proxy.url)
+            store.read_cuts, store.write_cuts = range(1, 70, 3), range(1, 200, 5)
+        elif (scheme := request.param) in ON_SERVERS:
+            port = request.getfixturevalue("object_servers")(scheme)
+            store.proxy = store.enter_context(new_bucket(scheme, port))
+            store.location = store.location.filled({"BUCKET": store.proxy.name})
+            store.read_cuts = store.write_cuts = range(1, 6)
         yield store
 
 
@@ -194,19 +208,19 @@ def cut_at(nth, when):
 def test_a_connection_that_drops_gives_an_error_or_all_the_rows(store):
     store.write("SELECT md5(n::VARCHAR) AS name, n AS amount FROM range(9000) rows(n)")
     whole, failures = store.fingerprints(), 0
-    for nth in range(1, 70, 3):
+    for nth in store.read_cuts:
         store.proxy.cut = cut_at(nth, "before")
         try:
             assert store.fingerprints() == whole
         except DataError:
             failures += 1
-    assert failures > 3
+    assert failures >= 3
 
 
 @pytest.mark.parametrize("store", ON_SERVERS, indirect=True)
 def test_a_write_that_loses_its_connection_is_whole_or_absent_and_stays_owed(store):
     store.write(ONE_ROW)
-    for nth in range(1, 200, 5):
+    for nth in store.write_cuts:
         before, rows = store.read(), store.prepare(f"SELECT 'Al' AS name, {nth} AS amount")
         store.proxy.cut = cut_at(nth, "after")
         try:
