@@ -1,6 +1,5 @@
 """Object stores on 127.0.0.1: moto for S3 and an emulator for Google's, behind a faulty relay."""
 
-import asyncio
 import http.client
 import json
 import os
@@ -234,8 +233,6 @@ def new_bucket(scheme, port):
     with relay, pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as cache:
         patch.setenv(_ENDPOINTS[scheme], f"http://127.0.0.1:{relay.server_port}")
         patch.setenv("XDG_CACHE_HOME", cache)
-        sleep = asyncio.sleep  # between its retries, gcsfs would wait for half a minute
-        patch.setattr(asyncio, "sleep", lambda seconds, *rest: sleep(seconds / 50, *rest))
         try:
             yield relay.bucket
         finally:

@@ -1,5 +1,6 @@
 """The contract of a connector. A new one passes it with one more line in `LOCATIONS`."""
 
+import asyncio
 import pickle
 import subprocess
 import sys
@@ -117,6 +118,8 @@ def store(request, tmp_path, monkeypatch):
             store.proxy = store.enter_context(new_bucket(scheme, port))
             store.location = store.location.filled({"BUCKET": store.proxy.name})
             store.read_cuts = store.write_cuts = range(1, 6)
+            sleep = asyncio.sleep  # between its retries, gcsfs would wait for half a minute
+            monkeypatch.setattr(asyncio, "sleep", lambda time, *rest: sleep(time / 50, *rest))
         yield store
 
 
