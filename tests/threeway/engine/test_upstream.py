@@ -264,6 +264,9 @@ def test_a_profile_reads_the_other_specs_ledger_of_that_profile(project):
         threeway.run_all(project.folder, profile=profile)
         explained = threeway.explain(project.spec, "1", profile=profile)
         assert explained.decision == explained.events[0].upstream[0].event.decision == expected
+    project.write("threeway.toml", profiles + '\nledger = "kyc.ledger.duckdb"')
+    with pytest.raises(threeway.DataError, match="not written with the profile `prod`"):
+        project.run(profile="prod", dry_run=True)
     project.write("threeway.toml", "[profiles.prod.d]")
     with pytest.raises(threeway.DataError, match="nothing of the decision `kyc`"):
         project.run(profile="prod", dry_run=True)

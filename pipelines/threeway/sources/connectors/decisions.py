@@ -51,6 +51,9 @@ def list_decisions(source: Decisions, lookup: SourceLookup) -> tuple[Listing, Up
                 return _not_yet(source, lookup, path), None
             ledger = stack.enter_context(reading(path, decision, _resources(lookup)))
             last = ledger.latest()
+            if decision and source.profile not in (None, last.profile):
+                message = f"{path} was not written with the profile `{source.profile}`"
+                raise ThreewayError(message, f"run {source.path} with that profile first")
         except NoFileError:
             raise
         except ThreewayError as error:
