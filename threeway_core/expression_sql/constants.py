@@ -1,6 +1,7 @@
 """The values of expressions that read nothing, computed by the same SQL as any other."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,9 +26,7 @@ def constant_values(
         return [term.constant for term in terms]
     # A constant goes on to be compared exactly, so 0.1 + 0.2 must come out as 0.3.
     values = [scope.shown(e) if t.is_number else t.sql for e, t in zip(exprs, terms, strict=True)]
-    with Database() as database:
-        query = scope.query.select(", ".join(values))
-        [row] = database.rows(over("SELECT 1", query))
+    row = _row_of(over("SELECT 1", scope.query.select(", ".join(values))))
     # DuckDB gives Python a month as 30 days.
     return [
         Months(value.days // 30) if term.type == MONTHS and value is not None else value
@@ -35,6 +34,15 @@ def constant_values(
     ]
 
 
+# An editor checks a spec at each keystroke, and a connection takes longer than the rest of that.
+@lru_cache
+def _row_of(query: str) -> Sequence[Any]:
+    with Database() as database:
+        [row] = database.rows(query)
+    return row
+
+
+@lru_cache
 def is_time_zone(name: str) -> bool:
     """Whether Python and DuckDB both know it. Only Python has `localtime`, the machine's own."""
     import duckdb
@@ -48,6 +56,7 @@ def is_time_zone(name: str) -> bool:
     return True
 
 
+@lru_cache
 def is_time_format(pattern: str) -> bool:
     """Whether DuckDB can read dates, years included, by this `strptime` pattern."""
     import duckdb

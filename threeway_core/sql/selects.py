@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 from threeway_core import sql
@@ -29,9 +30,7 @@ _TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "json_each")
 
 def parse_select(text: str, tables: Collection[str]) -> Tree:
     """The tree of a SELECT over `tables`. Raises ValueError for anything that is refused."""
-    with Database() as database:
-        tree = syntax_tree(database, text)
-        varying = {name for (name,) in database.rows(_VARYING)}
+    tree, varying = _parsed(text)
     everything = list(nodes(tree))
     known = [*tables, *(cte["key"] for node in everything for cte in ctes_of(node))]
     orders = {id(order["expression"]) for node in everything for order in node.get("orders", ())}
@@ -50,9 +49,15 @@ def refuse_clock(text: str) -> None:
 
     `parse_select` lets those pass, as runs in language 1 had them and must replay.
     """
+    for node in nodes(_parsed(text)[0]):
+        _refuse_clock(node)
+
+
+@lru_cache  # as an editor checks a spec at each keystroke
+def _parsed(text: str) -> tuple[Tree, set[str]]:
+    """A SELECT's tree, which must not be changed, and the functions whose results vary."""
     with Database() as database:
-        for node in nodes(syntax_tree(database, text)):
-            _refuse_clock(node)
+        return syntax_tree(database, text), {name for (name,) in database.rows(_VARYING)}
 
 
 def syntax_tree(database: Database, text: str) -> Tree:

@@ -17,9 +17,8 @@ def price_errors(policy: Policy, places: Mapping[Hashable, Span]) -> Iterator[Di
             if not isinstance(value, float) or value < 0:
                 message = f"the price of `{name}` is {'unknown' if value is None else 'below 0'}"
                 yield Diagnostic(places["costs", name], message, "write what one row of it costs")
-    used = [*first_readers(policy), *evidence_in(policy, policy.terms)]
     for number, output in enumerate(policy.outputs, 1):
-        if output.requests and output.requests not in used:
+        if output.requests and not _is_decided_by(policy, output.requests):
             message = f"no stage decides by `{output.requests}`, so it would never be ordered"
             yield Diagnostic(places["output", number], message, "read it in a stage")
     for position, stage in enumerate(policy.stages):
@@ -31,3 +30,7 @@ def price_errors(policy: Policy, places: Mapping[Hashable, Span]) -> Iterator[Di
         if ahead:
             hint = f"end the line of `{ahead[0]}` with its price, such as `costs 1.50`"
         yield Diagnostic(places["stage", stage.name], message, hint)
+
+
+def _is_decided_by(policy: Policy, evidence: str) -> bool:
+    return evidence in (*first_readers(policy), *evidence_in(policy, policy.terms))

@@ -5,6 +5,7 @@ A file says which columns a spec reads, so it is read with the spec and sealed w
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -91,13 +92,18 @@ def _content(
 ) -> Model:
     def load(file: Path) -> str:
         try:
-            return json.dumps(parse(file.read_bytes()), sort_keys=True)
+            return _as_json(parse, file.read_bytes())
         except OSError as error:
             raise SourceError(at, f"cannot read {path}: {error.strerror}", hint) from None
         except ValueError as error:
             raise SourceError(at, f"cannot use {path}: {error}", hint) from None
 
     return dict(json.loads(lowering.names.files.model(stage, path, at, load)))
+
+
+@lru_cache(8)  # as an editor reads a spec at each keystroke
+def _as_json(parse: Callable[[bytes], object], content: bytes) -> str:
+    return json.dumps(parse(content), sort_keys=True)
 
 
 def _feature(lowering: Lowering, feature: Model, at: Syntax) -> Attribute:

@@ -107,7 +107,7 @@ def unify(first: TypeVariable, second: TypeVariable, at: Span) -> None:
 
 def expect(variable: TypeVariable, wanted: ValueType, at: Span) -> None:
     """Make `variable` have the type `wanted`. Raises if another use disagrees."""
-    if not (wanted == TEXT and variable.settled.levels):  # a level is text too
+    if not (variable.settled.levels and wanted == TEXT):  # a level is text too
         unify(typed(wanted, at), variable, at)
 
 

@@ -1,15 +1,14 @@
 """`check` finds a spec's errors and warnings without running it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from threeway.authoring.headers import Headers
-from threeway.engine.challenger import Challenger
+from threeway.authoring.surroundings import among_specs, under_profiles
 from threeway.options import DEFAULT_RESOURCES, LedgerBusyError, Resources
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
-from threeway.sources.upstream import refuse_cycle
 from threeway.specs import (
     AnyPath,
     Settings,
@@ -18,14 +17,13 @@ from threeway.specs import (
     ledger_path,
     load_spec,
     profile_of,
-    profiles_of,
     read_spec_text,
 )
 from threeway_core.errors import ThreewayError
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.losses import Cuts, cuts_of
 from threeway_core.sql.database import Database
-from threeway_dsl import Diagnostic, Spec, SpecError, parse_draft
+from threeway_dsl import Diagnostic, Spec, parse_draft
 from threeway_dsl.checks.lints import warnings_in
 
 
@@ -136,19 +134,16 @@ def _check(
     warnings, losses, absent = [], {}, []
     if parsed and not errors:
         policy, warnings = parsed.policy, warnings_in(parsed)
-        warnings += [] if profile or is_challenger else _under_profiles(parsed, text)
+        if not (profile or is_challenger):
+            warnings += under_profiles(parsed, text, read_spec_text)
         losses = {
             name: cuts_of(cells)
             for name, table in policy.losses.items()
             if (cells := constant_values(table.cells(), policy.lets, policy.dialect))
         }
-        try:
-            refuse_cycle(parsed, ledger_path(parsed, None), sources or {})
-        except SpecError as cycle:
-            errors = cycle.diagnostics
-        if policy.challenger:
-            challenger = Challenger(parsed, policy.challenger)
-            parsed, warnings = challenger.champion, warnings + challenger.warnings()
+        parsed, found = among_specs(parsed, sources or {})
+        errors = [one for one in found if one.severity == "error"]
+        warnings += [one for one in found if one.severity == "warning"]
     # A source that is overridden may be the very one whose line is wrong.
     if parsed and not (errors and sources):
         with Database() as database:
@@ -156,18 +151,6 @@ def _check(
         errors, absent = errors + headers.errors, headers.absent
         warnings += headers.unwatchable()
     return CheckResult(findings(errors), findings(warnings), losses, absent, [path])
-
-
-def _under_profiles(spec: Spec, text: str) -> Iterator[Diagnostic]:
-    """Warnings of what would be errors under a profile. No profile's data is looked at."""
-    try:
-        profiles, decision = profiles_of(spec.path), spec.policy.name
-        for name in profiles.of(decision):
-            profile = profiles.profile(name, decision)
-            _, errors = parse_draft(text, spec.path, read=read_spec_text, profile=profile)
-            yield from (replace(error, severity="warning") for error in errors)
-    except ThreewayError as error:
-        yield Diagnostic(spec.places["decision", 1], error.message, error.hint, "warning")
 
 
 def findings(diagnostics: list[Diagnostic]) -> list[Finding]:

@@ -123,12 +123,6 @@ def _reread_disk(ls: SpecServer, _: object) -> None:
     ls.reread_disk()
 
 
-@_on(types.SHUTDOWN)
-@_on(types.EXIT)
-def _stop(ls: SpecServer, _: object) -> None:
-    ls.sources.stop()
-
-
 @_on(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["."]))
 def _complete(ls: SpecServer, params: types.CompletionParams) -> list[types.CompletionItem]:
     spec, at = ls.locate(params.text_document.uri, params.position)

@@ -4,16 +4,17 @@ Unless it is asked to read every source, it opens only local files, and runs no 
 """
 
 import json
+import os
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from threeway.authoring.headers import Headers
-from threeway.engine.challenger import Challenger
-from threeway.language_server.buffers import is_elsewhere
+from threeway.authoring.surroundings import among_specs, under_profiles
 from threeway.language_server.source_checks import (
     DataFinding,
     HeaderRequest,
@@ -24,12 +25,13 @@ from threeway.sources.connectors.listing import matching_files
 from threeway.sources.feeds import resolver_for
 from threeway.sources.formats.files import open_file
 from threeway.sources.parts import Part, completed
+from threeway.specs import folder_of
 from threeway_core.errors import ThreewayError
 from threeway_core.model.expressions import Column
 from threeway_core.model.sources import File, Source
 from threeway_core.policy import Feed
 from threeway_core.sql.database import Database
-from threeway_dsl import Spec
+from threeway_dsl import Diagnostic, Spec
 from threeway_dsl.editing.analysis import SpecAnalysis
 
 _SLOW_SECONDS = 0.5
@@ -85,25 +87,33 @@ def survey(request: HeaderRequest, kept: _Kept) -> HeaderSurvey:
             raise ThreewayError(f"{path} cannot be read")
         return text
 
-    analysis = SpecAnalysis(read(Path(request.path)), request.path, read)
+    text = read(Path(request.path))
+    analysis = SpecAnalysis(text, request.path, read)
     spec, folder, found = analysis.spec, Path(request.path).parent, HeaderSurvey()
     with Database({"threads": "1"}) as database:
         if spec:
-            warnings = []
-            challenger = None if analysis.errors else spec.policy.challenger
-            if challenger and not is_elsewhere(challenger):
-                second = Challenger(spec, challenger)
-                spec, warnings = second.champion, second.warnings()
+            around: list[Diagnostic] = []
+            if not analysis.errors:
+                spec, around = among_specs(spec, {})
+                around += under_profiles(spec, text, read)
             headers = _EditorHeaders(spec, database, kept, request.reads_all)
             found.columns.update(headers.columns())
-            about = {span: repr(key) for key, span in spec.places.items()}
-            for one in (*warnings, *headers.errors, *headers.unwatchable()):
-                finding = DataFinding(about[one.place], one.message, one.hint, one.severity)
-                found.findings.append(finding)
+            found.findings.extend(
+                _findings(spec, [*around, *headers.errors, *headers.unwatchable()])
+            )
         for name, source in analysis.sources().items():
             if name not in found.columns and is_local_file(source):
                 found.columns[name] = _columns_of_last_file(database, folder, source)
     return found
+
+
+def _findings(spec: Spec, diagnostics: list[Diagnostic]) -> Iterator[DataFinding]:
+    """One that is in another kind of file, such as a profile, goes on the `decision` line."""
+    keys, folder = {span: key for key, span in spec.places.items()}, f"{folder_of(spec)}{os.sep}"
+    for one in diagnostics:
+        message = one.message if one.place in keys else f"{one.place.path}: {one.message}"
+        about = repr(keys.get(one.place, ("decision", 1)))
+        yield DataFinding(about, message.replace(folder, ""), one.hint, one.severity)
 
 
 def _columns_of_last_file(database: Database, folder: Path, source: File) -> list[str]:

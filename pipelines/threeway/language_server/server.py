@@ -25,11 +25,16 @@ class SpecServer(LanguageServer):
     def __init__(self) -> None:
         # In pygls, a partial change lands on the wrong line after a form feed or U+2028.
         super().__init__("threeway", VERSION, types.TextDocumentSyncKind.Full)
-        self.specs, self.sources = OpenSpecs(), SourceChecks(self.publish_soon)
+        self.specs, self.sources = OpenSpecs(), SourceChecks(self.thread_pool, self.publish_soon)
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._sought: set[Path] = set()  # the files whose includers have been searched for
         self._searches: dict[asyncio.Task[None], list[Path]] = {}
+
+    def shutdown(self) -> None:
+        """pygls calls this however the editor left, and then waits for each thread."""
+        self.sources.stop()
+        super().shutdown()  # type: ignore[no-untyped-call]
 
     @property
     def positions(self) -> Positions:

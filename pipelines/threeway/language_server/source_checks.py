@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,7 +18,9 @@ from threeway_core.model.sources import File, Source
 from threeway_dsl import Diagnostic
 
 _PAUSE_SECONDS = 0.15  # in the typing, so that half a name is not called missing
-_LONGEST_LINE = 2**28
+_SECONDS_TO_TIDY_UP = 1
+# Without -P, a `duckdb.py` in the folder that the editor has open would be run.
+_READER = sys.executable, "-P", "-m", f"{__package__}.header_reader"
 
 
 def is_local_file(source: Source) -> TypeGuard[File]:
@@ -61,14 +66,14 @@ class HeaderSurvey:
 class SourceChecks:
     """The last survey of each spec. Of those asked for meanwhile, only the newest is made."""
 
-    def __init__(self, on_news: Callable[[], None]) -> None:
-        self._on_news = on_news
+    def __init__(self, threads: Executor, on_news: Callable[[], None]) -> None:
+        self._threads, self._on_news = threads, on_news
         self._surveys: dict[Path, HeaderSurvey] = {}
         self._asked: dict[Path, AnalysedSpec] = {}
         self._waiting: dict[Path, HeaderRequest] = {}
-        self._process: asyncio.subprocess.Process | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         self._task: asyncio.Task[None] | None = None
-        self._is_stopped = False
+        self._starting, self._is_stopped = threading.Lock(), False
 
     def of(self, spec: AnalysedSpec) -> HeaderSurvey:
         """The last survey, which is empty until one has been made."""
@@ -86,33 +91,44 @@ class SourceChecks:
             self._task = asyncio.ensure_future(self._work())
 
     def stop(self) -> None:
-        """End the process, whatever it is reading."""
-        self._waiting.clear()
-        self._is_stopped = True
-        if self._process:
-            with suppress(ProcessLookupError):
-                self._process.terminate()
+        """End the process for good, whatever it is reading."""
+        with self._starting:
+            self._is_stopped, process = True, self._process
+        if process:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_TIDY_UP)
+            process.kill()
 
     async def _work(self) -> None:
         while self._waiting:
             path, request = next(iter(self._waiting.items()))
             await asyncio.sleep(_PAUSE_SECONDS)
             if self._waiting.get(path) is request:
-                self._surveys[path] = await self._survey(self._waiting.pop(path))
+                del self._waiting[path]
+                survey = self._threads.submit(self._survey, request)
+                self._surveys[path] = await asyncio.wrap_future(survey)
                 self._on_news()
 
-    async def _survey(self, request: HeaderRequest) -> HeaderSurvey:
-        pipe = asyncio.subprocess.PIPE
-        # Without -P, a `duckdb.py` in the folder that the editor has open would be run.
-        command = sys.executable, "-P", "-m", f"{__package__}.header_reader"
-        is_new = self._process is None
-        process = self._process = self._process or await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, limit=_LONGEST_LINE
-        )
-        assert process.stdin and process.stdout
-        process.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
-        if not (line := await process.stdout.readline()):
-            self._process = None  # it may have ended before it was asked, or of this very spec
-            return HeaderSurvey() if is_new or self._is_stopped else await self._survey(request)
+    def _survey(self, request: HeaderRequest) -> HeaderSurvey:
+        # The process may have ended before it was asked; or this very spec ends it.
+        if not (line := self._exchange(request) or self._exchange(request)):
+            return HeaderSurvey()
         found = json.loads(line)
         return HeaderSurvey(found["columns"], [DataFinding(**one) for one in found["findings"]])
+
+    def _exchange(self, request: HeaderRequest) -> bytes:
+        with self._starting:
+            if self._is_stopped:
+                return b""
+            pipe = subprocess.PIPE
+            process = self._process or subprocess.Popen(_READER, stdin=pipe, stdout=pipe)
+            self._process = process
+        assert process.stdin and process.stdout
+        with suppress(OSError):
+            process.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
+            process.stdin.flush()
+        if not (line := process.stdout.readline()):
+            process.communicate()
+            self._process = None
+        return line
