@@ -37,14 +37,17 @@ class SealedAnswers:
 
 
 def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None:
-    """Send back, once, each first approval of an item that has changed and is still deferred."""
+    """Send back, once, each first approval of an item that has changed or been settled since."""
     keys = schema.key_columns(len(ledger.latest().key_names))
     lapsed = ledger.database.records(
         f"""SELECT lapsed.*, [{", ".join(keys)}] AS key,
             coalesce(receipt, concat(run, '.', place)) AS lapse
         FROM {open_approvals} lapsed JOIN {item_keys(ledger, len(keys))} USING (item)
-        WHERE is_open QUALIFY has_lapsed
-            AND row_number() OVER (PARTITION BY item, reviewer ORDER BY run DESC, place DESC) = 1"""
+        WHERE has_lapsed AND NOT EXISTS (
+            FROM {answer_log(ledger)} later WHERE later.item = lapsed.item
+                AND later.reviewer = lapsed.reviewer AND later.effect != 'audit'
+                AND (later.run, later.place) > (lapsed.run, lapsed.place))
+        ORDER BY run, place"""
     )
     told = store.rows("SELECT receipt FROM answers WHERE state IN ('returned', 'dismissed')")
     receipts = {row["receipt"] for row in told}
@@ -52,7 +55,8 @@ def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None
     changes = changes_since(ledger, {(row["item"], row["run"]) for row in lapsed})
     with store.transaction():
         for row in lapsed:
-            problem = f"`{', '.join(row['key'])}` has changed since this approval, which has lapsed"
+            fate = "has changed" if row["is_open"] else "has been settled or withdrawn"
+            problem = f"`{', '.join(row['key'])}` {fate} since this approval, which has lapsed"
             answer = {
                 name: row[name] for name in ("event", "reviewer", "decision", "reason", "note")
             }

@@ -254,6 +254,16 @@ def test_nobody_accepts_on_terms_that_the_page_did_not_show(project, open_desk):
     assert "may not be those shown" in desk.returned()[0].problem
 
 
+def test_an_approval_that_a_deadline_overtakes_goes_back_once(project, items, open_desk):
+    desk = open_desk()
+    for reason in ("First thoughts", "Second thoughts"):
+        desk.answer(items["large"], ANN, "accept", reason)
+    project.run(9)
+    desk.record()
+    [back] = open_desk().returned()
+    assert (back.reason, "has been settled" in back.problem) == ("Second thoughts", True)
+
+
 def test_explain_names_who_settled_each_item_of_a_shared_run(project, items, open_desk):
     desk = open_desk()
     for key, who in ("a", CY), ("large", ANN), ("large", BOB):
@@ -280,7 +290,7 @@ def test_a_flow_records_the_waiting_answers_first(project, items, open_desk, pre
 
 
 def test_answers_are_recorded_under_the_profile(project, open_desk):
-    project.write("threeway.toml", "[profiles.prod.d]\n")
+    project.write("threeway.toml", '[profiles.prod.d]\noutputs."changes/{run}.csv" = true\n')
     project.define(TWO_FOR_LARGE, ITEMS).run(1, profile="prod")
     desk = open_desk(profile="prod")
     desk.answer(desk_module.Candidate(("a",), 1), ANN, "accept")
