@@ -50,7 +50,7 @@ _SOURCES_NAMED_IN = {
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CompletionChoice:
     """A word that may stand at the cursor, as it would be written."""
 
     text: str
@@ -59,14 +59,16 @@ class Candidate:
     entry: Callable[[Manual], str | None] = lambda _: None
 
 
-def candidates(analysis: SpecAnalysis, cursor: Cursor, columns: SourceColumns) -> list[Candidate]:
+def candidates(
+    analysis: SpecAnalysis, cursor: Cursor, columns: SourceColumns
+) -> list[CompletionChoice]:
     """The candidates, the likeliest sorts first. Of two with one spelling, the one that counts."""
     finder = _NameFinder(analysis, cursor, columns)
     names = list(finder.names()) if "NAME" in cursor.accepted else []
     # To the grammar any argument is an expression, but an option's name or a stage's is none.
     is_narrower = "NUMBER" in cursor.accepted and all(one.role != "function" for one in names)
     words = _words(() if is_narrower or cursor.qualifiers else cursor.keywords, "keyword")
-    found: dict[tuple[str, bool], Candidate] = {}
+    found: dict[tuple[str, bool], CompletionChoice] = {}
     for one in (*names, *words):
         found.setdefault((fold(one.text), one.role in ("kind", "function")), one)
     return list(found.values())
@@ -81,7 +83,7 @@ class _NameFinder:
         first = "".join(cursor.before[:1]).casefold()
         self._kinds = _KINDS.get(cursor.statement) or _KINDS.get(first, {})
 
-    def names(self) -> Iterator[Candidate]:
+    def names(self) -> Iterator[CompletionChoice]:
         cursor = self._cursor
         clauses = [token.type for token in cursor.before if token.type in _CLAUSES]
         if cursor.statement in SOURCE_SORTS and clauses and clauses[-1] in ("KEY", "ON", "BY"):
@@ -103,7 +105,7 @@ class _NameFinder:
         elif cursor.block == "losses":
             yield from _words(("good", "bad") if cursor.before else ACTIONS, "word")
 
-    def _argument(self, call: OpenCall) -> Iterator[Candidate]:
+    def _argument(self, call: OpenCall) -> Iterator[CompletionChoice]:
         kind = self._kinds.get(call.name) if call.is_outermost or self._kinds is SOURCES else None
         if sorts := _SOURCES_NAMED_IN.get(call.name):
             yield from self._declared(*sorts)
@@ -115,9 +117,9 @@ class _NameFinder:
             for name in kind.options():
                 if name not in (*call.given, *kind.positional):
                     entry = partial(Manual.option, kind=kind, name=name)
-                    yield Candidate(f"{name}: ", "option", entry=entry)
+                    yield CompletionChoice(f"{name}: ", "option", entry=entry)
 
-    def _option_value(self, kind: type[Kind], name: str) -> Iterator[Candidate]:
+    def _option_value(self, kind: type[Kind], name: str) -> Iterator[CompletionChoice]:
         if (field := kind.model_fields.get(name)) is None:
             yield from _kinds(SOURCES) if kind.model_config.get("extra") == "allow" else ()
             return
@@ -132,11 +134,13 @@ class _NameFinder:
                     yield from self._columns_of(history)
         for choice in (field.annotation, *get_args(field.annotation)):
             if get_origin(choice) is Literal:
-                yield from (Candidate(unparse_value(one), "word") for one in get_args(choice))
+                yield from (
+                    CompletionChoice(unparse_value(one), "word") for one in get_args(choice)
+                )
         is_constant = self._kinds in (SOURCES, DESTINATIONS)
         yield from self._declared("let") if is_constant else self._value()
 
-    def _value(self) -> Iterator[Candidate]:
+    def _value(self) -> Iterator[CompletionChoice]:
         cursor, statement = self._cursor, self._cursor.statement
         if statement in ("terms", "output", "expect"):
             yield from self._declared("term")
@@ -154,21 +158,23 @@ class _NameFinder:
             yield from _kinds(EVALUATORS)
         measures = get_args(MeasureName) if statement == "expect" else ()
         for name in (*measures, *FUNCTIONS, "arrived"):
-            yield Candidate(name, "function", entry=partial(Manual.function, name=name))
+            yield CompletionChoice(name, "function", entry=partial(Manual.function, name=name))
 
-    def _members(self, first: str, *fields: str) -> Iterator[Candidate]:
+    def _members(self, first: str, *fields: str) -> Iterator[CompletionChoice]:
         names = self._analysis.names
         match self._analysis.lookup(first, *SOURCE_SORTS, "stage"):
             case ("stage", stage):
                 for member, stages in ((Score, names.score_types), (Reasons, names.with_reasons)):
                     entry = partial(Manual.word, word=f"STAGE.{member.member}")
-                    yield from [Candidate(member.member, "word", entry=entry)] * (stage in stages)
+                    yield from [CompletionChoice(member.member, "word", entry=entry)] * (
+                        stage in stages
+                    )
             case (_, source):
                 yield from self._columns_of(source, fields)
             case None:
                 yield from self._columns_of(self._items, (first, *fields))
 
-    def _columns_of(self, source: str, within: Sequence[str] = ()) -> Iterator[Candidate]:
+    def _columns_of(self, source: str, within: Sequence[str] = ()) -> Iterator[CompletionChoice]:
         """Those of its data, or while that is not known, those that the spec reads elsewhere."""
         names = self._analysis.names
         read = {
@@ -180,23 +186,23 @@ class _NameFinder:
         for name in self._columns.get(source) or [column.name for column in read.values()]:
             if fold(name).startswith(fold(prefix)) and (rest := name[len(prefix) :].strip()):
                 column = read.get(fold(name)) or Column(source=source, name=name)
-                yield Candidate(unparse_path(rest), "column", column)
+                yield CompletionChoice(unparse_path(rest), "column", column)
 
     def _is_being_typed(self, column: Column) -> bool:
         place = self._analysis.names.places.get(column)
         return place == self._cursor.word
 
-    def _declared(self, *sorts: str) -> Iterator[Candidate]:
+    def _declared(self, *sorts: str) -> Iterator[CompletionChoice]:
         return map(self._named, self._analysis.declared(*sorts))
 
-    def _named(self, symbol: tuple[str, str]) -> Candidate:
-        return Candidate(unparse_name(symbol[1]), "name", symbol)
+    def _named(self, symbol: tuple[str, str]) -> CompletionChoice:
+        return CompletionChoice(unparse_name(symbol[1]), "name", symbol)
 
 
-def _kinds(kinds: Kinds) -> Iterator[Candidate]:
+def _kinds(kinds: Kinds) -> Iterator[CompletionChoice]:
     for keyword, kind in kinds.items():
-        yield Candidate(keyword, "kind", entry=partial(Manual.kind, kind=kind))
+        yield CompletionChoice(keyword, "kind", entry=partial(Manual.kind, kind=kind))
 
 
-def _words(words: Iterable[str], role: Role) -> Iterator[Candidate]:
-    return (Candidate(word, role, entry=partial(Manual.word, word=word)) for word in words)
+def _words(words: Iterable[str], role: Role) -> Iterator[CompletionChoice]:
+    return (CompletionChoice(word, role, entry=partial(Manual.word, word=word)) for word in words)

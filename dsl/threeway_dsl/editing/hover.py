@@ -6,7 +6,7 @@ from threeway_core.model.losses import cuts_of
 from threeway_core.values import ValueType, fold
 from threeway_dsl.diagnostics import Span, span_of
 from threeway_dsl.editing.analysis import Mention, SpecAnalysis, Symbol
-from threeway_dsl.editing.completion import Candidate, SourceColumns, candidates
+from threeway_dsl.editing.completion import CompletionChoice, SourceColumns, candidates
 from threeway_dsl.editing.cursor import cursor_at
 from threeway_dsl.editing.manual import Manual
 from threeway_dsl.formatting.unparse import unparse_name, unparse_value
@@ -38,7 +38,7 @@ def mention_near(analysis: SpecAnalysis, at: Span, columns: SourceColumns) -> Me
 
 def _candidate_at(
     analysis: SpecAnalysis, at: Span, columns: SourceColumns
-) -> tuple[Span, Candidate | None]:
+) -> tuple[Span, CompletionChoice | None]:
     """A word means what it would mean had it been picked among the completions there."""
     if (cursor := cursor_at(at)) is None:
         return at, None
