@@ -1,6 +1,6 @@
 """Opens and stores the files that a run takes from the items, or from one source of evidence."""
 
-from threeway.engine.file_order import RankedFile
+from threeway.engine.file_order import RankedFile, in_order
 from threeway.engine.read_plan import INCREMENTAL, SNAPSHOT, IntakeContext, ReadPlan
 from threeway.engine.summary import SourceSummary
 from threeway.guards.context import SourceNews
@@ -53,6 +53,8 @@ class Intake:
         parts = self._without_outdated(parts, names)
         if not parts:
             return None
+        known = self._only_in_older_files([part for _, part in parts if part], names)
+        parts = [(one, part and part.filled_out(known)) for one, part in parts]
         read = [one for one, _ in parts]
         try:
             origins = [one.origin.opened(part) for one, part in parts]
@@ -73,6 +75,17 @@ class Intake:
             has_item_keys=has_item_keys(context.spec.policy, self.feed),
             horizon=context.horizon,
         )
+
+    def _only_in_older_files(self, parts: list[Part], names: list[str]) -> set[str]:
+        """The fields that today's JSON lacks, but that a file which is not read again has."""
+        sparse = [part for part in parts if part.is_sparse]
+        lacking = {name for name in names if not all(part.has(name) for part in sparse)}
+        lacking = {name for name in lacking if not any(part.shows(name) for part in parts)}
+        found: set[str] = set()
+        for file in reversed(in_order(self._plan.present)) if lacking else ():
+            if file.earlier and found != lacking and (part := file.origin.open(names)):
+                found |= set(filter(part.shows, lacking))
+        return found
 
     def _may_be_blank(self, file: RankedFile) -> bool:
         """A file without even a header is one that is still to be written, not an empty list.

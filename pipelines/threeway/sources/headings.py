@@ -19,6 +19,7 @@ class Heading:
     readings: Mapping[TypeName, str] = field(default_factory=dict)
     is_binary: bool = False  # bytes that are no text stand in it as \xFF
     refusal: DataError | None = None  # raised if the column is read
+    is_assumed: bool = False  # its object is empty in every row, so it may be misspelt
     # It may have to read the data, so it is called only for a name that goes on after a dot.
     contents: "Callable[[], Contents] | None" = field(default=None, compare=False)
 
@@ -67,7 +68,9 @@ def _in(outer: Heading, name: str, label: str) -> list[Heading]:
         message = f"{label}: `{outer.name}` holds {contents.other}, so there is no `{name}` in it"
         refusal = DataError(message, "only an object has fields; a `query` can unpack the rest")
         return [replace(Heading.empty(name), refusal=refusal)]
-    return [Heading.empty(name)] if contents.is_empty else matching(outer.fields(), name, label)
+    if contents.is_empty:
+        return [replace(Heading.empty(name), is_assumed=True)]
+    return matching(outer.fields(), name, label)
 
 
 def nearest(headings: Sequence[Heading], name: str) -> Sequence[Heading]:

@@ -51,10 +51,21 @@ class Part:
         """Whether it has a column, a nested field or a folder of this name."""
         return bool(self._matching(name))
 
+    def shows(self, name: str) -> bool:
+        """As `has`, but for a field of an object that is always empty, which could be any."""
+        return any(not heading.is_assumed for heading in self._matching(name))
+
     def columns(self) -> list[Heading]:
         """All that has a value to read: its columns, its nested fields and its folders."""
         own = list(flattened(self.headings))
         return own + [folder for folder in self.partitions if not called(own, folder.name)]
+
+    def filled_out(self, names: Iterable[str]) -> "Part":
+        """If it is sparse, a copy with an empty column for each of these that it lacks."""
+        if not self.is_sparse:
+            return self
+        empty = [Heading.empty(name) for name in names if not self.has(name)]
+        return replace(self, headings=[*self.headings, *empty])
 
     def _matching(self, name: str) -> list[Heading]:
         return matching(self.headings, name, self.label) or called(self.partitions, name)
@@ -114,13 +125,8 @@ def completed(parts: Sequence[Part], wanted: Iterable[str]) -> list[Part]:
     """The parts, where each sparse one has the wanted columns of the others too, as empty."""
     if len(parts) < 2 or not any(part.is_sparse for part in parts):
         return list(parts)
-    names = {fold(name): name for name in wanted if any(part.has(name) for part in parts)}
-
-    def complete(part: Part) -> Part:
-        empty = [Heading.empty(name) for name in names.values() if not part.has(name)]
-        return replace(part, headings=[*part.headings, *empty])
-
-    return [complete(part) if part.is_sparse else part for part in parts]
+    names = {fold(name): name for name in wanted if any(part.shows(name) for part in parts)}
+    return [part.filled_out(names.values()) for part in parts]
 
 
 def encoding_of(path: Path, stated: str | None) -> str:

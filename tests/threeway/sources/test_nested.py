@@ -139,9 +139,24 @@ def test_a_field_that_one_file_or_one_day_lacks_is_empty(project):
     write(project, "in/2.jsonl", [{"id": "b", "who": {"name": "B"}}])
     project.write("in/3.csv", "id,who.age\nc,1\n")
     project.define(rule("who.age = 1"), head='decision d\nitems rows = file("in/*") key id\n').run()
-    write(project, "in/4.jsonl", [{"id": "d", "who": None}])
+    write(project, "in/4.jsonl", [{"id": "d", "who": {"name": "D"}}])
     project.run(2)
-    assert project.decisions() == {"a": "accept", "b": "defer", "c": "accept", "d": "defer"}
+    for file in project.folder.glob("in/*"):
+        file.unlink()
+    write(project, "in/5.jsonl", [{"id": "e", "who": None}])
+    project.run(3)
+    assert project.decisions() == dict.fromkeys("ac", "accept") | dict.fromkeys("bde", "defer")
+
+
+@pytest.mark.parametrize("is_read_first", [True, False])
+def test_a_file_of_empty_objects_vouches_for_no_field(project, is_read_first):
+    project.define(rule("who.debt is null"), head='decision d\nitems r = file("in/*") key id\n')
+    write(project, "in/1.jsonl", [{"id": "a", "who": None}])
+    if is_read_first:
+        project.run()
+    write(project, "in/2.jsonl", [{"id": "b", "who": {"debts": 1}}])
+    with pytest.raises(ThreewayError, match=r"did you mean `who\.debts`"):
+        project.run()
 
 
 def test_maps_json_as_text_and_frames_have_fields(project):
