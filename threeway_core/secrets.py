@@ -7,7 +7,7 @@ USE_ENV = 'put the address in an environment variable, and write env("NAME") in 
 _WORD = r"""'(?:[^'\\\n]|\\.){1,500}'|[^\s"']{1,500}"""
 _PASSWORDS = re.compile(
     rf"""(?ix)
-      :// [^\s:/"']{{0,200}} : (?!\d+/) ([^\s"]{{1,500}}) @             # scheme://user:…@host
+      :// [\w%.~+$@-]{{0,200}} : (?!\d+/) ([^\s"]{{1,500}}) @            # scheme://user:…@host
     | :// [^\s"]{{0,500}}? [?&;] (?:(?:ssl)?password|pwd) = ([^\s"]{{1,500}})
     | \b (?:s3|gs):// [^\s"]{{0,500}}? [?&] (?:x-amz-|x-goog-|signature=) ([^\s"]+)  # signed
     | \b (?:host|dbname) = [^\n"]{{0,500}}? \s password \s*=\s* ({_WORD})  # as libpq has it

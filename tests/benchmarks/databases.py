@@ -41,8 +41,10 @@ decision, now = np.select(exits, ["reject", "accept", "reject"], "defer"), pd.Ti
 pd.DataFrame({
     "id": t.id, "decision": decision, "decided_by": np.where(young | behind, "policy", "screen"),
     "reason": np.select([young, behind], ["UNDER_AGE", "ARREARS"], None), "score": score,
-    "decided_at": now, "run": 1, "event": t.index + 1,
-}).to_sql("theirs", database, index=False, if_exists="replace", chunksize=None)"""
+    "waiting_for": pd.Series("bureau", t.index).where(decision == "defer"),
+    "previous": pd.Series(None, t.index, "str"), "event": t.index + 1, "run": 1, "decided_at": now,
+    "deferred_since": pd.Series(now, t.index).where(decision == "defer"),
+}).to_sql("theirs", database, index=False, if_exists="replace")"""
 
 
 def main(peer, rows=1_000_000, large=10_000_000):

@@ -9,9 +9,13 @@ _NAME = r'(?:[^\W\d]\w*|"[^"]+")'
 _COMPARISON = re.compile(
     rf"""(?ix) (?: \b(?:where|and|or|having)\b | \( ) \s*
     (?P<whole> (?P<column> (?:{_NAME}\.)* (?P<name>{_NAME}) ) \s* >=? \s* \$since\b (?:::\w+)? )
-    (?= \s* (?: $ | [);] | (?:and|or|order|group|union|window)\b ) )"""
+    (?= \s* (?: $ | [);] | (?:and|or|order|group|limit|union|window)\b ) )"""
 )
 _FORM = "`$since` stands once in a query, as in `where updated_at >= $since`"
+_PARTIAL = (
+    "`$since` would leave older rows out of a group or a window;"
+    " work that out in a subquery, and compare its result with `$since`"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Since:
         if uses > 1 or not (found := _COMPARISON.search(code)):
             raise ValueError(_FORM)
         start, end = found.span("whole")
+        before, after = _outermost(code[:start]), _outermost(code[end:])
+        if re.search(r"(?i)\bover\b", before + after) or re.search(r"(?i)\bgroup\s+by\b", after):
+            raise ValueError(_PARTIAL)
         return cls(query[:start], found["column"], found["name"].strip('"'), query[end:])
 
     def bound(self, least: str | None) -> str:
@@ -42,3 +49,10 @@ class Since:
         column = self.column
         test = f"{column} >= {least} OR {column} IS NULL" if least else "1 = 1"
         return f"{self.before}({test}){self.after}"
+
+
+def _outermost(code: str) -> str:
+    """Some SQL, without what it has in closed brackets."""
+    while (shorter := re.sub(r"\([^()]*\)", " ", code)) != code:
+        code = shorter
+    return code

@@ -57,6 +57,7 @@ def test_an_address_that_is_pieced_together_is_refused(project):
         "postgresql://host:5432/loans?user=ann@corp",
         "https://example.org:8080/@ann",
         "select * from t where user = 'a' and password = ''",
+        'reject when regexp_matches(link, "https://.*:.*@")',
         'reject when password = "x"',
     ],
 )

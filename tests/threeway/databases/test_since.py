@@ -50,6 +50,14 @@ def test_numbers_need_an_overlap_of_their_own(db, project):
     assert set(project.decisions()) == {"a", "b", "late"}
 
 
+def test_numbers_that_sqlite_holds_as_text_are_compared_as_numbers(lite, project):
+    start(lite, project, "text", ", overlap: 1")
+    for number in 9, 10:
+        add(lite, (f"k{number}", number))
+        project.run(number)
+    assert set(project.decisions()) == {"k9", "k10"}
+
+
 def test_what_needs_old_rows_again_reads_the_whole_table(pg, project):
     start(pg, project, "timestamp", ", overlap: 1 hour")
     add(pg, ("a", "'2026-02-01'"), ("b", "'2026-02-10'"), ("c", "'2026-02-20'"))
@@ -94,6 +102,8 @@ def test_the_column_must_be_among_those_selected(lite, project):
         (head("select * from t where 1 + at > $since"), "as in `where"),
         (head("select * from t where at > $since - 1"), "as in `where"),
         (head("select * from t where a > $since or b > $since"), "stands once"),
+        (head("select id, sum(x) from t where at > $since group by id"), "out of a group"),
+        (head("select sum(x) over (partition by c) from t where at > $since"), "or a window"),
         (head(options=", overlap: 1 day"), "has no `$since`"),
         (head(QUERY, ", overlap: -1"), "negative"),
     ],
@@ -102,6 +112,10 @@ def test_a_misplaced_since_is_a_spec_error(text, message):
     with pytest.raises(SpecError) as error:
         parse(text + SCREEN)
     assert message in str(error.value)
+
+
+def test_since_may_follow_a_group_that_is_whole():
+    assert Since.of("select * from (select c, max(at) at from t group by c) g where at > $since")
 
 
 def test_since_in_a_text_or_a_comment_is_left_alone():

@@ -80,6 +80,16 @@ def test_every_type_of_value_can_be_written(db, project):
     assert row[5:] == ("36:00:00", "2 months", "", "é")
 
 
+def test_a_column_follows_its_type_or_says_that_it_cannot(db, project):
+    db.psql(f"{TABLE}; UPDATE loans SET note = '1'")
+    body = f"{SCREEN}{CURRENT} with [note]\n{CHANGES} with [note]\n"
+    project.define(f"{body}column note: number", head=head()).run(1)
+    db.psql("INSERT INTO loans VALUES ('d', 0.9, '007')")
+    assert "so alter its column" in refusal(project.define(f"{body}column note: text", head=head()))
+    project.define(f"{SCREEN}{CURRENT} with [note]\ncolumn note: text", head=head()).run(2)
+    assert db.psql("SELECT note FROM risk.decisions WHERE id = 'd'") == [("007",)]
+
+
 def test_a_nul_in_a_text_holds_up_no_delivery(pg, project):
     project.define(f"{SCREEN}{CHANGES} with [note]", head=HEAD.replace(".csv", ".jsonl"))
     project.write("items.jsonl", '{"id": "a", "score": 1, "note": "x\\u0000y"}\n')

@@ -145,6 +145,8 @@ def _table(location: Sql, folder: Path, writes: bool = False) -> Iterator["Outpu
         raise OSError("only PostgreSQL and SQLite can hold an output")
     with connect(address, writes) as session:
         assert isinstance(session, WritingSession)
+        if not writes:
+            session.begin_reading("UTC")
         yield OutputTable(session, location.query)
 
 

@@ -4,6 +4,7 @@ The rows are deleted and inserted, and the table is never dropped. So it keeps i
 and views, and a reader sees the old rows until it sees all the new.
 """
 
+import json
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -18,7 +19,8 @@ from threeway_core.sql.database import Database
 
 _IN_UTC = ("decided_at", "deferred_since")
 _BATCH_ROWS = 65_536
-_PLAIN = dict.fromkeys(("BOOLEAN", "INTEGER", "BIGINT", "DOUBLE", "DATE", "TIMESTAMP"), "{}")
+_PLAIN = dict.fromkeys(("BOOLEAN", "BIGINT", "DOUBLE", "DATE", "TIMESTAMP"), "{}")
+_PLAIN["INTEGER"] = "{}::BIGINT"
 # PostgreSQL has no NUL in text, and one row with it would hold up all later changes.
 _TEXT = "replace({}::VARCHAR, chr(0), chr(65533))"
 
@@ -65,7 +67,7 @@ class OutputTable:
         session, receipt = self._session, f"last delivery of {self._name}"
         self._begin()
         # This waits for any earlier attempt whose client is gone, but whose commit is under way.
-        self._set_note(f"writer of {self._name}", "threeway")
+        self._set_note(f"lock of {self._name}", None)
         if rows.once and self._note(receipt) == rows.seal:
             return
         if rows.once and not rows.appended and self.columns() != {}:
@@ -107,18 +109,30 @@ class OutputTable:
             session.run(f"CREATE TABLE {self._notes} (name text PRIMARY KEY, value text)")
 
     def _with_columns(self, ours: dict[str, str], keeps_others: bool) -> dict[str, str]:
-        """Create or alter the table, and give its types. A column that is there keeps its own."""
+        """Create or alter the table, and give its types. A type that someone chose stays."""
         theirs = self.columns()
         if theirs is None:
             raise OSError("it is not a table")
-        new = [f"{sql.identifier(name)} {ours[name]}" for name in ours if name not in theirs]
-        old = [sql.identifier(name) for name in theirs if name not in ours and not keeps_others]
+        # In a column that we made for numbers, the text 007 would become 7.
+        note = f"columns of {self._name}"
+        made = json.loads(self._note(note) or "{}")
+        self._set_note(note, json.dumps(made | ours))
+        retyped = [name for name in ours if ours[name] != theirs.get(name, "") == made.get(name)]
+        if retyped and keeps_others:
+            name = retyped[0]
+            raise OSError(
+                f"`{name}` is now {ours[name]}, so alter its column, which is {made[name]}"
+            )
+        old = retyped + [name for name in theirs if name not in ours and not keeps_others]
+        kept = {name: kind for name, kind in theirs.items() if name not in old}
+        new = [f"{sql.identifier(name)} {ours[name]}" for name in ours if name not in kept]
         if theirs:
-            changes = [f"DROP COLUMN {one}" for one in old] + [f"ADD COLUMN {one}" for one in new]
+            changes = [f"DROP COLUMN {sql.identifier(name)}" for name in old]
+            changes += [f"ADD COLUMN {one}" for one in new]
             self._session.run(*(f"ALTER TABLE {self._table} {change}" for change in changes))
         else:
             self._session.run(f"CREATE TABLE {self._table} ({', '.join(new)})")
-        return ours | theirs
+        return ours | kept
 
     def _note(self, name: str) -> str | None:
         query = f"SELECT value FROM {self._notes} WHERE name = {sql.literal(name)}"

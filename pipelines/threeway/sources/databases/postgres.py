@@ -13,10 +13,11 @@ from threeway_core import sql
 # An address's own values come later, and so win. Without these, a dead host is awaited for hours.
 _PATIENCE = {"keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
 _CONNECT_SECONDS = 10
-_SETTINGS = """SET TimeZone = {}; SET IntervalStyle = postgres; SET DateStyle = ISO;
-    SET client_encoding = UTF8; SET standard_conforming_strings = on; SET extra_float_digits = 1;
-    SET synchronize_seqscans = off;
-    SELECT set_config('lock_timeout', '60s', false) WHERE current_setting('lock_timeout') = '0'"""
+# These last for one transaction, as a pooler may give the connection to others afterwards.
+_SETTINGS = """SET LOCAL TimeZone = {}; SET LOCAL IntervalStyle = postgres;
+    SET LOCAL DateStyle = ISO; SET LOCAL client_encoding = UTF8; SET LOCAL extra_float_digits = 1;
+    SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off;
+    SELECT set_config('lock_timeout', '60s', true) WHERE current_setting('lock_timeout') = '0'"""
 
 # The driver gives `money` in cents, `char(n)` padded, an infinite time as some finite one, and
 # a type that it does not know as bytes. So the server converts all but the plain types.
@@ -29,7 +30,6 @@ _FORMS |= dict.fromkeys(("date", "timestamp", "timestamptz"), _TIME)
 
 _COLUMN_TYPES = {
     pa.bool_(): "boolean",
-    pa.int32(): "integer",
     pa.int64(): "bigint",
     pa.float64(): "double precision",
     pa.date32(): "date",
@@ -69,11 +69,11 @@ class PostgresSession(WritingSession):
         return super()._cause(message)
 
     def begin_reading(self, timezone: str) -> None:
-        self.run(_SETTINGS.format(sql.literal(timezone)))
-        self.run("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        settings = _SETTINGS.format(sql.literal(timezone))
+        self.run("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", settings)
 
     def begin_writing(self) -> None:
-        self.run(_SETTINGS.format("UTC"), "BEGIN ISOLATION LEVEL READ COMMITTED")
+        self.run("BEGIN ISOLATION LEVEL READ COMMITTED", _SETTINGS.format("UTC"))
 
     def _readable(self, subquery: str, only_headings: bool) -> tuple[list[str], str]:
         with self.cursor() as cursor:

@@ -35,7 +35,8 @@ def next_since(
             hint = "say how far back a late row may be, as in `overlap: 1000`"
             raise DataError(f"{what} holds numbers, so `overlap` must be a number", hint)
         most = database.value(f"SELECT max({cell}::DECIMAL(38, 9)) FROM {part.relation}")
-        return str(int(most - Decimal(overlap)) - 1)
+        # The cast makes SQLite compare as numbers those that it holds as text.
+        return f"CAST({int(most - Decimal(overlap)) - 1} AS BIGINT)"
     if not (is_time or _all_match(database, part, f"{cell}::VARCHAR", f"{_ISO_DATE}.*")):
         raise DataError(f"{what} must hold only numbers, or only ISO 8601 times")
     if isinstance(overlap, float):
