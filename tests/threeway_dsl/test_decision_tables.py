@@ -164,3 +164,17 @@ def test_fmt_aligns_a_table():
 def test_the_new_keywords_are_still_names():
     body = "let table = include + months\nstage include { accept when table > years and any }"
     assert len(parse(HEAD + body).policy.columns) == 4
+
+
+@pytest.mark.parametrize(
+    ("row", "hint"),
+    [
+        ("- | 1", "write `any`"),
+        ("| * | 1 |", "write `any`"),
+        ("|---|---|", "no line under its header"),
+        ("A | 1", 'if you mean the text, write "A"'),
+    ],
+)
+def test_a_cell_as_other_tools_write_it_gets_a_hint(project, row, hint):
+    table = f"table cap {{\n grade | cap\n {row}\n}}\nstage s {{ reject when cap > 1 }}"
+    assert hint in project.define(table, "id,grade\n").cli("check").stdout

@@ -33,6 +33,7 @@ def test_months_move_a_time_by_the_calendar(zone, written, shown):
     ("condition", "words"),
     [
         ("as_of - opened > 6 months", "months_between"),
+        ("as_of - opened > 6 months", "this difference cannot be taken for calendar months"),
         ("closed - opened > 1 year", "months_between"),
         ("1 year <= closed - opened", "months_between"),
         ("waited between 1 month and 2 months", "months_between"),

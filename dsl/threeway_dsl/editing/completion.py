@@ -1,4 +1,4 @@
-"""What may be written at the cursor. The grammar and the registries say; nothing is listed here."""
+"""What may be written at the cursor, as the grammar and the registries say."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

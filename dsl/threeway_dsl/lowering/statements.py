@@ -167,9 +167,10 @@ class Statements:
     def _count(self, kind: str) -> None:
         nodes = self._by_kind[kind]
         if not nodes and kind in _REQUIRED:
-            raise UndefinedNameError(
-                Span(self._file, 1, 1), f"the spec has no `{kind}`", f"add `{_REQUIRED[kind]}`"
-            )
+            hint = f"add `{_REQUIRED[kind]}`"
+            if kind == "decision":
+                hint += "; or, if specs include this file, check those"
+            raise UndefinedNameError(Span(self._file, 1, 1), f"the spec has no `{kind}`", hint)
         most = {"stage": MAX_STAGES, "evidence": MAX_EVIDENCE}.get(kind, 1)
         if len(nodes) > most:
             raise SourceError(nodes[most], f"a spec has at most {most} `{kind}`")

@@ -153,6 +153,8 @@ class _Sum:
             left, right, result = (s.describe() if s.has_clue else "a value" for s in self.sides)
             verb = f"give {result}" if self.sides[2].has_clue else "make sense"
             message = f"{left} {self.operator} {right} does not {verb}"
+            if self.sides[2].root.known == MONTHS and self.operator == "-":
+                message = "this difference cannot be taken for calendar months"
             hint = "join text with `concat`; move a date by a duration, such as `30 days`"
             raise SourceError(self.at, message, _MONTHS_HINT if has_months else hint)
         if len(readings) > 1 and not guess:

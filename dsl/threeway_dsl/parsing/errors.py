@@ -1,5 +1,6 @@
 """Lark's complaints, in the words of someone who writes specs."""
 
+import re
 import unicodedata
 
 from lark import Lark, Token, UnexpectedToken
@@ -79,6 +80,11 @@ def _habit(token: Token, text: str, accepted: set[str]) -> str | None:
             return _PAIR_HINTS[pair]
     if token[:1] in "<>" and "AND" in accepted:
         return "join two comparisons with `and`, or write `between`"
+    cell = before.rpartition("|")[2].strip() + token
+    if re.fullmatch(r"-{3,}:?\|", cell):
+        return "a table has no line under its header"
+    if cell == "-|" or (cell == "*" and "|" in before + text[at : at + 80].partition("\n")[0]):
+        return "write `any` in a cell that anything fits"
     if token == "|" and before.rstrip().endswith("|"):
         return "write `null` in a cell that has no value"
     if "|" in before + text[at : at + 80].partition("\n")[0] and token[:1] in (",", "[", "."):

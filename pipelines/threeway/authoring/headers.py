@@ -113,7 +113,13 @@ class Headers:
         near = error.near or suggestion(column.name, [*policy.lets, "as_of", "waited"])
         place = self._spec.places[column]
         before = place.whole_line[: place.column - 1][-200:]
-        if policy.types.get(column) == TEXT and _BEFORE_A_VALUE.search(before):
+        rows = (
+            self._spec.places["row", name, number]
+            for name, table in policy.tables.items()
+            for number in range(1, len(table.rows) + 1)
+        )
+        is_cell = any((row.file, row.line) == (place.file, place.line) for row in rows)
+        if policy.types.get(column) == TEXT and (is_cell or _BEFORE_A_VALUE.search(before)):
             return f"if you mean the text, write {unparse_value(column.name)}; {near or error.hint}"
         return near or error.hint
 
