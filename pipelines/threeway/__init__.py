@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from threeway.commands.backup import backup as backup
     from threeway.commands.check import check as check
     from threeway.commands.compile import compile as compile
+    from threeway.commands.desk import desk as desk
     from threeway.commands.diff import diff as diff
     from threeway.commands.erase import erase as erase
     from threeway.commands.example import example as example
@@ -62,6 +63,7 @@ COMMANDS = (
     "diff",
     "queue",
     "review",
+    "desk",
     "users",
     "reopen",
     "withdraw",

@@ -80,19 +80,23 @@ def trace(database: Database, plan: Plan, subject: str) -> Trace:
 class Tracing:
     """The query for every step of a plan, and the `Trace` that each of its rows stands for."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, only_resolve: bool = False) -> None:
+        """`only_resolve` leaves out the values, the tables and the stages."""
         self.plan, policy = plan, plan.policy
         self._values = {policy.label(c): plan.scope.shown(c) for c in policy.columns}
         maybe_unseen = [c for c in policy.columns if c in plan.scope.null_causes.unseen]
         self._unseen = {policy.label(c): sql.identifier(subjects.unseen(c)) for c in maybe_unseen}
         self._rows = table_rows(plan)
         self._values |= plan.scope.used_lets()
+        self._stage_sql = plan.stages
+        if only_resolve:
+            self._values, self._unseen, self._rows, self._stage_sql = {}, {}, {}, []
         self._lines = [line_text(policy, written) for written in policy.resolve]
         wanted = [*self._values.values(), *self._unseen.values(), *self._rows.values()]
         wanted += [plan.outcome["waiting_for"], plan.outcome["decision"]]
         wanted += [plan.staged["decision"], plan.staged["reason"]]
         wanted += [plan.terms.unknown] if plan.terms else []
-        for stage in plan.stages:
+        for stage in self._stage_sql:
             wanted += [stage.reached, stage.guard, stage.decision, stage.reason]
             wanted += stage.notes.values()
             wanted += [stage.score.sql] if stage.score else []
@@ -129,7 +133,7 @@ class Tracing:
                 found[stage.score.sql] if stage.score else None,
                 _known(stage.notes, found) if found[stage.guard] else {},
             )
-            for stage in plan.stages
+            for stage in self._stage_sql
             if found[stage.reached]
         ]
         if plan.terms and stages and stages[-1].outcome == "accepted" and found[plan.terms.unknown]:

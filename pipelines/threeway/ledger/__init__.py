@@ -11,7 +11,7 @@ relations given here into its own SQL, and runs that on `Ledger.database`.
   `public_view` gives a public view as an Arrow table, and `copy_decisions` one as a file.
   `term_columns` reads an event's `terms`.
 - Read the past: `Inputs` gives the values that a run knew, and `PastRuns` its spec and models.
-- Find items: `keys_from`, `require_items`, `standing_events` and `item_keys`.
+- Find items: `keys_from`, `find_items`, `require_items`, `standing_events` and `item_keys`.
 - Erase: `erase_keys`, `erase_items` and `readmit_keys`.
 - Undo: `revert_to` writes a revert. What it passes over is then left out of every relation, but
   for those read in `Ledger.as_after` or `Ledger.whole_history`. `Lineage` says which runs count.
@@ -33,7 +33,14 @@ if TYPE_CHECKING:
     from threeway.ledger.file import Ledger
     from threeway.ledger.ingest import Batch, Ingestion
     from threeway.ledger.inputs import Inputs
-    from threeway.ledger.keys import Key, KeyPart, keys_from, require_items, standing_events
+    from threeway.ledger.keys import (
+        Key,
+        KeyPart,
+        find_items,
+        keys_from,
+        require_items,
+        standing_events,
+    )
     from threeway.ledger.lineage import Lineage
     from threeway.ledger.matches import Matches
     from threeway.ledger.opening import reading, reporting_failures, writing
@@ -132,6 +139,7 @@ __all__ = [
     "events_with_text",
     "files_of_format_1",
     "files_taken",
+    "find_items",
     "has_item_keys",
     "has_stored_cause",
     "input_schema",
@@ -184,7 +192,7 @@ _EXPORTS = {
     "file": ["Ledger"],
     "ingest": ["Batch", "Ingestion"],
     "inputs": ["Inputs"],
-    "keys": ["Key", "KeyPart", "keys_from", "require_items", "standing_events"],
+    "keys": ["Key", "KeyPart", "find_items", "keys_from", "require_items", "standing_events"],
     "lineage": ["Lineage"],
     "matches": ["Matches"],
     "opening": ["reading", "reporting_failures", "writing"],
