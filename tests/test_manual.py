@@ -82,7 +82,7 @@ def test_the_manual_has_every_command_function_and_kind():
 
     commands, language, manual = map(text_of, ("docs/commands.md", "docs/language.md", "docs/*.md"))
     kinds = EVALUATORS | THRESHOLDS | STRATEGIES | SOURCES
-    lacking = [name for name in threeway.COMMANDS if f"[`{name} " not in commands]
+    lacking = [name for name in threeway.COMMANDS if not re.search(rf"\[`{name}[ `]", commands)]
     lacking += [name for name in FUNCTIONS if f"`{name}(" not in language]
     lacking += [name for name in kinds if not re.search(rf"`(\w+ )*{name}[(`]", manual)]
     lacking += [

@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
+from tests.threeway.language_server.editor import Editor
 from tests.waiting import eventually
 
 SHIPPED = (
     "threeway_core",
     "dsl",
     "pipelines",
+    "docs",
     "examples",
     ".gitignore",
     "pyproject.toml",
@@ -88,6 +90,9 @@ def test_an_install_runs_the_example_and_takes_no_other_name(how, tmp_path):
     assert not list(tmp_path.glob("env/**/*.ledger.duckdb"))
     assert (tmp_path / "credit/prepare_data.py").exists()
     assert json.loads(run(*command, cwd=tmp_path / "credit", **options))["totals"] == totals
+
+    with Editor(work, program=programs / "threeway", **options) as editor:
+        assert "Square root" in editor.hover("let a = sq‸rt(9)")
 
     names = ("pipelines", "dsl", "tests", "threeway")
     code = f"import importlib.util as u; print([bool(u.find_spec(name)) for name in {names}])"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from threeway.commands.explain import explain as explain
     from threeway.commands.fmt import fmt as fmt
     from threeway.commands.init import init as init
+    from threeway.commands.lsp import lsp as lsp
     from threeway.commands.mine import mine as mine
     from threeway.commands.model import model as model
     from threeway.commands.monitor import monitor as monitor
@@ -76,6 +77,7 @@ COMMANDS = (
     "monitor",
     "test",
     "fmt",
+    "lsp",
     "init",
     "example",
     "backtest",

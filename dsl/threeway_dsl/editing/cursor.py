@@ -56,7 +56,7 @@ class Cursor:
     @property
     def qualifiers(self) -> list[str]:
         """The names before it that a dot joins it to."""
-        found, rest = [], self.before
+        found, rest = list[str](), self.before
         while len(rest) > 1 and rest[-1].type == "DOT":
             found, rest = [unquoted(rest[-2]), *found], rest[:-2]
         return found

@@ -61,7 +61,7 @@ class _EditorHeaders(Headers):
     def _open(self, feed: Feed, columns: list[Column]) -> list[Part]:
         folder = self._resolver.folder
         files, key = _local_files(folder, feed.source), (folder, repr(feed.source))
-        state = files and [(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files]
+        state = [(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files or ()]
         if not self._reads_all:
             if key in self._kept and self._kept[key][0] == state:
                 return completed(self._kept[key][1], [column.name for column in columns])

@@ -1,5 +1,6 @@
 """The specs that the open files belong to, each analysed once for each state of its files."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,11 +9,14 @@ from pathlib import Path
 from threeway.language_server.buffers import Buffers
 from threeway.specs import SPEC_ENDING, spec_files
 from threeway_core.errors import ThreewayError
+from threeway_core.model.sources import Decisions
 from threeway_dsl import decision_name
 from threeway_dsl.diagnostics import SpecFile
 from threeway_dsl.editing.analysis import SpecAnalysis
 from threeway_dsl.parsing.line_cache import LineCache
 from threeway_dsl.reader import read_includes
+
+_READS = re.compile(rf"(?i)\b{Decisions.keyword}`?\s*\(")
 
 
 @dataclass(frozen=True)
@@ -72,28 +76,37 @@ class OpenSpecs:
         """Analyse each spec anew when it is next wanted, as a model's file may have changed."""
         self._analysed = {}
 
-    def search_includers(self, folders: Iterable[Path], files: Iterable[Path]) -> list[Path]:
-        """The specs in `folders`, or beside or above one of `files`, that include one of those."""
+    def search(
+        self, folders: Iterable[Path], files: Iterable[Path], with_readers: bool = False
+    ) -> list[Path]:
+        """The specs in `folders`, or beside or above one of `files`, that include one of those.
+
+        `with_readers` adds each that may read any spec's decisions.
+        """
         wanted = {file.resolve() for file in files}
         found = [near for f in wanted for up in f.parents for near in up.glob(f"*{SPEC_ENDING}")]
         for folder in folders:
             with suppress(ThreewayError, OSError):
                 found += map(Path, spec_files([folder]))
         found += [buffer.path for buffer in self.buffers]
-        distinct = {path.resolve(): path for path in found}.values()
-        return [path for path in distinct if self._included_by(path) & wanted]
+        specs = {path: self._files_of(path) for path in {p.resolve(): p for p in found}.values()}
+        return [
+            path
+            for path, texts in specs.items()
+            if texts.keys() & wanted or (with_readers and any(map(_READS.search, texts.values())))
+        ]
 
-    def _included_by(self, path: Path) -> set[Path]:
-        included = set()
+    def _files_of(self, path: Path) -> dict[Path, str]:
+        """The text of each file of a spec, by its real path. Nothing for a file that is no spec."""
+        texts = {}
 
         def read(file: Path) -> str:
-            text = self.buffers.read(file)
-            included.add(file.resolve())
+            texts[file.resolve()] = text = self.buffers.read(file)
             return text
 
-        if (text := self._text(path)) and decision_name(text):
-            read_includes(text, str(path), read)
-        return included
+        if decision_name(self._text(path) or ""):
+            read_includes(read(path), str(path), read)
+        return texts
 
     def _text(self, path: Path) -> str | None:
         with suppress(ThreewayError):

@@ -28,12 +28,10 @@ async def rename_everywhere(server: SpecServer, params: types.RenameParams) -> t
     """The edits of a rename. Raises `ThreewayError` where it cannot be shown to be safe."""
     specs, place = server.specs, (params.text_document.uri, params.position)
     spec, _ = server.locate(*place)
-    includers = []
-    if shared := [path for path in spec.texts if path != spec.path]:
-        includers = await asyncio.to_thread(specs.search_includers, server.folders, shared)
+    others = await asyncio.to_thread(specs.search, server.folders, spec.texts, with_readers=True)
     spec, at = server.locate(*place)  # which may have been edited meanwhile
     symbol, _ = target_at(spec, at)
-    paths = {path.resolve(): path for path in (*includers, spec.path)}.values()
+    paths = {path.resolve(): path for path in (*others, spec.path)}.values()
     analyses = [specs.analysed(path).analysis for path in paths]
     declared_at = spec.analysis.names.places[symbol]
     changes: dict[str, list[types.TextEdit]] = defaultdict(list)

@@ -107,8 +107,7 @@ class SpecServer(LanguageServer):
 
     def _seek_includers(self, shared: list[Path]) -> None:
         async def search() -> None:
-            find = self.specs.search_includers
-            self.specs.includers = await asyncio.to_thread(find, self.folders, shared)
+            self.specs.includers = await asyncio.to_thread(self.specs.search, self.folders, shared)
 
         def finish(task: asyncio.Task[None]) -> None:
             del self._searches[task]

@@ -13,7 +13,7 @@ from threeway.reviews.desk import Candidate
 from threeway.reviews.item_values import values_seen
 from threeway.reviews.review_lines import LastPlan, ReviewLines, review_rules
 from threeway.web.dossiers import DeferredDossiers, Dossier, dossier_of
-from threeway.web.listing import QueueListing, Mask, read_listing
+from threeway.web.listing import Mask, QueueListing, read_listing
 from threeway.web.tables import fetch
 from threeway_core.policy import Policy
 
