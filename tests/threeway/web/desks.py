@@ -15,6 +15,7 @@ import httpx
 import threeway
 from tests.support import Project
 
+PROGRAM = (sys.executable, "-c", "from threeway.cli import main; main()")
 PASSWORD = "a long password"
 ROLES = {"viewer": "viewer", "first": "reviewer", "second": "reviewer", "supervisor": "supervisor"}
 LOANS = """decision loans
@@ -102,10 +103,9 @@ class Desk:
 
     def __init__(self, project, *options):
         self.log = project.folder / "desk.log"
-        command = [sys.executable, "-c", "from threeway.cli import main; main()", "desk"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*command, project.spec, "--json", *map(str, options)],
+                [*PROGRAM, "desk", project.spec, "--json", *map(str, options)],
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
