@@ -13,16 +13,15 @@ from dataclasses import dataclass
 import duckdb
 
 from threeway.atomic import preparing
-from threeway.ledger import RunTransaction, schema
+from threeway.ledger import RunTransaction
 from threeway.outputs import ownership
 from threeway.outputs.destination import Destination
 from threeway.outputs.exports import export
 from threeway.outputs.markers import Marker
 from threeway.outputs.ownership import OutputTakenError, Ownership
-from threeway.outputs.rows import output_rows
+from threeway.outputs.pending import pending_queries
 from threeway.sources.connectors.protocol import OutageError
 from threeway.specs import folder_of
-from threeway_core import sql
 from threeway_core.errors import ThreewayError
 from threeway_core.sql.zones import local
 
@@ -110,15 +109,7 @@ def commit(transaction: RunTransaction) -> list[Delivery]:
     with ExitStack() as undo:
         for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
             with _blaming_output(transaction, number, place):
-                queries = {place.stem: output_rows(transaction, output)}
-                if place.is_appended and (keys := transaction.erased_keys):
-                    names = ", ".join(
-                        map(sql.identifier, schema.public_keys(transaction.record.key_names))
-                    )
-                    queries[place.erasure_stem] = (
-                        f"SELECT COLUMNS(*)::VARCHAR FROM {keys} erased({names})"
-                    )
-                for stem, query in queries.items():
+                for stem, query in pending_queries(transaction, output, place).items():
                     with preparing(stem, seal, like=place.target) as pending:
                         export(transaction.ledger.database, query, pending, place.ending)
                     undo.callback(pending.unlink, missing_ok=True)

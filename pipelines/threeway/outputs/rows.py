@@ -24,8 +24,11 @@ from threeway_core.sql.pipeline import only, over
 from threeway_core.values import fold
 
 
-def output_rows(transaction: RunTransaction, output: Output) -> str:
-    """A query for an output's rows, in the order of the items, once the run is sealed."""
+def output_rows(transaction: RunTransaction, output: Output, among: str = "true") -> str:
+    """A query for an output's rows, in the order of the items, once the run is sealed.
+
+    `among` is a condition on `":item"`.
+    """
     events = schema.current_decisions()
     if output.changes:
         events = _changes(transaction)
@@ -36,7 +39,7 @@ def output_rows(transaction: RunTransaction, output: Output) -> str:
     select = partial(_rows, transaction, output)
     is_correcting = output.changes and transaction.record.kind == REVERT
     rows = correction_rows(transaction, events, select) if is_correcting else select(events)
-    return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) ORDER BY ":item"'
+    return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) WHERE {among} ORDER BY ":item"'
 
 
 def _rows(transaction: RunTransaction, output: Output, events: str) -> str:

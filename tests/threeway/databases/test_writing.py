@@ -12,6 +12,7 @@ from tests import faults
 from tests.postgres import Proxy
 from tests.support import HEAD, ROOT, SCREEN, Project, day
 from tests.threeway.databases.loans import CHANGES, CURRENT, TABLE, head, refusal
+from threeway.outputs import pending
 
 BOTH = f"{SCREEN}{CURRENT}\n{CHANGES}\n"
 
@@ -29,7 +30,8 @@ def assert_delivered_once(db, project):
     assert not list(project.folder.glob(".*.pending"))
 
 
-def test_decisions_are_replaced_and_changes_appended(db, project):
+def test_decisions_are_replaced_and_changes_appended(db, project, monkeypatch):
+    monkeypatch.setattr(pending, "_BATCH_ITEMS", 1)
     db.psql(TABLE)
     assert project.define(BOTH, head=head()).run(1).outputs == [
         "$DB:risk.decisions",

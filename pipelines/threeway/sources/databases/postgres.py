@@ -88,6 +88,8 @@ class PostgresSession(WritingSession):
         if unknown := re.fullmatch(r"unnamed<oid:(\d+)>", name):
             nested = f"SELECT 1 FROM pg_type WHERE oid = {unknown[1]} AND typcategory IN ('A', 'C')"
             return _JSON if self.rows(nested) else _TEXT
+        if name == "numeric" and _fits_a_double(int(column.metadata.get(b"POSTGRESQL:typmod", -1))):
+            return "{0}::float8"  # which is much cheaper than text from here on
         return _JSON if pa.types.is_nested(column.type) else _FORMS.get(name, _TEXT)
 
     def digest(self, query: str) -> Hashable:
@@ -144,6 +146,12 @@ class PostgresSession(WritingSession):
             f"""INSERT INTO {sql.identifier(schema)}.{sql.identifier(name)} ({", ".join(names)})
             SELECT {", ".join(cells)} FROM pg_temp.threeway_rows"""
         )
+
+
+def _fits_a_double(modifier: int) -> bool:
+    """Whether each value of a `numeric(p, s)` prints as the same digits once it is a double."""
+    precision, scale = divmod(modifier - 4, 1 << 16)
+    return 0 < precision <= 15 and scale <= 4
 
 
 def _regclass(schema: str, name: str) -> str:
