@@ -6,10 +6,12 @@ The edited specs are read again, and each name in them must stand for what it di
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from threeway_core.compiler.variants import thresholds_of
 from threeway_core.errors import ThreewayError
 from threeway_core.model.expressions import (
     Column,
 )
+from threeway_core.policy import Policy
 from threeway_core.values import fold
 from threeway_dsl.diagnostics import Span, SpecFile, span_of
 from threeway_dsl.editing.analysis import SOURCE_SORTS, SpecAnalysis, Symbol
@@ -60,10 +62,22 @@ def rename(
                 _require_same_meaning(before, read_edited)
             if before in owners:
                 require_no_test_of_name(before.spec.policy, symbol, new_name)
+                _require_same_split(before.spec.policy, symbol[0])
         elif before in owners or _includes_any(before, texts):
             first = min(error.place for error in before.errors)
             raise ThreewayError(f"mend the error at {first} first: it may hide a use of the name")
     return edits
+
+
+def _require_same_split(policy: Policy, sort: str) -> None:
+    """Past cases are sorted by their columns, each under its source's name, and then drawn."""
+    for stage in policy.stages if sort in ("items", "evidence", "history") else ():
+        if history := getattr(thresholds_of(stage), "history", None):
+            raise ThreewayError(
+                f"`{stage.name}` learns its thresholds on a split of `{history}` that depends on"
+                " the sources' names, so they could move",
+                "rename it by hand, and see what that changes with `threeway diff`",
+            )
 
 
 def _identity(span: Span | None) -> tuple[Path, int, int] | None:

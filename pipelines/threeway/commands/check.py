@@ -7,6 +7,7 @@ from pathlib import Path
 from threeway.authoring.headers import Headers
 from threeway.authoring.surroundings import among_specs, under_profiles
 from threeway.options import DEFAULT_RESOURCES, LedgerBusyError, Resources
+from threeway.progress import stepping
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import (
@@ -81,7 +82,10 @@ def check(
     chosen = None if isinstance(ledger, bool) else ledger
     if chosen and len(files) - len(challengers) > 1:
         raise ThreewayError("a ledger is one spec's", "for each spec's own, give --ledger no path")
-    found = {path: _check(path, profile, sources, settings, path in challengers) for path in files}
+    found = {
+        path: _check(path, profile, sources, settings, path in challengers)
+        for path in stepping("check spec", files)
+    }
     runnable = [path for path in files if not (path in challengers or found[path].errors)]
     next_runs = [
         _next_run(load_spec(path, settings, profile), chosen, sources or {}, resources)

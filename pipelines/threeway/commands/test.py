@@ -8,6 +8,7 @@ from threeway.audit.trace import Trace
 from threeway.authoring.spec_tests import SpecTestRow, SpecTestRun, Target
 from threeway.commands.check import Finding, findings
 from threeway.options import clock
+from threeway.progress import stepping
 from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, challengers_among, decision_files, load_spec
@@ -86,7 +87,7 @@ def test(
             errors += error.diagnostics
     if errors:
         raise SpecError(errors)
-    results = [_test(one, sources, as_of) for one in specs]
+    results = [_test(one, sources, as_of) for one in stepping("test spec", specs)]
     return TestResult(
         sum(one.tests for one in results),
         sum(one.passed for one in results),

@@ -1,6 +1,5 @@
 """A run, as one ordered list of steps. They are called directly, or each as a Prefect task."""
 
-import logging
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -34,6 +33,7 @@ from threeway.ledger import (
 from threeway.metrics.backlog import waiting
 from threeway.options import LONGEST_LEAD, Cluster, Resources, clock
 from threeway.outputs.clashes import refuse_clashes
+from threeway.progress import PROGRESS
 from threeway.sources.feeds import require_patchable, resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.sources.upstream import refuse_cycle
@@ -89,7 +89,7 @@ class Run(ExitStack):
 
     def take(self, step: "Step") -> None:
         """Take one step, after logging its name as progress."""
-        logging.getLogger("threeway.progress").info(step.name)
+        PROGRESS.info(step.name)
         with reporting_failures(self._request.ledger):
             step.action(self)
 

@@ -1,5 +1,6 @@
 """The text of each file as the editor has it, and positions in the editor's own units."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,16 @@ _ELSEWHERE = re.compile(r"[/\\]{2}|[A-Za-z][\w+.-]+://")
 def is_elsewhere(path: str | Path) -> bool:
     """Whether a path is a URL or a Windows share, which to open is to reach the network."""
     return bool(_ELSEWHERE.match(str(path)))
+
+
+def real(path: str | Path) -> Path:
+    """A file's one path, whatever links lead to it. Unlike `resolve`, it takes a loop of them."""
+    return Path(os.path.realpath(path))
+
+
+def is_file(path: Path) -> bool:
+    """Whether there is a plain file, at a path that may be too long or out of bounds."""
+    return os.path.isfile(path)  # noqa: PTH113 - it never raises
 
 
 @dataclass(frozen=True)
@@ -46,17 +57,17 @@ class Buffers:
         """Take in a file's new text."""
         path, first_end = path_of(uri), _LINE_END.search(text)
         plain = _LINE_END.sub("\n", re.sub("^\ufeff", " ", text))
-        self._open[path.resolve()] = Buffer(
+        self._open[real(path)] = Buffer(
             uri, path, plain, first_end[0] if first_end else "\n", version
         )
 
     def close(self, uri: str) -> None:
         """Go back to what the disk has of a file."""
-        self._open.pop(path_of(uri).resolve(), None)
+        self._open.pop(real(path_of(uri)), None)
 
     def get(self, path: Path) -> Buffer | None:
         """The open file at a path, if there is one."""
-        return self._open.get(path.resolve())
+        return self._open.get(real(path))
 
     def read(self, path: Path) -> str:
         """A spec file's text. Raises `ThreewayError`."""
@@ -64,14 +75,14 @@ class Buffers:
             raise ThreewayError(f"{path} is on the network, where the editor does not look")
         if buffer := self.get(path):
             return buffer.text
-        if path.exists() and not path.is_file():  # a pipe would never end
+        if os.path.lexists(path) and not is_file(path):  # a pipe would never end
             raise ThreewayError(f"{path}: cannot read the spec: it is not a file")
         return read_spec_text(path)
 
     def uri_of(self, path: str | Path) -> str:
         """A file's URI, as the editor spelt it if it has the file open."""
         buffer = self.get(Path(path))
-        return buffer.uri if buffer else str(from_fs_path(str(Path(path).resolve())))
+        return buffer.uri if buffer else str(from_fs_path(str(real(path))))
 
 
 def path_of(uri: str) -> Path:

@@ -12,7 +12,7 @@ from lsprotocol.types import CompletionItemKind as Item
 from lsprotocol.types import SymbolKind
 from pygls.exceptions import JsonRpcException
 
-from threeway.language_server.buffers import is_elsewhere, path_of
+from threeway.language_server.buffers import is_elsewhere, is_file, path_of
 from threeway.language_server.renaming import rename_everywhere, target_at
 from threeway.language_server.server import SpecServer
 from threeway.language_server.source_checks import is_local_file
@@ -161,7 +161,7 @@ def _definition(ls: SpecServer, params: types.DefinitionParams) -> types.Locatio
         return _location(ls, place) if place else None
     if (written := analysis.included_at(at)) and written.isprintable():
         path = Path(at.path).parent / written.replace("\\", "/")
-        if not is_elsewhere(path) and path.is_file():
+        if not is_elsewhere(path) and is_file(path):
             return _location(ls, Span(SpecFile(str(path), ""), 1, 1, 0))
     return None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from threeway.language_server.buffers import Buffers
+from threeway.language_server.buffers import Buffers, real
 from threeway.specs import SPEC_ENDING, spec_files
 from threeway_core.errors import ThreewayError
 from threeway_core.model.sources import Decisions
@@ -29,7 +29,7 @@ class AnalysedSpec:
 
     def file(self, path: Path) -> SpecFile | None:
         """One of its files, under the path by which it knows that."""
-        own = (one for one in self.texts if one.resolve() == path.resolve())
+        own = (one for one in self.texts if real(one) == real(path))
         return next((SpecFile(str(one), self.texts[one] or "") for one in own), None)
 
 
@@ -51,7 +51,7 @@ class OpenSpecs:
         """The specs that an open file belongs to: those that include it, or else itself."""
         if not decision_name(self.buffers.read(path)):
             others = [one.path for one in self.buffers if decision_name(one.text)]
-            specs = map(self.analysed, {p.resolve(): p for p in self.includers + others}.values())
+            specs = map(self.analysed, {real(p): p for p in self.includers + others}.values())
             if including := [spec for spec in specs if spec.file(path)]:
                 return including
         return [self.analysed(path)]
@@ -83,13 +83,13 @@ class OpenSpecs:
 
         `with_readers` adds each that may read any spec's decisions.
         """
-        wanted = {file.resolve() for file in files}
+        wanted = {real(file) for file in files}
         found = [near for f in wanted for up in f.parents for near in up.glob(f"*{SPEC_ENDING}")]
         for folder in folders:
             with suppress(ThreewayError, OSError):
                 found += map(Path, spec_files([folder]))
         found += [buffer.path for buffer in self.buffers]
-        specs = {path: self._files_of(path) for path in {p.resolve(): p for p in found}.values()}
+        specs = {path: self._files_of(path) for path in {real(p): p for p in found}.values()}
         return [
             path
             for path, texts in specs.items()
@@ -101,7 +101,7 @@ class OpenSpecs:
         texts = {}
 
         def read(file: Path) -> str:
-            texts[file.resolve()] = text = self.buffers.read(file)
+            texts[real(file)] = text = self.buffers.read(file)
             return text
 
         if decision_name(self._text(path) or ""):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from threeway.language_server.buffers import real
 from threeway.language_server.open_specs import AnalysedSpec
 from threeway.language_server.server import SpecServer
 from threeway.profiles import places_for
@@ -31,13 +32,13 @@ async def rename_everywhere(server: SpecServer, params: types.RenameParams) -> t
     others = await asyncio.to_thread(specs.search, server.folders, spec.texts, with_readers=True)
     spec, at = server.locate(*place)  # which may have been edited meanwhile
     symbol, _ = target_at(spec, at)
-    paths = {path.resolve(): path for path in (*others, spec.path)}.values()
+    paths = {real(path): path for path in (*others, spec.path)}.values()
     analyses = [specs.analysed(path).analysis for path in paths]
     declared_at = spec.analysis.names.places[symbol]
     changes: dict[str, list[types.TextEdit]] = defaultdict(list)
     for edit in rename(symbol, declared_at, params.new_name, analyses, specs.buffers.read):
         file = Path(edit.span.path)
-        is_seen = any(file.resolve().is_relative_to(one.resolve()) for one in server.folders)
+        is_seen = any(real(file).is_relative_to(real(one)) for one in server.folders)
         if file not in paths and not is_seen:
             raise ThreewayError(
                 f"{file.name} is outside the editor's folders, so specs that it cannot see may"

@@ -57,6 +57,12 @@ class Editor:
         try:
             self.request(types.SHUTDOWN, None)
             self.notify(types.EXIT, None)
+        finally:
+            self.vanish()
+
+    def vanish(self):
+        """Close the server's input, as a crash would."""
+        try:
             self._runner.run(asyncio.wait_for(self._leave(), 30))
         finally:
             if self.process.returncode is None:
@@ -65,6 +71,7 @@ class Editor:
         assert (self.process.returncode, "".join(self.log)) == (0, "")
 
     async def _leave(self):
+        self.process.stdin.close()
         await self.client.stop()
         await self._logging
 

@@ -13,6 +13,7 @@ from lsprotocol import types
 import threeway
 from tests.support import HEAD, ROOT
 from tests.threeway.language_server.editor import Editor
+from tests.waiting import eventually
 
 BUREAU = 'evidence bureau = file("bureau.csv") key id\n'
 END = "resolve { review() }\n"
@@ -141,20 +142,23 @@ def test_only_local_files_are_read_unasked(editor):
         database.execute("CREATE TABLE people AS SELECT 'a' AS id, 40 AS age")
     with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/a.csv"
+        address = f"127.0.0.1:{server.server_port}"
+        url = f"http://{address}/a.csv"
         text = HEAD + (
             'evidence crm = table("crm.duckdb", "people") key id\n'
             'evidence sums = query("select id, amount from t", t: file("items.csv")) key id\n'
-            f'evidence far = file("{url}") key id\n'
         )
+        remote = f'evidence far = file("{url}") key id\n'
+        remote += f'evidence db = sql("postgresql://{address}/db", "select 1") key id\n'
+        text += remote
         # Each has no such column, which only the items' file may give away.
-        text += rule("amont + crm.agee + sums.amont + far.x > 1")
+        text += rule("amont + crm.agee + sums.amont + far.x + db.x > 1")
         editor.type(text)
         assert editor.at(editor.diagnostics(count=1)[0].range) == "amont"
         server.shutdown()
     assert asked == []
 
-    text = text.replace(f'evidence far = file("{url}") key id\n', "").replace(" + far.x", "")
+    text = text.replace(remote, "").replace(" + far.x + db.x", "")
     editor.type(text)
     [action] = editor.actions(types.Range(*[types.Position(2, 0)] * 2))
     command = types.ExecuteCommandParams(action.command, action.arguments)
@@ -182,3 +186,23 @@ def test_a_source_that_never_answers_holds_nothing_up(tmp_path):
             editor.type(HEAD + rule(text))
             editor.diagnostics()
         assert editor.at(editor.diagnostics(count=1)[0].range) == "scor"
+
+
+@pytest.mark.parametrize("name", ["pipe", "x" * 300, "folder", "loop", "//host/share/a.3wd"])
+def test_an_include_that_is_no_plain_file_is_an_error(editor, name):
+    os.mkfifo(editor.folder / "pipe")
+    (editor.folder / "folder").mkdir()
+    (editor.folder / "loop").symlink_to("loop")
+    assert editor.definition(f'{HEAD}include "‸{name}"\n{rule("amount > 1")}') is None
+    assert editor.at(editor.diagnostics(count=1)[0].range) == f'"{name}"'
+
+
+def test_it_ends_with_its_reader_when_the_editor_is_gone(tmp_path):
+    (tmp_path / "items.csv").write_text("id,amount\n")
+    editor = Editor(tmp_path)
+    editor.type(HEAD + rule("amont > 1"))
+    editor.diagnostics(count=1)
+    [reader] = psutil.Process(editor.process.pid).children()
+    reader.suspend()
+    editor.vanish()
+    eventually(lambda: not reader.is_running() or reader.status() == psutil.STATUS_ZOMBIE)

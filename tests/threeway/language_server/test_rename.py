@@ -84,6 +84,12 @@ def test_each_name_is_renamed_wherever_it_stands_and_the_decisions_stay(editor, 
         ("let ‸cap = 1\nlet b = cap +\n" + RULE, "top", "mend the error at"),
         ("stage ‸s { reject when applicant.score > 1 }", "applicant", "would be an error"),
         ("stage s { reject when am‸ount > 1 }", "sum", "is a column"),
+        (
+            'history ‸past = file("a.csv") good when paid\n'
+            "stage s { evaluate chance of good score\n thresholds from entropy(past) }",
+            "earlier",
+            "so they could move",
+        ),
         ("terms { ‸cap = 1 }\n" + RULE, "top", "is a term"),
         ("stage s { rej‸ect when amount > 1 }", "top", "can be renamed"),
         (
