@@ -76,8 +76,9 @@ def main(peer, rows=1_000_000, large=10_000_000):
         if large:
             server.psql(f"DROP TABLE loans; {LOANS.format(large)}")
             afresh()
-            for case in "a first run", "the next run":
-                measure.report(f"{large:,} rows, {case}", measure.once(run, home))
+            measure.report(f"{large:,} rows, a first run", measure.once(run, home))
+            server.psql("UPDATE loans SET age = age + 1 WHERE right(id, 2) = '00'")
+            measure.report(f"{large:,} rows, after 1% changed", measure.once(run, home))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ pending file and its marker beside it. A remote one has its pending file beside 
 its connector keeps the marker.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -24,7 +25,7 @@ from threeway_core.values import fold
 
 
 @dataclass(frozen=True)
-class Destination:
+class Destination(ABC):
     """Where one run writes one output."""
 
     folder: Path
@@ -117,6 +118,8 @@ class Destination:
 
     def rehearse(self, seal: str) -> None:
         """Raise, while the run can still be undone, if the pending file would be refused."""
+        if isinstance(connector := self.connector, RemoteConnector):
+            connector.rehearse(self.location, self.folder, self._rows(seal))
 
     def put_in_place(self, seal: str | None) -> None:
         """Deliver the pending file, which is gone afterwards."""
@@ -135,27 +138,27 @@ class Destination:
     # What each kind of destination says for itself.
 
     @property
+    @abstractmethod
     def series(self) -> str:
         """A name for the output that is the same at every run, and however it is reached."""
-        raise NotImplementedError
 
     @property
+    @abstractmethod
     def stem(self) -> Path:
         """What the pending files are named after."""
-        raise NotImplementedError
 
     @property
+    @abstractmethod
     def target(self) -> Path:
         """The local file whose permissions the pending file gets."""
-        raise NotImplementedError
 
     @property
-    def _named(self) -> dict[str, str]:
-        raise NotImplementedError
+    @abstractmethod
+    def _named(self) -> dict[str, str]: ...
 
     @property
-    def _marker_place(self) -> MarkerPlace:
-        raise NotImplementedError
+    @abstractmethod
+    def _marker_place(self) -> MarkerPlace: ...
 
 
 class LocalDestination(Destination):
@@ -233,9 +236,6 @@ class RemoteDestination(Destination):
     def holds_data(self) -> bool:
         """Whether a write would destroy anything, or add to it."""
         return self.connector.holds_data(self.location, self.folder)
-
-    def rehearse(self, seal: str) -> None:
-        self.connector.rehearse(self.location, self.folder, self._rows(seal))
 
     @property
     def _named(self) -> dict[str, str]:

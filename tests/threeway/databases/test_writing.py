@@ -195,6 +195,15 @@ def test_an_output_that_would_clash_is_refused(lite, project, lines, message):
     assert message in refusal(project.define(SCREEN + lines, head=head("loans")))
 
 
+def test_a_history_that_only_a_guard_reads_does_not_lock_out_the_output(lite, project):
+    lite.psql(f"""{TABLE}; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 200)
+        INSERT INTO loans SELECT i, 0.9, '' FROM n; CREATE TABLE past AS SELECT * FROM loans""")
+    past = 'history past = sql(env("DB"), "past") good when score > 0.5'
+    project.define(f"{BOTH}{past}\nexpect drift(score) < 0.1", head=head())
+    assert "past" in str(project.run().checks)
+    assert_delivered_once(lite, project)
+
+
 def test_a_dry_run_leaves_the_database_as_it_was(pg, project):
     pg.psql(TABLE)
     project.define(BOTH, head=head()).run(dry_run=True)

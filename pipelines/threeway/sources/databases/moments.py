@@ -23,6 +23,7 @@ class Moment:
         self.copies: dict[Hashable, Path] = {}  # so that what is read twice is the same
         self._sessions: dict[Address, Session] = {}
         self._open = ExitStack()
+        self._is_over = False
 
     @staticmethod
     def of(database: Database) -> "Moment":
@@ -42,12 +43,21 @@ class Moment:
                 self._sessions[address].begin_reading(timezone)
             yield self._sessions[address]
         except OSError as error:
-            self.end()  # PostgreSQL refuses all that follows an error in a transaction
+            self._close()  # PostgreSQL refuses all that follows an error in a transaction
             kind = OutageError if isinstance(error, ConnectionError) else DataError
             raise kind(f"`{name}` cannot be read from {address.label}: {error}") from None
+        if self._is_over:
+            self._close()
 
     def end(self) -> None:
-        """Close the transactions, which hold up a database's writers or its vacuum."""
+        """Close the transactions, which hold up a database's writers or its vacuum.
+
+        Any later read, such as a guard's, has a transaction of its own.
+        """
+        self._is_over = True
+        self._close()
+
+    def _close(self) -> None:
         self._sessions.clear()
         self._open.close()
 

@@ -1,6 +1,7 @@
 """A connection through ADBC, in standard SQL. Each dialect that is tested has a subclass."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -102,24 +103,24 @@ class Session:
         return None
 
 
-class WritingSession(Session):
+class WritingSession(Session, ABC):
     """A connection to a database whose dialect is known well enough to hold outputs."""
 
+    @abstractmethod
     def begin_writing(self) -> None:
         """Start the transaction of one write."""
-        raise NotImplementedError
 
+    @abstractmethod
     def table(self, name: str) -> tuple[str, str]:
         """The schema and the name that an output's table has here."""
-        raise NotImplementedError
 
+    @abstractmethod
     def columns(self, schema: str, name: str) -> dict[str, str] | None:
         """A table's column types by name: none if it is absent, and None if it is no table."""
-        raise NotImplementedError
 
+    @abstractmethod
     def column_type(self, kind: Any) -> str:
         """The type of a new column that holds this Arrow type."""
-        raise NotImplementedError
 
     def create_schema(self, schema: str) -> None:
         """Make sure that a schema is there."""
