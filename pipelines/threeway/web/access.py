@@ -134,7 +134,8 @@ class Access:
 
     def form_token(self, browser: str, user: Account | None) -> str:
         """What each form of this browser and this person carries. No other site can know it."""
-        whose = f"{browser} {user.name if user else ''}"
+        # A proxy's user arrives from the site that signed them on, and so without the cookie.
+        whose = f"{'' if self._proxy.user_header else browser} {user.name if user else ''}"
         return hmac.new(self._key, whose.encode(), "sha256").hexdigest()
 
     def check_form(self, request: Request, user: Account | None, token: str) -> None:
@@ -145,6 +146,6 @@ class Access:
         else:  # browsers send that only over HTTPS and to loopback
             is_ours = "origin" not in headers or urlsplit(headers["origin"])[1] == headers["host"]
         expected = self.form_token(browser, user)
-        if not (is_ours and browser and hmac.compare_digest(token.encode(), expected.encode())):
+        if not (is_ours and hmac.compare_digest(token.encode(), expected.encode())):
             message = "That form is out of date, or from another site, so nothing was saved."
             raise HTTPException(403, f"{message} Go back, load the page again, and resend it.")

@@ -33,15 +33,16 @@ def door(visit: Visit, problem: str | None = None, status: int = 401) -> Respons
         has_link=bool(visit.site.access.secret),
         was_sending=not is_get and not problem,
         name=visit.form.get("name", ""),
-        next=here if is_get else visit.form.get("next", "/"),
-        # A link on another site comes without the cookie, which the page's own reload brings.
+        next=_on_this_desk(here if is_get else visit.form.get("next", "")),
+        # A link on another site comes without the cookie, which asking again from here brings.
         retry=is_get and is_from_elsewhere(request),
     )
 
 
 def is_from_elsewhere(request: Request) -> bool:
-    """Whether a page of another site made the browser ask."""
-    return request.headers.get("sec-fetch-site") == "cross-site"
+    """Whether a page of another site made the browser ask, and it has not yet asked `again`."""
+    is_cross_site = request.headers.get("sec-fetch-site") == "cross-site"
+    return is_cross_site and "again" not in request.query_params
 
 
 def sign_in(visit: Visit) -> Response:
@@ -54,8 +55,12 @@ def sign_in(visit: Visit) -> Response:
         log.warning("a sign-in from %s failed", visit.origin)  # the name may be a mistyped password
         return door(visit, "That name and password do not match.")
     log.info("%s signed in", account.name)
-    wanted = form.get("next", "")
-    return _greeted(visit, wanted if re.match(r"/[^/\\\s]", wanted) else "/", account)
+    return _greeted(visit, _on_this_desk(form.get("next", "")), account)
+
+
+def _on_this_desk(target: str) -> str:
+    """A browser takes two slashes, of either kind, for the start of another host's name."""
+    return target if re.match(r"/[^/\\\s]", target) else "/"
 
 
 def sign_out(visit: Visit) -> Response:

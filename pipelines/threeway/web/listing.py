@@ -1,5 +1,6 @@
 """The queue as a table in memory, to be searched, filtered and sorted."""
 
+from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -35,8 +36,7 @@ class Selection:
 class QueueListing:
     """The queued items, most urgent first.
 
-    Its columns are `item`, `event`, `key`, `label`, `priority`, `reason`, `since`, `deadline`,
-    `score`, `line`, `approvals` and `text`, and those that `shown` and `proposed` name.
+    `read_listing` names its columns. `shown` and `proposed` give those of the spec's own names.
     """
 
     def __init__(self, table: pa.Table, shown: dict[str, str], proposed: dict[str, str]) -> None:
@@ -46,15 +46,24 @@ class QueueListing:
         self.approvals: Rows = table["approvals"].to_numpy()
         self.since = table["since"].to_numpy()
         self.deadlines = table["deadline"].to_numpy()
-        self.keys: list[Key] = [tuple(key) for key in table["key"].to_pylist()]
-        self.place_of = {key: place for place, key in enumerate(self.keys)}
+        # No row becomes a Python object until it is asked for, or every request would wait on that.
+        self._keys, self._by_key = self._table["key"], np.argsort(table["key_rank"].to_numpy())
         self.reasons = list(self.count_reasons(np.ones(len(table), bool)))
         self.sortable = {"label", "priority", "reason", "since", "deadline", "score"}
-        self.sortable |= set(shown.values())
+        self.sortable |= {n for n in shown.values() if not pa.types.is_nested(table[n].type)}
         self.filled = {n for n in self.sortable if table[n].null_count < len(table)}
         self.numeric = {n for n in shown.values() if _is_numeric(table[n].type)}
         self.needs_several = bool((self.approvals > 1).any())
         self._orders: dict[str, Rows] = {"": np.arange(len(table))}
+
+    def key_at(self, place: int) -> Key:
+        """The key of the item at a place."""
+        return tuple(self._keys[place].as_py())
+
+    def place_of(self, key: Key) -> int | None:
+        """The place of the item with a key, if there is one."""
+        rank = bisect_left(self._by_key, key, key=self.key_at)
+        return next((int(p) for p in self._by_key[rank : rank + 1] if self.key_at(p) == key), None)
 
     def first_items(self, count: int) -> pa.Table:
         """A table of the most urgent, with the one column `item`."""
@@ -119,6 +128,7 @@ def read_listing(ledger: Ledger, policy: Policy, lines: ReviewLines) -> QueueLis
         "item": '":item"',
         "event": event,
         "key": f"[{keys}]",
+        "key_rank": f"row_number() OVER (ORDER BY {keys})",
         "label": f"concat_ws(', ', {keys})",
         "priority": priority,
         "reason": f"coalesce({reason}, '')",

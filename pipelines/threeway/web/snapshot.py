@@ -67,7 +67,7 @@ class QueueSnapshot:
             ledger.latest(),
             ledger.latest("run").run,
             listing,
-            np.ones(len(listing.keys), bool),
+            np.ones(len(listing.items), bool),
             audits,
             {one.key: item for item, one in audits.items()},
             _decided_on(ledger, dict(islice(audits.items(), _PREPARED_AUDITS))),
@@ -93,14 +93,14 @@ class QueueSnapshot:
 
     def place_of(self, key: Key) -> int | None:
         """An item's place in the listing, if it still stands there."""
-        place = self.listing.place_of.get(key)
+        place = self.listing.place_of(key)
         return place if place is not None and self.stands[place] else None
 
     def candidate(self, place: int) -> Candidate:
         """The item at a place in the listing, as the desk names it."""
         listing = self.listing
         event, approvals = int(listing.events[place]), int(listing.approvals[place])
-        return Candidate(listing.keys[place], event, approvals, run=self.run)
+        return Candidate(listing.key_at(place), event, approvals, run=self.run)
 
     def audit_of(self, key: Key) -> Candidate | None:
         """The item, if it was waiting for a second opinion when the snapshot was taken."""

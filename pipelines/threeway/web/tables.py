@@ -1,17 +1,24 @@
 """A query's rows, kept in memory as Arrow columns once the ledger has been closed."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from threeway_core.sql.database import Database
 
 
 def fetch(database: Database, query: str) -> pa.Table:
-    """All the rows of a query."""
-    return database.connection.sql(query).to_arrow_table()
+    """All the rows of a query. A deadline that counts from a date like 9999-12-31 stays in it."""
+    table = database.connection.sql(query).to_arrow_table()
+    for place, column in enumerate(table.schema):
+        if column.type == pa.timestamp("us"):
+            latest = pa.scalar(datetime.max, column.type)
+            within = pc.min_element_wise(table[place], latest, skip_nulls=False)
+            table = table.set_column(place, column, within)
+    return table
 
 
 def records(table: pa.Table) -> list[dict[str, Any]]:

@@ -46,7 +46,7 @@ def value_text(value: object) -> str:
 def figure_text(value: object) -> str:
     """A score, a threshold or another computed figure, to four digits."""
     if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1000 else value_text(round(value))
+        return f"{value:.4g}" if abs(value) < 1000 else value_text(round(value, 0))
     return value_text(value)
 
 
@@ -72,7 +72,7 @@ def time_text(moment: datetime | date, timezone: str) -> str:
     """A time of the ledger on the spec's clock, or a day."""
     if not isinstance(moment, datetime):
         return f"{moment.day} {moment:%b}"
-    local = zones.local(moment, timezone)
+    local = zones.local(moment, timezone) if 1 < moment.year < 9999 else moment
     return f"{local.day} {local:%b %Y, %H:%M}"
 
 
