@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +137,7 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> _Rows:
     shown = dict.fromkeys(attribute for _, review in reviews for attribute in review.show)
     columns |= {n: plan.scope.shown(one.expr) for n, one in named_beside(columns, shown).items()}
     columns |= {":item": "item", ":ours": is_ours, ":queued": sql.any_of(a for a, _ in priorities)}
-    deadline = sql.case([(f"NOT {IS_HELD}", plan.next_deadline())])
+    deadline = sql.case([(f"NOT {IS_HELD}", _next_deadline(plan, record.as_of))])
     columns |= {":line": lines.line, ":approvals": lines.approvals, ":deadline": deadline}
 
     def rows(first_events: str, names: Sequence[str] | None) -> str:
@@ -145,6 +146,17 @@ def _backlog(ledger: Ledger, key_names: list[str], is_ours: str) -> _Rows:
         return only(over(inputs.of(deferred, as_of), plan.select(chosen)), ":queued")
 
     return rows
+
+
+def _next_deadline(plan: Plan, decided_at: datetime) -> str:
+    """When a line next may settle the item. One that has passed since the last run still counts."""
+    last = sql.literal(decided_at)
+    coming = [
+        sql.case([(f"{line.guard} AND {line.deadline} > {last}", line.deadline)])
+        for written, line in zip(plan.policy.resolve, plan.resolutions, strict=True)
+        if line.deadline and written.strategy.settles
+    ]
+    return f"least({', '.join(coming)})" if coming else "NULL::TIMESTAMP"
 
 
 def _write(ledger: Ledger, ranked: str, path: Path) -> None:

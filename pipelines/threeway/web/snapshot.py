@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from threeway.ledger import Key, Ledger, PastRuns, RunRecord, schema
+from threeway.ledger import Key, Ledger, PastRuns, RunRecord, schema, standing_events
 from threeway.reviews.audits import AuditDraw
 from threeway.reviews.desk import Candidate
 from threeway.reviews.item_values import values_seen
 from threeway.reviews.review_lines import LastPlan, ReviewLines, review_rules
 from threeway.web.dossiers import DeferredDossiers, Dossier, dossier_of
 from threeway.web.listing import Mask, QueueListing, read_listing
-from threeway.web.tables import fetch
+from threeway.web.tables import fetch, records
 from threeway_core.policy import Policy
 
 # So many of the first have their pages prepared. The rest are read from the ledger when opened.
@@ -29,7 +29,7 @@ class CaseFile:
     dossier: Dossier | None
     show: dict[str, Any]
     reasons: Sequence[str] = ()
-    proposed: dict[str, Any] = field(default_factory=dict)  # the terms, if it is in the queue
+    proposed: dict[str, Any] = field(default_factory=dict)  # the terms that the spec would set
 
     @property
     def is_open(self) -> bool:
@@ -145,4 +145,14 @@ def case_of(ledger: Ledger, key: Key, item: int, is_blind: bool) -> CaseFile:
     candidate = Candidate(
         key, dossier.standing["event"], rules.approvals, run=ledger.latest("run").run
     )
-    return CaseFile(candidate, dossier, rules.show, rules.reasons)
+    return CaseFile(candidate, dossier, rules.show, rules.reasons, _proposed_terms(ledger, key))
+
+
+def _proposed_terms(ledger: Ledger, key: Key) -> dict[str, Any]:
+    last = LastPlan(PastRuns(ledger))
+    if not (terms := last.plan.terms):
+        return {}
+    columns = {f":{place}": value for place, value in enumerate(terms.values.values())}
+    query = last.select(columns, standing_events(ledger, [key])[0])
+    [row] = records(fetch(ledger.database, query).drop_columns("item"))
+    return dict(zip(terms.values, row.values(), strict=True))

@@ -40,7 +40,7 @@ def value_text(value: object) -> str:
         return f"{value:,.15g}" if 10_000 <= abs(value) < 10**12 else f"{value:.15g}"
     if isinstance(value, int) and is_number(value):
         return f"{value:,}" if 10_000 <= abs(value) < 10**12 else str(value)
-    return value if isinstance(value, str) else cell_text(value)
+    return value if isinstance(value, str) else cell_text(value).removesuffix(" 00:00")
 
 
 def figure_text(value: object) -> str:

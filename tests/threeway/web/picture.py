@@ -19,7 +19,7 @@ def main():
         threeway.run(book.spec, as_of=days_ago(3))
         with Desk(book, "--by", "reviewer") as desk:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-            page = browser.new_page(viewport={"width": 1200, "height": 740})
+            page = browser.new_page(viewport={"width": 1200, "height": 784})
             page.goto(desk.link)
             page.select_option("[name=reason]", "boundary")
             page.get_by_role("button", name="Filter").click()

@@ -164,6 +164,8 @@ def test_a_trusted_proxy_names_the_user(tmp_path):
         cookie = bare.get("/", headers={"X-Forwarded-Proto": "https"}).headers["set-cookie"]
         assert cookie.startswith("__Host-") and cookie.endswith("; Secure")
         with desk.client(headers=headers) as client:
+            client.cookies.clear()  # as a browser withholds it, coming from the sign-on's site
+            client.get("/d/queue", headers={"Sec-Fetch-Site": "cross-site"})
             client.answer(client.send_form("next"), "reject")
     assert project.query("SELECT actor FROM runs WHERE kind = 'review'") == [("zoë@example.org",)]
     with Desk(project, *options, "127.0.0.2", "--default-role", "viewer") as desk:

@@ -1,9 +1,12 @@
 """The work at the desk, over HTTP: what the pages show, and what reaches the ledger."""
 
+import asyncio
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
+import httpx
 import pytest
 
 import threeway
@@ -12,8 +15,15 @@ from tests.threeway.web.desks import Desk, LoanBook, add_accounts, days_ago, lis
 from tests.waiting import eventually
 from threeway.ledger import reading, writing
 from threeway.options import DEFAULT_RESOURCES
+from threeway.reviews.accounts import find_accounts
+from threeway.web import snapshot as snapshots
+from threeway.web import workspace as workspaces
+from threeway.web.access import Access, Proxy
+from threeway.web.app import desk_app
 from threeway.web.snapshot import QueueSnapshot
+from threeway.web.visit import Site
 from threeway.web.wording import stage_stories
+from threeway.web.workspace import Workspace
 
 SPEC = f"{SCREEN}resolve {{\n review(priority: score, show: [note])\n}}\n"
 ITEMS = "id,score,note\nkey-a,0.7,alpha\nkey-b,0.6,beta\nkey-c,0.5,gamma\nkey-d,0.9,delta\n"
@@ -237,3 +247,48 @@ def test_several_specs_share_a_desk_and_keys_may_have_parts(small):
         client.answer(page, "accept")
     assert threeway.status(spec).totals["accept"] == 1
     assert small.decisions()["key-a"] == "defer"
+
+
+def test_the_queue_gives_an_items_own_deadline_though_it_has_passed_since_the_last_run(project):
+    lines = (
+        "review()\n after 2 days when score > 0.65: reject\n after 9 days when score > 1: reject"
+    )
+    project.define(f"{SCREEN}resolve {{\n {lines}\n}}\n", ITEMS).run()
+    answers = project.write("a.csv", "id,decision\nkey-c,accept\n")
+    threeway.review(project.spec, answers, by="file", as_of="2026-03-05")
+    with reading(project.ledger, None, DEFAULT_RESOURCES) as ledger:
+        rows = QueueSnapshot.of(ledger).listing.rows(range(2))
+    deadlines = {row["label"]: row["deadline"] for row in rows}
+    assert deadlines == {"key-a": datetime(2026, 3, 3), "key-b": None}
+
+
+def test_an_item_beyond_those_prepared_has_the_same_page(book, monkeypatch):
+    workspace = Workspace(book.spec, None, None, DEFAULT_RESOURCES)
+    monkeypatch.setattr(snapshots, "_PREPARED", 1)
+    monkeypatch.setattr(snapshots, "_PREPARED_AUDITS", 0)
+    lean = Workspace(book.spec, None, None, DEFAULT_RESOURCES)
+    with workspace.running(), lean.running():
+        snapshot = lean.snapshot()
+        for key in (snapshot.listing.key_at(30), next(iter(snapshot.audits.values())).key):
+            assert snapshot.case(key) is None
+            assert lean.case(key, True) == workspace.case(key, True)
+
+
+def test_until_the_ledger_is_read_again_after_an_erase_the_desk_says_that_it_is_busy(
+    small, monkeypatch
+):
+    monkeypatch.setattr(workspaces, "_PATIENCE", 0)
+    workspace = Workspace(small.spec, None, None, DEFAULT_RESOURCES)
+    access = Access(find_accounts(small.spec), Proxy(), "owner", 0)
+    app = httpx.ASGITransport(desk_app(Site(access, {"d": workspace}), ["localhost"], Proxy()))
+    client = httpx.AsyncClient(transport=app, base_url="http://localhost", follow_redirects=True)
+
+    def get(path):
+        return asyncio.run(client.get(path))
+
+    assert "key-a" in listed(get(f"/?token={access.secret}"))
+    threeway.erase(small.spec, "key-a")
+    busy = get("/d/queue")
+    assert (busy.status_code, "One moment" in busy.text, "key-" in busy.text) == (503, True, False)
+    with workspace.running():
+        assert eventually(lambda: listed(get("/d/queue"))) == ["key-b", "key-c"]
