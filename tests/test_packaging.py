@@ -57,7 +57,7 @@ def install(how, folder):
     venv.create(folder / "env")
     [packages] = folder.glob("env/lib/*/site-packages")
     borrowed = [path for path in sys.path if path.endswith("site-packages")]
-    (packages / "borrowed.pth").write_text("\n".join(borrowed))
+    (packages / "0-borrowed.pth").write_text("\n".join(borrowed))  # read before the install's own
     pip = (folder / "env/bin/python", "-m", "pip", "install", "--ignore-installed")
     wanted = requirement(how, folder)
     run(*pip, "--no-deps", "--no-build-isolation", wanted, cwd=folder, env=without_this_checkout())

@@ -90,3 +90,9 @@ def test_a_wrong_constant(line, cause):
 
 def test_a_broken_spec_still_has_a_name():
     assert decision_name("stage {{{\ndecision `my loans`\n") == "my loans"
+
+
+def test_a_constant_may_read_a_let_that_is_defined_by_itself():
+    text = f"decision d\nitems rows = file(a) key id\nlet a = b\nlet b = a\n{SCREEN}"
+    with pytest.raises(SpecError, match="is defined by itself"):
+        parse(text)

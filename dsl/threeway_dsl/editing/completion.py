@@ -67,7 +67,7 @@ def candidates(
     names = list(finder.names()) if "NAME" in cursor.accepted else []
     # To the grammar any argument is an expression, but an option's name or a stage's is none.
     is_narrower = "NUMBER" in cursor.accepted and all(one.role != "function" for one in names)
-    words = _words(() if is_narrower or cursor.qualifiers else cursor.keywords, "keyword")
+    words = _keywords(() if is_narrower or cursor.qualifiers else cursor.keywords)
     found: dict[tuple[str, bool], CompletionChoice] = {}
     for one in (*names, *words):
         found.setdefault((fold(one.text), one.role in ("kind", "function")), one)
@@ -94,7 +94,7 @@ class _NameFinder:
         elif "NUMBER" in cursor.accepted:
             yield from self._argument(cursor.call) if cursor.call else self._value()
         elif "LPAR" in cursor.after_name:
-            yield from _words(DECLARABLE_TYPES if cursor.statement == "column" else (), "word")
+            yield from _words(DECLARABLE_TYPES if cursor.statement == "column" else ())
             yield from self._declared("losses") if self._kinds is THRESHOLDS else ()
             yield from _kinds(self._kinds)
         elif "DOT" in cursor.after_name:
@@ -103,7 +103,7 @@ class _NameFinder:
         elif cursor.statement == "output":
             yield from self._declared("evidence")
         elif cursor.block == "losses":
-            yield from _words(("good", "bad") if cursor.before else ACTIONS, "word")
+            yield from _words(("good", "bad") if cursor.before else ACTIONS)
 
     def _argument(self, call: OpenCall) -> Iterator[CompletionChoice]:
         kind = self._kinds.get(call.name) if call.is_outermost or self._kinds is SOURCES else None
@@ -125,7 +125,7 @@ class _NameFinder:
             return
         for mark in field.metadata:
             if isinstance(mark, Names):
-                yield from (*self._declared(mark.what), *_words(mark.also, "word"))
+                yield from (*self._declared(mark.what), *_words(mark.also))
                 return
             if isinstance(mark, Secret):
                 yield from _kinds({Env.keyword: Env})
@@ -151,9 +151,9 @@ class _NameFinder:
             yield from self._columns_of(self._items)
             yield from self._declared("evidence")
             yield from (self._named(("stage", name)) for name in self._analysis.names.score_types)
-            yield from _words([*CLOCK, *_BUILT_IN.get(statement, ())], "word")
+            yield from _words([*CLOCK, *_BUILT_IN.get(statement, ())])
         if statement == "test":
-            yield from _words((f"expect_{n}" for _, n in self._analysis.declared("term")), "word")
+            yield from _words((f"expect_{n}" for _, n in self._analysis.declared("term")))
         if self._kinds is EVALUATORS and cursor.before[-1].type in ("EVALUATE", "GOOD", "BAD"):
             yield from _kinds(EVALUATORS)
         measures = get_args(MeasureName) if statement == "expect" else ()
@@ -204,5 +204,13 @@ def _kinds(kinds: Kinds) -> Iterator[CompletionChoice]:
         yield CompletionChoice(keyword, "kind", entry=partial(Manual.kind, kind=kind))
 
 
-def _words(words: Iterable[str], role: Role) -> Iterator[CompletionChoice]:
-    return (CompletionChoice(word, role, entry=partial(Manual.word, word=word)) for word in words)
+def _words(words: Iterable[str]) -> Iterator[CompletionChoice]:
+    return (CompletionChoice(word, "word", entry=partial(Manual.word, word=word)) for word in words)
+
+
+def _keywords(words: Iterable[str]) -> Iterator[CompletionChoice]:
+    for word in words:
+        if word in ACTIONS:  # the manual's entry is for a threshold, and this may be a rule
+            yield CompletionChoice(word, "keyword")
+        else:
+            yield CompletionChoice(word, "keyword", entry=partial(Manual.keyword, word=word))

@@ -41,8 +41,14 @@ class Manual:
         return self._find(rf"{name}\(") or self.word(name)
 
     def word(self, word: str) -> str | None:
-        """The entry for a keyword, a type or a built-in name."""
-        return self._find(rf"{re.escape(word)}( |$)")
+        """The entry for a type or a built-in name."""
+        return self._find(rf"{re.escape(word)}$", "Name", "Type", "Column", "Measure")
+
+    def keyword(self, word: str) -> str | None:
+        """The fullest entry for the statement or the line that a keyword starts."""
+        rows = (row for row in self._rows if row.header[0] in ("Statement", "Line", "Word"))
+        entries = [str(row) for row in rows if re.match(rf"`{word}[ `]", row.cells[0])]
+        return max(entries, key=len, default=None)
 
     def kind(self, kind: type[Kind]) -> str:
         """How a kind is called, and the manual's entry for it or else its own docstring."""
@@ -52,16 +58,16 @@ class Manual:
         docstring = " ".join((kind.__doc__ or "").partition("\n\n")[0].split())
         return f"```threeway\n{call.removesuffix('()')}\n```\n\n{entry or docstring}"
 
-    def option(self, kind: type[Kind], name: str) -> str | None:
-        """What a kind says of its option, or else the manual's entry for that name."""
+    def option(self, kind: type[Kind], name: str) -> str:
+        """What a kind says of its option, or else the manual's entry for it or for the kind."""
         field = kind.model_fields[name]
         if field.description:
             has_default = not field.is_required() and isinstance(field.default, int | float)
             return field.description + f"\n\nDefault: {field.default}" * has_default
-        return self._find(rf"{name}(:|$)", "Option")
+        return self._find(rf"{name}(:|$)", "Option") or self.kind(kind)
 
-    def _find(self, pattern: str, heading: str = "") -> str | None:
-        rows = (row for row in self._rows if row.header[0].startswith(heading))
+    def _find(self, pattern: str, *headings: str) -> str | None:
+        rows = (row for row in self._rows if not headings or row.header[0] in headings)
         return next((str(row) for row in rows if row.has(pattern)), None)
 
 

@@ -26,6 +26,8 @@ def define_lets(
     order: list[str] = []
     with findings.collecting():
         order = _in_order(lowering, lets)
+    for name in () if order else lets:  # in a circle, none of them can be read
+        names.define(name, Constant(value=None))
     for name in order:
         names.define(name, Constant(value=None))
         with findings.collecting():

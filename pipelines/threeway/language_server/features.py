@@ -59,7 +59,9 @@ def create_server() -> SpecServer:
     for method, options, handler in _FEATURES:
         server.feature(method, options)(handler)
     server.command(READ_SOURCES)(_read_sources)
-    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_no_refusal)
+    protocol = logging.getLogger("pygls.protocol.json_rpc")
+    protocol.setLevel(logging.ERROR)  # it warns of each request that is cancelled too late
+    protocol.addFilter(_is_no_refusal)
     return server
 
 

@@ -68,7 +68,8 @@ class Editor:
             if self.process.returncode is None:
                 self.process.kill()
             self._runner.close()
-        assert (self.process.returncode, "".join(self.log)) == (0, "")
+        ending = self.process.returncode, "".join(self.log)
+        assert ending == (0, ""), ending
 
     async def _leave(self):
         self.process.stdin.close()

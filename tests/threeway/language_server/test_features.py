@@ -107,6 +107,8 @@ def test_every_function_kind_and_option_is_offered_with_its_entry(editor):
     for name in [*FUNCTIONS, "arrived"]:
         call = offered[name].documentation.value.splitlines()[0]
         assert call.startswith(f"`{name}(") and f"| {call} |" in page
+    for keyword, item in editor.complete(HEAD + "‸").items():
+        assert item.documentation.value.startswith(f"`{keyword}")
     for line, kinds in KINDS.items():
         offered = editor.complete(HEAD + line.format("‸"))
         for keyword, kind in kinds.items():
@@ -141,6 +143,7 @@ def test_hover(editor, line, shown):
 
 def test_hover_is_silent_in_a_comment_and_honest_about_losses_that_vary(editor):
     assert editor.hover(SPEC + "# am‸ount") is None
+    assert editor.hover(SPEC + "stage s { reject wh‸en amount > 1 }") is None
     assert "differ by item" in editor.hover(
         SPEC.replace("| 6", "| amount").replace("lending", "‸l")
     )
