@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -62,14 +63,15 @@ class Accounts:
     def all(self) -> list[Account]:
         """Every account, in the order in which they were added."""
         try:
-            return _FILE_FORMAT.validate_json(self.path.read_bytes())
+            return _FILE_FORMAT.validate_json(self.path.read_bytes().removeprefix(BOM_UTF8))
         except FileNotFoundError:
             return []
         except OSError as error:
             raise ThreewayError(f"{self.path}: cannot read it: {error.strerror}") from None
-        except ValidationError:
-            hint = "`threeway users add` writes one"
-            raise ThreewayError(f"{self.path} is not a file of accounts", hint) from None
+        except ValidationError as error:
+            first, hint = error.errors()[0], "mend it, or let `threeway users add` write a new one"
+            cause = ": ".join([*map(str, first["loc"][1:]), first["msg"]])
+            raise ThreewayError(f"{self.path} is not a file of accounts ({cause})", hint) from None
 
     def get(self, name: str) -> Account | None:
         """The account of that name, in any letter case."""

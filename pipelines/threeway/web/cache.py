@@ -34,11 +34,8 @@ class SnapshotCache:
                 return snapshot
         raise NotReadyError
 
-    def refresh(self, after_erase: Callable[[], object] = lambda: None) -> None:
-        """Take a new snapshot, if more than reviews have been committed since the last.
-
-        If that one is void, `after_erase` is called before any request is shown the new one.
-        """
+    def refresh(self, before_showing: Callable[[], object] = lambda: None) -> None:
+        """Take a new snapshot, if more than reviews have been committed since the last."""
         self.is_wanted.clear()
         with self._changed:
             if (snapshot := self._caught_up()) and not snapshot.is_outdated:
@@ -46,8 +43,7 @@ class SnapshotCache:
         stamp = self._stamp_now()
         with reading(*self._ledger) as ledger:
             taken = QueueSnapshot.of(ledger)
-        if not (snapshot and self._snapshot):
-            after_erase()
+        before_showing()
         with self._changed:
             self._snapshot, self._stamp = taken, stamp
             self._changed.notify_all()

@@ -218,8 +218,11 @@ def value_groups(dossier: Dossier) -> Iterator[ValueGroup]:
 
 def prospects(dossier: Dossier) -> Iterator[tuple[datetime, str | None, str]]:
     """The deadlines up to the first that settles an item: the time, the decision and the line."""
-    for line in dossier.outlook.deadlines if dossier.outlook else ():
-        if line.deadline and line.strategy != "review":
+    lines = dossier.outlook.deadlines if dossier.outlook else []
+    settled_at = next((line.deadline for line in lines if line.decision), None)
+    for line in lines:
+        is_idle = not line.decision and (line.strategy == "review" or line.deadline == settled_at)
+        if line.deadline and not is_idle:
             yield line.deadline, line.decision, line.line
         if line.decision:
             return

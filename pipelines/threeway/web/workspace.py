@@ -1,5 +1,6 @@
 """One decision at the desk: its queue, its answers, and the threads that keep both up to date."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,8 +22,8 @@ from threeway.web.progress import QueueProgress
 from threeway.web.snapshot import CaseFile, QueueSnapshot, case_of
 from threeway_core.errors import ThreewayError
 
-RECORD_EVERY = 5.0  # seconds; each batch of answers is a run
-_LOOK_EVERY = 1.0
+_LOOK_EVERY = 2.0  # seconds
+_BETWEEN_BATCHES = 30.0  # each is a run, which rewrites the outputs and stays in the catalog
 _FIGURES_LAST = timedelta(minutes=1)  # without a commit, which only a stopped run goes by
 _PATIENCE = 5.0  # of a request, for the snapshot after an erase
 
@@ -33,6 +34,9 @@ class Workspace:
     def __init__(
         self, spec: AnyPath, profile: str | None, ledger: AnyPath | None, resources: Resources
     ) -> None:
+        # Half of the cores are left to the pages, while the ledger is read behind them.
+        threads = resources.threads or max((os.cpu_count() or 1) // 2, 1)
+        resources = replace(resources, threads=threads)
         self._spec, self._profile, self._resources = spec, profile, resources
         self.path, self._decision = find_ledger(spec, ledger, profile)
         self._cache = SnapshotCache(self.path, self._decision, resources)
@@ -44,6 +48,7 @@ class Workspace:
             threading.Lock(),
         )
         self.troubles: dict[str, ThreewayError] = {}  # by what cannot be done just now
+        self._has_recorded = False  # at its last turn
         self._figures: DeskFigures | None = None
         self._figuring, self._readers = threading.Lock(), threading.Semaphore(2)
 
@@ -114,17 +119,17 @@ class Workspace:
         stop = threading.Event()
 
         def record() -> None:
-            while not stop.wait(RECORD_EVERY):
+            while not stop.wait(_BETWEEN_BATCHES if self._has_recorded else _LOOK_EVERY):
                 self._attempt("record", self._record)
             self._attempt("record", self._record)
 
-        def refresh() -> None:  # recording also takes what was erased out of the desk's file
+        def refresh() -> None:  # to record is also to take the erased out of the desk's file
             self._cache.refresh(lambda: self._attempt("record", self._record))
 
         def follow() -> None:
             while not stop.is_set():
                 self._attempt("read", refresh)
-                self._cache.is_wanted.wait(RECORD_EVERY if "read" in self.troubles else _LOOK_EVERY)
+                self._cache.is_wanted.wait(_LOOK_EVERY)
 
         threads = [threading.Thread(target=work, daemon=True) for work in (record, follow)]
         for thread in threads:
@@ -143,6 +148,7 @@ class Workspace:
     def _record(self) -> None:
         with suppress(LedgerBusyError):  # the answers are safe, and wait for the next turn
             done = self.desk.record()
+            self._has_recorded = done.run is not None
             if done.recorded or done.returned:
                 counts = done.recorded, done.returned
                 logs.log.info("%s: answers recorded: %s, returned: %s", self.name, *counts)
