@@ -39,6 +39,8 @@ class Workspace:
         resources = replace(resources, threads=threads)
         self._spec, self._profile, self._resources = spec, profile, resources
         self.path, self._decision = find_ledger(spec, ledger, profile)
+        if not self._decision:
+            raise ThreewayError(f"{spec} is no spec", "answers are recorded under the spec's file")
         self._cache = SnapshotCache(self.path, self._decision, resources)
         self._cache.refresh()
         self.name = self._cache.current().decision

@@ -219,3 +219,8 @@ def test_a_desk_that_would_be_unsafe_or_useless_does_not_open(
     monkeypatch.chdir(project.define(SPEC, ITEMS).folder)
     with pytest.raises(threeway.ThreewayError, match=message):
         threeway.desk(project.spec, **options)
+
+
+def test_a_ledger_without_its_spec_gets_no_desk(tmp_path):
+    with pytest.raises(threeway.ThreewayError, match="is no spec"):
+        threeway.desk(decided(tmp_path).ledger)
