@@ -7,9 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from threeway.atomic import sync
-from threeway.ledger import WrittenFile, write_parquet
-from threeway.sources.connectors.checksums import sha256_of_file
+from threeway.ledger import WrittenFile, hash_and_sync, write_parquet
 from threeway.version import VERSION
 from threeway_core.sql.database import Database
 
@@ -31,9 +29,7 @@ def write_part(script: str, views: str | None, threads: int) -> list[WrittenFile
             # The same part may be given out twice, so each attempt has a folder of its own.
             attempt = query.with_name(uuid.uuid4().hex)
             files = write_parquet(database, query.read_text(encoding="utf-8"), attempt)
-        for path in files:
-            sync(path)
-        return [WrittenFile(path, rows, sha256_of_file(path)) for path, rows in files.items()]
+        return [WrittenFile(path, rows, hash_and_sync(path)) for path, rows in files.items()]
     except (OSError, UnicodeError, duckdb.Error) as error:
         return f"a worker failed with {type(error).__name__}"
 

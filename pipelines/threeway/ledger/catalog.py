@@ -1,7 +1,7 @@
-"""The catalog's file. It is never opened where it lies, so nobody waits for anybody.
+"""The catalog's file. It is never written where it lies, so nobody waits for anybody.
 
-Every command works on a private copy. A writer's copy then takes the file's place in one rename,
-and whoever has the old one open goes on seeing the runs that it had.
+A command works on a private copy, unless it only reads a large one. A writer's copy takes the
+file's place in one rename, and whoever has the old one open goes on seeing the runs that it had.
 """
 
 import shutil

@@ -58,15 +58,18 @@ def move_in(
 def _follow_permissions(folder: Path, like: Path) -> None:
     """Whoever may read the catalog may read the segments, and nobody else."""
     wanted, found = like.stat(), folder.stat()
-    mode = wanted.st_mode & 0o666 | (wanted.st_mode & 0o444) >> 2 | stat.S_IRWXU
-    if (found.st_mode & 0o777, found.st_gid) == (mode, wanted.st_gid):
+    if (found.st_mode & 0o777, found.st_gid) == (_folder_mode(wanted.st_mode), wanted.st_gid):
         return
     with suppress(PermissionError):  # only its owner can change it
         for path in folder.glob(_SEGMENTS):
             copy_permissions(like, path)
         copy_permissions(like, folder)
-        given = folder.stat().st_mode
-        folder.chmod(given & 0o666 | (given & 0o444) >> 2 | stat.S_IRWXU)
+        folder.chmod(_folder_mode(folder.stat().st_mode))
+
+
+def _folder_mode(of_files: int) -> int:
+    """Whoever may read the files may enter their folder."""
+    return of_files & 0o666 | (of_files & 0o444) >> 2 | stat.S_IRWXU
 
 
 def clear_garbage(folder: Path, listed: Collection[str]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from threeway.atomic import sync
+from threeway.sources.connectors.checksums import sha256_of_file
 from threeway.sources.parts import path_literal
 from threeway_core import sql
 from threeway_core.sql.database import Database
@@ -93,3 +95,10 @@ def write_parquet(
     written = database.rows(f"COPY ({query}) TO {sql.literal(str(place))} ({options})")
     counts = {Path(path): rows for path, rows, *_ in written if rows}
     return {path: counts[path] for path in sorted(counts, key=lambda p: (len(p.name), p.name))}
+
+
+def hash_and_sync(path: Path) -> str:
+    """The SHA-256 of a file that was just written, once it is safely on disk."""
+    sha256 = sha256_of_file(path)
+    sync(path)
+    return sha256

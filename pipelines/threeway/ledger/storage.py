@@ -6,11 +6,9 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from threeway.atomic import sync
 from threeway.ledger import schema, segments
 from threeway.ledger.lineage import Lineage
 from threeway.ledger.segments import Columns, SegmentFile, decoded, encoded, is_large, parquet_files
-from threeway.sources.connectors.checksums import sha256_of_file
 from threeway_core import sql
 from threeway_core.sql.database import Database
 
@@ -231,14 +229,8 @@ class Storage:
 
     def _add(self, segment: SegmentFile, path: Path, rows: int, sha256: str | None = None) -> None:
         """Without its hash, a file is hashed and put on disk while the run goes on."""
-        hashing = self._hashers.submit(_hash_and_sync, path) if sha256 is None else None
+        hashing = self._hashers.submit(segments.hash_and_sync, path) if sha256 is None else None
         size = path.stat().st_size if rows else 0
         written = replace(segment, run=0, rows=rows, size=size, sha256=sha256 or "")
         self._segments[segment.number] = _Located(written, path, hashing)
         self._written.add(segment.number)
-
-
-def _hash_and_sync(path: Path) -> str:
-    sha256 = sha256_of_file(path)
-    sync(path)
-    return sha256
