@@ -3,7 +3,8 @@
     python -m tests.benchmarks.editor [KEYSTROKES] [LINES]
 
 A real client types a rule, letter by letter, into the middle of the spec, and after each letter
-waits for one answer. The peer is one reading of the same spec by the parser and checks of `check`.
+waits for one answer. The CPU time is the server's for a whole keystroke, diagnostics included.
+The peer is one reading of the same spec by the parser and checks of `check`.
 """
 
 import gc
@@ -74,6 +75,7 @@ def main(keystrokes=40, lines=500):
                     start = time.perf_counter()
                     ask(text)
                     seconds.append(time.perf_counter() - start)
+                    editor.diagnostics()
                 cpu = (sum(server.cpu_times()[:2]) - used) / len(texts)
                 slow = statistics.quantiles(seconds, n=20, method="inclusive")[-1]
                 print(

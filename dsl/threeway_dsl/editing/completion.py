@@ -1,7 +1,7 @@
 """What may be written at the cursor, as the grammar and the registries say."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, get_args, get_origin
 
@@ -190,7 +190,7 @@ class _NameFinder:
 
     def _is_being_typed(self, column: Column) -> bool:
         place = self._analysis.names.places.get(column)
-        return place == self._cursor.word
+        return bool(place and replace(place, width=0) == replace(self._cursor.word, width=0))
 
     def _declared(self, *sorts: str) -> Iterator[CompletionChoice]:
         return map(self._named, self._analysis.declared(*sorts))

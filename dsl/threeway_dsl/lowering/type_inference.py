@@ -68,7 +68,8 @@ class TypeVariable:
         """Whether the uses so far allow the type `wanted`."""
         root = self.root
         if root.known:
-            return root.known == wanted or (root.known.is_time and wanted.is_time)
+            known = root.known  # comparing two models is slow, and mostly they are one object
+            return known is wanted or (known.is_time and wanted.is_time) or known == wanted
         if wanted == MONTHS:
             return not (root.text_at or root.column)  # no cell holds them
         return not root.text_at or wanted.is_time or wanted.name in ("text", "ordered")

@@ -127,7 +127,7 @@ def _reread_disk(ls: SpecServer, _: object) -> None:
 
 @_on(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["."]))
 def _complete(ls: SpecServer, params: types.CompletionParams) -> list[types.CompletionItem]:
-    spec, at = ls.locate(params.text_document.uri, params.position)
+    spec, at = ls.locate(params.text_document.uri, params.position, is_typing=True)
     if (cursor := cursor_at(at)) is None:
         return []
     word, is_quoted = ls.positions.range(cursor.word), cursor.word.text.startswith("`")

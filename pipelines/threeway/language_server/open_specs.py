@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 from threeway.language_server.buffers import Buffers, real
@@ -71,6 +72,18 @@ class OpenSpecs:
         analysis = SpecAnalysis(texts[path] or "", str(path), read, self.lines)
         self._analysed[path] = AnalysedSpec(path, analysis, texts)
         return self._analysed[path]
+
+    def but_for_line(self, path: Path, line: int) -> AnalysedSpec | None:
+        """An analysis that is out of date, if at all, only on that line of that file, from 0."""
+
+        def is_same(file: Path, text: str | None) -> bool:
+            then, now = ((one or "").split("\n") for one in (text, self._text(file)))
+            if real(file) == real(path):
+                del then[line : line + 1], now[line : line + 1]
+            return then == now
+
+        known = (spec for spec in self._analysed.values() if spec.file(path))
+        return next((spec for spec in known if all(starmap(is_same, spec.texts.items()))), None)
 
     def forget(self) -> None:
         """Analyse each spec anew when it is next wanted, as a model's file may have changed."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from lsprotocol import types
@@ -47,12 +48,21 @@ class SpecServer(LanguageServer):
         uris = [folder.uri for folder in self.workspace.folders.values()]
         return [path_of(uri) for uri in uris or [self.workspace.root_uri] if uri]
 
-    def locate(self, uri: str, position: types.Position) -> tuple[AnalysedSpec, Span]:
-        """A spec that a document belongs to, and a place in that."""
-        spec = self.specs.around(path_of(uri))[0]
-        file = spec.file(path_of(uri))
+    def locate(
+        self, uri: str, position: types.Position, is_typing: bool = False
+    ) -> tuple[AnalysedSpec, Span]:
+        """A spec that a document belongs to, and a place in that.
+
+        While one `is_typing` there, the analysis need not know that line as it now is.
+        """
+        path = path_of(uri)
+        recent = self.specs.but_for_line(path, position.line) if is_typing else None
+        spec = recent or self.specs.around(path)[0]
+        file = spec.file(path)
         assert file
-        return spec, self.positions.span(file, position)
+        return spec, self.positions.span(
+            replace(file, text=self.specs.buffers.read(path)), position
+        )
 
     def diagnostics_of(self, spec: AnalysedSpec) -> list[Diagnostic]:
         """All that is known to be wrong or doubtful in a spec's files."""

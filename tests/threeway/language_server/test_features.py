@@ -192,3 +192,9 @@ def test_formatting_is_that_of_fmt_and_leaves_a_broken_spec_alone(editor):
     assert editor.formatted() == formatted(SPEC) != SPEC
     editor.type(SPEC + "let")
     assert editor.formatted() == SPEC + "let"
+
+
+def test_completion_knows_of_an_edit_to_another_line_at_once(editor):
+    assert "first" in editor.complete(SPEC + "let first = 1\nlet a = ‸")
+    offered = editor.complete(SPEC + "let second = 1\nlet a = 1 + ‸")
+    assert ("second" in offered, "first" in offered) == (True, False)
