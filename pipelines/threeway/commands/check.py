@@ -106,7 +106,7 @@ def _next_run(
     spec: Spec, ledger: AnyPath | None, sources: Overrides, resources: Resources
 ) -> NextRun:
     from threeway.commands.run import run_directly
-    from threeway.engine.steps import RunRequest
+    from threeway.engine.request import RunRequest
 
     path = ledger_path(spec, ledger)
     request = RunRequest(spec, path, None, sources, resources, dry_run=True, keeps_clock=True)

@@ -36,7 +36,8 @@ def diff(
         if not given:
             return replace(compare_decisions(opened, loaded, sources), fail_above=fail_above)
 
-    from threeway.engine.steps import Run, RunRequest
+    from threeway.engine.request import RunRequest
+    from threeway.engine.run import Run
 
     with Run(
         RunRequest(loaded, path, None, sources or {}, resources, force=True, dry_run=True)

@@ -6,7 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threeway.engine.steps import Run, RunRequest, steps
+from threeway.engine.request import RunRequest
+from threeway.engine.run import Run
+from threeway.engine.steps import steps
 from threeway.engine.summary import RunSummary
 from threeway.options import DEFAULT_RESOURCES, Cluster, Resources, clock
 from threeway.reviews.waiting_answers import answers_before

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from threeway.commands.run import run_directly, uses_prefect
+from threeway.engine.request import RunRequest
 from threeway.engine.run_order import Runs as Runs
 from threeway.engine.run_order import in_order, run_each
-from threeway.engine.steps import RunRequest
 from threeway.options import DEFAULT_RESOURCES, Cluster, Resources, clock
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, ledger_path, load_spec, runnable_files

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Literal
 
-from threeway.engine.steps import RunRequest
+from threeway.engine.request import RunRequest
 from threeway.engine.summary import RunSummary
 from threeway.guards.results import RunStoppedError
 from threeway.sources.upstream import refuse_cycle, upstream_of

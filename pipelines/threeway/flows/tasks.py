@@ -21,8 +21,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 from prefect.flow_engine import run_flow_sync
 
+from threeway.engine.request import RunRequest
+from threeway.engine.run import Run
 from threeway.engine.run_order import OrderedRun, Runs, run_each
-from threeway.engine.steps import Run, RunRequest, steps
+from threeway.engine.steps import steps
 from threeway.engine.summary import RunSummary
 from threeway.flows.server import configured_server, reporting_outages, slug
 from threeway.guards.results import RunCheck, RunStoppedError

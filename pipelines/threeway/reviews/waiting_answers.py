@@ -15,7 +15,7 @@ from threeway.specs import AnyPath
 from threeway_core.errors import ThreewayError
 
 if TYPE_CHECKING:
-    from threeway.engine.steps import RunRequest
+    from threeway.engine.request import RunRequest
 
 
 @dataclass(frozen=True)

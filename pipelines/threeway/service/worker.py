@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from threeway.engine.steps import RunRequest
+from threeway.engine.request import RunRequest
 from threeway.guards.results import RunStoppedError
 from threeway.options import LedgerBusyError, Resources
 from threeway.printing import counted, printable

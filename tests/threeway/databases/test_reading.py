@@ -12,7 +12,9 @@ from tests.postgres import Proxy
 from tests.servers import free_port
 from tests.support import SCREEN, day
 from tests.threeway.databases.loans import TABLE, head, refusal
-from threeway.engine.steps import Run, RunRequest, steps
+from threeway.engine.request import RunRequest
+from threeway.engine.run import Run
+from threeway.engine.steps import steps
 from threeway.options import Resources
 from threeway.service import watch
 from threeway.specs import load_spec

@@ -59,7 +59,7 @@ def test_a_dry_run_that_would_be_stopped_says_so_and_is_no_attempt(started):
 
 def test_a_dry_run_does_not_deliver_what_a_crashed_run_owes(started, monkeypatch):
     with monkeypatch.context() as crash:
-        crash.setattr("threeway.engine.steps.Run.publish", lambda run: None)
+        crash.setattr("threeway.engine.run.Run.publish", lambda run: None)
         started.run(9)
     before = files_in(started.folder)
     started.run(9, dry_run=True)
