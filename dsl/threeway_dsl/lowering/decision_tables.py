@@ -7,7 +7,7 @@ from threeway_core.model.expressions import Apply
 from threeway_core.values import fold
 from threeway_dsl.diagnostics import Findings, SourceError, Syntax, UndefinedNameError, span_of
 from threeway_dsl.lowering.expressions import Lowering
-from threeway_dsl.parsing.parser import parts, unquoted
+from threeway_dsl.parsing.parser import bare_name, parts, unquoted
 
 
 def as_let(table: Syntax, findings: Findings) -> Syntax:
@@ -81,8 +81,7 @@ def _tests(subject: Syntax, cell: Syntax) -> list[Syntax]:
 
 def _word(cell: Syntax) -> Token:
     """The name that is all of a cell, or else a blank."""
-    is_word = cell.data == "reference" and parts(cell)[1] is None
-    return parts(cell)[0] if is_word else Token("NAME", " ")
+    return bare_name(cell) or Token("NAME", " ")
 
 
 def _keyword(word: str, at: Syntax) -> Syntax:

@@ -23,6 +23,7 @@ from threeway_dsl.lowering.decision_tables import as_let, read_table
 from threeway_dsl.lowering.expectations import read_expectation
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.lets import define_lets
+from threeway_dsl.lowering.loss_tables import read_losses
 from threeway_dsl.lowering.monitoring import read_audit, read_challenger, read_monitor
 from threeway_dsl.lowering.retention import read_retention
 from threeway_dsl.lowering.schedules import read_schedule, read_timezone
@@ -35,7 +36,7 @@ from threeway_dsl.lowering.sources import (
 )
 from threeway_dsl.lowering.stages import gives_reasons, is_scored, read_resolution, read_stage
 from threeway_dsl.lowering.symbols import Declarations, What, name_of
-from threeway_dsl.lowering.tables import read_losses, read_test
+from threeway_dsl.lowering.tables import read_test
 from threeway_dsl.lowering.type_inference import Inference, TypeVariable
 from threeway_dsl.parsing.includes import SpecFiles
 from threeway_dsl.parsing.parser import parts

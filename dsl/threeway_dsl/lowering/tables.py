@@ -1,4 +1,4 @@
-"""Reads the two kinds of table: losses and tests."""
+"""Reads a `test` block."""
 
 import json
 from typing import Any
@@ -6,11 +6,9 @@ from typing import Any
 from threeway_core.errors import suggestion
 from threeway_core.expression_sql.operations import CONSTANT_TYPES
 from threeway_core.model.acceptance_terms import TermValue
-from threeway_core.model.expressions import Arrived, Column, Constant, Node, Value
-from threeway_core.model.losses import LossTable
+from threeway_core.model.expressions import Arrived, Column, Node, Value
 from threeway_core.policy import SpecTest
 from threeway_core.values import (
-    ACTIONS,
     BOOLEAN,
     DECISIONS,
     DURATION,
@@ -26,40 +24,9 @@ from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.lowering.expressions import Lowering
 from threeway_dsl.lowering.numbers import LongNumberError
 from threeway_dsl.lowering.type_inference import check_text, describe
-from threeway_dsl.parsing.parser import parts, unquoted
+from threeway_dsl.parsing.parser import bare_name, parts, unquoted
 
 TEST_WORDS = {"as_of": TIMESTAMP, "waited": DURATION, "expect": TEXT, "expect_reason": TEXT}
-
-
-def read_losses(lowering: Lowering, node: Syntax, name: str, findings: Findings) -> LossTable:
-    """The loss table of a `losses` block."""
-    token, *lines = parts(node)
-    # No order is assumed, because columns read the wrong way round would invert every decision.
-    header = lines[0] if lines and lines[0].data == "loss_header" else None
-    sides = [word.casefold() for word in parts(header)] if header else []
-    if sorted(sides) != ["bad", "good"]:
-        raise UndefinedNameError(
-            header or token, "a loss table starts with the line `| good | bad`"
-        )
-
-    def cost(cell: Syntax) -> Node:
-        with findings.collecting():
-            return lowering.expr(cell, NUMBER)
-        return Constant(value=None)
-
-    rows: dict[str, Any] = {}
-    for line in lines[1:]:
-        word, *cells = parts(line)
-        action = word.casefold()
-        if action not in ACTIONS or action in rows or line.data != "loss_row":
-            message = "a loss table has one row each for accept, defer and reject"
-            raise SourceError(
-                word, message, None if action in rows else suggestion(action, ACTIONS)
-            )
-        rows[action] = [cost(cells[sides.index(side)]) for side in ("good", "bad")]
-    if absent := [action for action in ACTIONS if action not in rows]:
-        raise UndefinedNameError(token, f"`{name}` has no row for {absent[0]}")
-    return LossTable(name=name, **rows)
 
 
 def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
@@ -97,8 +64,7 @@ def read_test(lowering: Lowering, node: Syntax, findings: Findings) -> SpecTest:
 
 
 def _word(cell: Syntax) -> str | None:
-    is_word = cell.data == "reference" and parts(cell)[1] is None
-    return parts(cell)[0].casefold() if is_word else None
+    return word.casefold() if (word := bare_name(cell)) else None
 
 
 def _heading(lowering: Lowering, cell: Syntax) -> Any:

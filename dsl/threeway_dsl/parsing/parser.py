@@ -155,6 +155,11 @@ def parts(node: Syntax) -> list[Any]:
     return node.children
 
 
+def bare_name(node: Syntax) -> Token | None:
+    """The name that is all of an expression, if it is one name with no dot."""
+    return parts(node)[0] if node.data == "reference" and parts(node)[1] is None else None
+
+
 def name_token(name: str, at: Syntax | Token) -> Token:
     """A quoted name that stands where a node does, for a name that comes from outside the spec."""
     first = at if isinstance(at, Token) else next(at.scan_values(lambda v: isinstance(v, Token)))
