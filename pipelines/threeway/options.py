@@ -68,3 +68,9 @@ def clock(as_of: str | datetime | None, timezone: str = "UTC") -> datetime:
     except (ValueError, OverflowError):
         hint = "write it like 2026-03-31 or 2026-03-31T14:00+02:00"
         raise ThreewayError(f"--as-of {as_of}: this is not an ISO 8601 time", hint) from None
+
+
+def require_reason(reason: str) -> None:
+    """Stop at a blank `--reason`."""
+    if not reason.strip():
+        raise ThreewayError("say why, with --reason")

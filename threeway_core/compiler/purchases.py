@@ -5,17 +5,13 @@ from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stages import StageSql
 from threeway_core.compiler.variants import table_used, without_reasons
 from threeway_core.model import subjects
-from threeway_core.model.expressions import Arrived, Column
+from threeway_core.model.expressions import Arrived
 from threeway_core.policy import Policy, RuleStage, Stage
 
 
 def evidence_in(policy: Policy, part: object) -> list[str]:
     """The names of the evidence that a part of a policy reads."""
-    read = {
-        leaf.source if isinstance(leaf, Column) else leaf.evidence
-        for leaf in policy.reader.leaves(part)
-        if isinstance(leaf, Column | Arrived)
-    }
+    read = policy.reader.sources(part)
     return [evidence.name for evidence in policy.evidence if evidence.name in read]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
+from threeway_core.bits import bits_of
 from threeway_core.model.expressions import Apply, Constant, Node, resolved
 
 T = TypeVar("T")
@@ -106,11 +107,3 @@ def runs_of(sets: Iterable[int], size: int) -> Iterator[tuple[int, int]]:
     for start, end in pairwise(sorted(changes)):
         mask ^= changes[start]
         yield mask, end - start
-
-
-def bits_of(number: int) -> Iterator[int]:
-    """The places of an integer's set bits, from the lowest."""
-    while number:
-        lowest = number & -number
-        yield lowest.bit_length() - 1
-        number ^= lowest

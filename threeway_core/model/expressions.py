@@ -152,6 +152,14 @@ class DependencyAnalyzer:
         """The columns that a part of a policy reads, in the order written."""
         return [leaf for leaf in self.leaves(part) if isinstance(leaf, Column)]
 
+    def sources(self, part: object) -> set[str]:
+        """The names of the items and the evidence that a part of a policy reads."""
+        return {
+            leaf.source if isinstance(leaf, Column) else leaf.evidence
+            for leaf in self.leaves(part)
+            if isinstance(leaf, Column | Arrived)
+        }
+
     def needs(self, expr: Node) -> tuple[Nullable, ...]:
         """The leaves that can make `expr` unknown by being null."""
         return tuple(

@@ -1,7 +1,5 @@
 """Sets of small numbers as the bits of a Python integer, which intersect a word at a time."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from threeway_core.roughsets.table import Flags
@@ -16,11 +14,3 @@ def to_flags(bits: int, size: int) -> Flags:
     """A bit set as an array of `size` flags."""
     packed = np.frombuffer(bits.to_bytes((size + 7) // 8, "little"), np.uint8)
     return np.unpackbits(packed, count=size, bitorder="little").view(np.bool_)
-
-
-def members(bits: int) -> Iterator[int]:
-    """The numbers in a bit set, in ascending order."""
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from threeway_core.bits import bits_of
 from threeway_core.errors import ThreewayError
 from threeway_core.roughsets.approximations import cases_lost_without
-from threeway_core.roughsets.bitsets import members, to_bits
+from threeway_core.roughsets.bitsets import to_bits
 from threeway_core.roughsets.discernibility import frequent_attributes
 from threeway_core.roughsets.partitions import Confusion, DistinctRows
 from threeway_core.roughsets.table import DecisionTable, require_known
@@ -56,7 +57,7 @@ def _significant_attributes(rows: DistinctRows) -> list[int]:
 def all_reducts(table: DecisionTable, limit: int = MAX_REDUCTS) -> list[tuple[str, ...]]:
     """Every reduct, the smallest first. A table with more than `limit` of them is refused."""
     found = _ReductSearch(DistinctRows.of(table), limit).run()
-    ordered = sorted((list(members(each)) for each in found), key=lambda each: (len(each), each))
+    ordered = sorted((list(bits_of(each)) for each in found), key=lambda each: (len(each), each))
     return [table.names(indices) for indices in ordered]
 
 
@@ -101,11 +102,11 @@ class _ReductSearch:
                 self._record(attributes)
                 return
             self._learn_from(confusion)
-        missed = members(~hit & ((1 << len(self.sets)) - 1))
+        missed = bits_of(~hit & ((1 << len(self.sets)) - 1))
         options = (self.sets[index] & allowed for index in islice(missed, SETS_COMPARED))
         branches = min(options, key=int.bit_count)
         allowed &= ~branches
-        for index in members(branches):
+        for index in bits_of(branches):
             trail.append(index)
             self._extend([*chosen, index], allowed, trail)
             trail.pop()
@@ -141,7 +142,7 @@ class _ReductSearch:
                 self._learn(attributes)
 
     def _learn(self, attributes: int) -> None:
-        for index in members(attributes):
+        for index in bits_of(attributes):
             self.sets_with[index] |= 1 << len(self.sets)
         self.sets.append(attributes)
 

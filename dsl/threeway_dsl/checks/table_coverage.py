@@ -10,11 +10,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from threeway_core.bits import bits_of
 from threeway_core.expression_sql.comparisons import (
     Formula,
     Junction,
     Scale,
-    bits_of,
     formula_of,
     runs_of,
     tests_in,

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway.ledger import Correction, RevertedFile, revert_to, reverted_files
-from threeway.options import DEFAULT_RESOURCES, Resources
+from threeway.options import DEFAULT_RESOURCES, Resources, require_reason
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.specs import AnyPath, Settings
-from threeway_core.errors import ThreewayError
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,7 @@ def revert(
 
     What people have answered, reopened or withdrawn since then stands, unless `drop_answers`.
     """
-    if not reason.strip():
-        raise ThreewayError("say why, with --reason")
+    require_reason(reason)
     with manual_run(
         "revert",
         spec,

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from threeway.ledger import KeyPart, keys_from
-from threeway.options import DEFAULT_RESOURCES, Resources
+from threeway.options import DEFAULT_RESOURCES, Resources, require_reason
 from threeway.reviews.manual_runs import Committed, commit, manual_run
 from threeway.reviews.status_changes import withdraw_items
 from threeway.specs import AnyPath, Settings
-from threeway_core.errors import ThreewayError
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ def withdraw(
     resources: Resources = DEFAULT_RESOURCES,
 ) -> Withdrawal:
     """Withdraw items until they are reopened. Committed ones need `override`."""
-    if not reason.strip():
-        raise ThreewayError("say why, with --reason")
+    require_reason(reason)
     with manual_run(
         "withdraw", spec, ledger, settings, as_of, by, resources, force, profile=profile
     ) as transaction:

@@ -28,7 +28,7 @@ from threeway_core.errors import ThreewayError
 from threeway_core.expression_sql.compiler import ExpressionCompiler, lets_in
 from threeway_core.expression_sql.terms import Term
 from threeway_core.model.acceptance_terms import TermValue
-from threeway_core.model.expressions import Arrived, Attribute, Column, Context, Node
+from threeway_core.model.expressions import Attribute, Column, Context, Node
 from threeway_core.model.subjects import NO_NULL_CAUSES, NullCauses
 from threeway_core.policy import DECISION_COLUMNS, Policy
 from threeway_core.sql.pipeline import over
@@ -131,7 +131,7 @@ class PastValues:
         links = [
             (one.key, one.on, run in self._absences[input_schema(policy, one).source])
             for one in policy.evidence
-            if one.name in _sources(policy, expr)
+            if one.name in policy.reader.sources(expr)
         ]
         return repr((expr, lets, types, links, policy.dialect))
 
@@ -200,14 +200,6 @@ def _lets_read(policy: Policy, expr: Node) -> set[str]:
     return names
 
 
-def _sources(policy: Policy, expr: Node) -> set[str]:
-    return {
-        leaf.source if isinstance(leaf, Column) else leaf.evidence
-        for leaf in policy.reader.leaves(expr)
-        if isinstance(leaf, Column | Arrived)
-    }
-
-
 def _counterpart(then: Policy, today: Policy, attribute: Attribute) -> Node | None:
     """What an earlier spec showed under that label, or else today's expression if it can."""
     if then is today:
@@ -223,7 +215,7 @@ def _can_compute(then: Policy, today: Policy, expr: Node) -> bool:
         return True
     if not (
         _lets_read(then, expr) <= set(then.lets)
-        and _sources(then, expr) <= {feed.name for feed in then.facts}
+        and then.reader.sources(expr) <= {feed.name for feed in then.facts}
         and set(then.reader.columns(expr)) <= set(then.columns)
         and {name for name in _names_in(expr) if isinstance(name, TermValue)}
         <= {term.leaf for term in then.terms}

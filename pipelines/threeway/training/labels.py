@@ -11,7 +11,7 @@ from threeway.sources.rows import Field
 from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.learning.levels import level_key
-from threeway_core.model.expressions import Apply, Constant, Let, Node
+from threeway_core.model.expressions import Apply, Constant, Let, Node, resolved
 from threeway_core.policy import History, Outcomes
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
@@ -144,7 +144,7 @@ def _text_tests(label: Node, lets: Mapping[str, Node]) -> dict[Node, list[Apply]
     """Each value that is compared with fixed texts, with the tests for its being one of them."""
     tests = defaultdict(list)
     for call in _calls(label, lets, set()):
-        operands = [_resolved(operand, lets) for operand in call.operands]
+        operands = [resolved(operand, lets) for operand in call.operands]
         others = [one for one in operands if not isinstance(one, Constant)]
         has_text = any(isinstance(one, Constant) and isinstance(one.value, str) for one in operands)
         if call.function in _TEXT_TESTS and has_text and len(others) == 1:
@@ -161,9 +161,3 @@ def _calls(expr: Node, lets: Mapping[str, Node], seen: set[Let]) -> Iterator[App
         yield expr
         for operand in expr.operands:
             yield from _calls(operand, lets, seen)
-
-
-def _resolved(expr: Node, lets: Mapping[str, Node]) -> Node:
-    while isinstance(expr, Let):
-        expr = lets[expr.name]
-    return expr
