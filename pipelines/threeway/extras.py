@@ -1,5 +1,7 @@
 """Imports what only an extra installs."""
 
+import shlex
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -11,5 +13,10 @@ def import_extra(module: str, extra: str, what: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError:
-        hint = f'install threeway with its `{extra}` extra: pip install ".[{extra}]"'
-        raise ThreewayError(f"{what} needs {module.partition('.')[0]}", hint) from None
+        raise ThreewayError(f"{what} needs {module.partition('.')[0]}", hint_for(extra)) from None
+
+
+def hint_for(extra: str) -> str:
+    """How to add an extra to this very installation, whether it came from a clone or a wheel."""
+    line = shlex.join([sys.executable, "-m", "pip", "install", f"threeway-decisions[{extra}]"])
+    return f"install threeway's `{extra}` extra: {line}"

@@ -45,8 +45,9 @@ class Cluster:
 
     def __post_init__(self) -> None:
         if not find_spec("prefect_dask"):
-            hint = 'install threeway with its `cluster` extra: pip install ".[cluster]"'
-            raise ThreewayError("--cluster needs prefect-dask", hint)
+            from threeway.extras import hint_for
+
+            raise ThreewayError("--cluster needs prefect-dask", hint_for("cluster"))
         if self.shared and not self.shared.is_dir():
             raise ThreewayError(f"--shared {self.shared}: there is no such folder")
 

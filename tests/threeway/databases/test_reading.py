@@ -190,7 +190,7 @@ def test_evidence_that_cannot_be_read_is_an_error_and_makes_no_file(project):
 
 def test_a_missing_driver_gives_the_install_line(lite, project, monkeypatch):
     monkeypatch.setitem(sys.modules, "adbc_driver_sqlite.dbapi", None)
-    assert 'pip install ".[sqlite]"' in refusal(project.define(head=head()))
+    assert "pip install 'threeway-decisions[sqlite]'" in refusal(project.define(head=head()))
 
 
 def test_check_reads_only_the_columns_and_needs_no_variable(pg, project, monkeypatch):

@@ -172,7 +172,7 @@ def test_a_key_that_the_library_would_quote_is_not_shown(project, bucket, monkey
 
 def test_a_missing_library_gives_the_install_line(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "s3fs", None)
-    with pytest.raises(ThreewayError, match=r'pip install "\.\[s3\]"'):
+    with pytest.raises(ThreewayError, match=r"pip install 'threeway-decisions\[s3\]'"):
         with_blocklist(project, "s3://b/x.csv").run()
 
 
