@@ -55,6 +55,8 @@ late,repaid
 stranger,repaid
 """
 MIN_COST = "after 7 days: min_cost(screen, lending)"
+OUTCOMES = 'outcomes later = file("later.csv") key id good when outcome = "repaid"\n'
+TWO = "id,score\n0042,0.9\n43,0.9\n"
 
 
 def lending(project):
@@ -74,3 +76,7 @@ def lending(project):
 
 def report_of(project, **options):
     return threeway.report(project.spec, out=project.folder / "report.html", **options)
+
+
+def page_of(project):
+    return (project.folder / "report.html").read_text(encoding="utf-8")

@@ -1,37 +1,23 @@
 """The report's numbers, against counts made by hand or row by row."""
 
-import json
 import random
-import shutil
-import subprocess
-import sys
 import tempfile
 from collections import Counter
 from dataclasses import astuple
 
-import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
 import threeway
-from tests.support import ROOT, SCREEN, Project, day
-from tests.threeway.reporting.ledgers import MIN_COST, lending, report_of
+from tests.support import SCREEN, Project, day
+from tests.threeway.reporting.ledgers import MIN_COST, TWO, lending, page_of, report_of
 from threeway.reporting import sample, trend
-from threeway_core.learning.confidence import wilson_interval
-
-OUTCOMES = 'outcomes later = file("later.csv") key id good when outcome = "repaid"\n'
-TWO = "id,score\n0042,0.9\n43,0.9\n"
 
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     return report_of(lending(Project(tmp_path_factory.mktemp("lending"))))
-
-
-def page_of(project):
-    return (project.folder / "report.html").read_text(encoding="utf-8")
 
 
 def flow_of(report):
@@ -118,17 +104,6 @@ def test_an_erased_item_leaves_the_counts(project):
     report = report_of(project)
     assert flow_of(report)[MIN_COST] == (5, 0, 1, 0)
     assert (report.scores[1].scored, report.outcomes[0].unmatched) == (1, 2)
-
-
-@pytest.mark.parametrize(("cost", "loss", "priced"), [("", 7, 1), ("1.7e308", None, 0)])
-def test_a_loss_that_cannot_be_worked_out_is_not_taken_for_zero(project, cost, loss, priced):
-    table = "losses l {\n | good | bad\n accept | 0 | cost\n defer | 1 | 1\n reject | 4 | 0\n}\n"
-    rows = f"id,score,cost\na,0.9,7\nb,0.9,{cost}\nc,0.9,{cost}\n"
-    project.write("later.csv", "id,outcome\na,lost\nb,lost\nc,lost\n")
-    project.define(OUTCOMES + table + SCREEN, rows).run()
-    [result] = report_of(project).outcomes[0].results
-    assert (result.errors, result.loss, result.priced) == (3, loss, priced)
-    assert f"whose loss cannot be worked out: {3 - priced}" in page_of(project)
 
 
 def test_a_strategy_is_found_by_the_spec_and_the_values_of_its_own_run(project):
@@ -274,149 +249,3 @@ def test_thresholds_on_a_chance_of_bad_are_turned_round(project):
     accept, reject = map(astuple, report_of(project).scores[0].thresholds)
     assert accept == pytest.approx(("accept", "<=", 0.1, 0.1, 0.2))
     assert reject == pytest.approx(("reject", ">=", 0.6, 0.6, 0.6))
-
-
-@pytest.mark.parametrize(
-    ("label", "rows", "counts"),
-    [
-        ("bad when late > 30", "id,late\n0042,\n43,31\n", (0, 1, 1, 0)),
-        ("bad when late > 30", "id,late\n41,0\n43,0\n43,0\n", (1, 0, 1, 1)),
-        ("bad when late is not null and late > 30", "id,late\n0042,soon\n", (0, 0, 2, 0)),
-        ("bad when late > 30", "id,late\n", (0, 0, 2, 0)),
-        ("bad when late > 30", None, (0, 0, 2, 0)),
-    ],
-    ids=["empty cell", "other key, and a repeat", "unreadable", "no row", "no file"],
-)
-def test_an_unknown_outcome_is_never_good(project, label, rows, counts):
-    project.define(items=TWO).run()
-    project.define(f'outcomes later = file("later.csv", on_error: "hold") key id {label}\n{SCREEN}')
-    if rows:
-        project.write("later.csv", rows)
-    [later] = report_of(project).outcomes
-    [result] = later.results
-    assert (result.good, result.bad, result.unknown, later.unmatched) == counts
-
-
-def test_outcomes_may_be_a_frame_and_a_label_that_never_matches_is_pointed_out(project):
-    project.define(OUTCOMES + SCREEN, TWO).run()
-    frame = pa.table({"id": ["0042", "43"], "outcome": ["paid", "paid"]})
-    assert report_of(project, sources={"later": frame}).outcomes[0].results[0].bad == 2
-    assert "Every known outcome is bad" in page_of(project)
-
-
-def test_the_words_on_each_side_are_shown(project):
-    label = 'file("later.csv", nulls: ["pending"]) key id bad when outcome in ("lost", "lots")'
-    project.define(f"outcomes later = {label}\n{SCREEN}", TWO).run()
-    project.write("later.csv", "id,outcome\n0042,lots\n43,lost\n44,repaid\n45,repaid\n46,pending\n")
-    printed = project.cli("report", "--out", project.folder / "report.html").output
-    for line in ("Counted as good: repaid (2).", "Counted as bad: lost (1), lots (1)."):
-        assert line in printed and line in page_of(project)
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ("id,outcome\n43,repaid\n43,lost\n", "the key `43` has different values"),
-        ("id,outcom\n43,repaid\n", "did you mean `outcom`"),
-        ("id,outcome\n,repaid\n", "line 2"),
-    ],
-)
-def test_wrong_outcomes_leave_the_last_page_as_it_was(project, rows, message):
-    project.define(OUTCOMES + SCREEN, TWO).run()
-    report_of(project)
-    before = page_of(project)
-    project.write("later.csv", rows)
-    result = project.cli("report", "--out", project.folder / "report.html")
-    assert result.exit_code == 2 and message in result.output
-    assert page_of(project) == before
-
-
-@pytest.mark.parametrize(("errors", "known"), [(0, 1), (3, 21), (41, 64), (9, 9), (5, 10**7)])
-def test_the_interval_is_wilsons(errors, known):
-    expected = binomtest(errors, known).proportion_ci(method="wilson")
-    assert wilson_interval(errors, known) == pytest.approx(tuple(expected), rel=1e-6, abs=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("out", "message"),
-    [
-        ("d.3wd", "would overwrite the spec"),
-        ("d.ledger.duckdb", "would overwrite the ledger"),
-        ("items.csv", "would overwrite the source `rows`"),
-        ("inbox/new.html", "would overwrite the source `more`"),
-        ("link.html", "would overwrite the ledger"),
-        ("notes.html", "is not a page that threeway wrote"),
-        ("report.pdf", "a page is written as .html"),
-        ("folder.html", "cannot be written"),
-        ("items.csv/report.html", "cannot be written"),
-    ],
-)
-def test_out_never_replaces_what_is_not_a_page(project, out, message):
-    def files():
-        return {path: path.read_bytes() for path in project.folder.rglob("*") if path.is_file()}
-
-    project.define('evidence more = file("inbox/*") key id\n' + SCREEN, TWO).run()
-    project.write("notes.html", "<p>mine</p>")
-    (project.folder / "folder.html").mkdir()
-    (project.folder / "link.html").symlink_to(project.ledger)
-    before = files()
-    result = project.cli("report", "--out", project.folder / out)
-    assert result.exit_code == 2 and message in result.output
-    assert files() == before
-
-
-def test_a_full_disk_leaves_the_last_page_whole(project):
-    resource = pytest.importorskip("resource")
-    project.define(items=TWO).run()
-    report_of(project)
-    before = page_of(project), set(project.folder.iterdir())
-    process = project.start(
-        "report",
-        *("--out", project.folder / "report.html"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
-    )
-    assert "report.html cannot be written" in process.communicate()[1]
-    assert (page_of(project), set(project.folder.iterdir())) == before
-
-
-def test_a_missing_ledger_says_how_to_make_one(project):
-    result = project.define().cli("report", "--out", project.folder / "report.html")
-    assert result.exit_code == 2 and "`threeway run` makes it" in result.output
-
-
-def test_a_ledger_with_no_item_has_a_page(project):
-    project.define(OUTCOMES + SCREEN, "id,score\n").run()
-    assert report_of(project).sampled == 0
-    assert "The ledger has no item yet" in page_of(project)
-
-
-def test_the_credit_example_agrees_with_the_ledgers_own_view(project):
-    shutil.copytree(ROOT / "examples/credit", project.folder, dirs_exist_ok=True)
-    project.spec = project.folder / "credit.3wd"
-    project.run(on=1, ledger=project.ledger)
-    project.run(on=9, ledger=project.ledger, sources={"bureau": project.folder / "day2/bureau.csv"})
-    before = project.contents()
-    found = project.json("report", "--ledger", project.ledger, "--out", project.folder / "r.html")
-    expected = project.query(
-        f"""SELECT CASE WHEN decision != 'defer' THEN decided_by END, decision,
-            count(*) FILTER (outcome = 'bad'), sum(amount * CASE WHEN decision = 'defer' THEN 0.1
-                WHEN (decision, outcome) = ('accept', 'bad') THEN 0.6
-                WHEN (decision, outcome) = ('reject', 'good') THEN 0.2 ELSE 0 END)::DOUBLE
-        FROM decisions JOIN '{project.folder}/outcomes.csv' USING (id)
-        JOIN '{project.folder}/applications.csv' USING (id) GROUP BY ALL"""
-    )
-    results = found["outcomes"][0]["results"]
-    assert {(r["decided_by"], r["decision"]) for r in results} == {row[:2] for row in expected}
-    for *decider, bad, loss in expected:
-        lines = [r for r in results if [r["decided_by"], r["decision"]] == decider]
-        assert sum(r["bad"] for r in lines) == bad
-        assert sum(r["loss"] for r in lines) == pytest.approx(loss)
-    json.dumps(found, allow_nan=False)
-    assert (project.folder / "r.html").stat().st_size < 2_000_000
-    assert project.contents() == before
-
-
-def test_the_chart_library_loads_only_to_write_a_page():
-    code = "import sys, threeway.reporting.curve; threeway.report; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"vl_convert", "jinja2"} & set(loaded)

@@ -4,9 +4,8 @@ import pytest
 
 import threeway
 from tests.support import HEAD, SCREEN, day
-from tests.threeway.reporting.ledgers import report_of
+from tests.threeway.reporting.ledgers import OUTCOMES, report_of
 
-OUTCOMES = 'outcomes later = file("later.csv") key id good when outcome = "repaid"\n'
 RULES = 'stage r {\n withdraw when note = "gone"\n defer when score = 0 because note\n}\n'
 
 
