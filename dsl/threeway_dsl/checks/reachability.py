@@ -142,7 +142,11 @@ def _is_covered(box: _Box, covers: list[_Box]) -> bool:
 
 def _is_shadowed(boxes: list[_Box], earlier: list[_Box]) -> bool:
     # A rule that reads something more may be unknown, and then a later one can still win.
-    return all(_is_covered(b, [e for e in earlier if e.keys() <= b.keys()]) for b in boxes)
+    return all(_is_covered(box, _within(earlier, set(box))) for box in boxes)
+
+
+def _within(boxes: list[_Box], subjects: set[int]) -> list[_Box]:
+    return list(filter(subjects.issuperset, boxes))
 
 
 def reach(policy: Policy) -> tuple[list[Unreachable], bool]:

@@ -239,7 +239,7 @@ class Lowering:
         if node.data != "comparison":
             plain = self._apply(_OPERATORS.get(node.data, node.data), operands, at)
             return self._apply("not", [plain], at) if words else plain
-        if Constant(value=None) in (operand.expr for operand in operands):
+        if any(isinstance(one.expr, Constant) and one.expr.value is None for one in operands):
             hint = "write `is null` or `is not null`"
             raise SourceError(node, "a comparison with null is always unknown", hint)
         return self._apply(words[0].replace("<>", "!="), operands, at)

@@ -106,7 +106,8 @@ class Declarations:
         # Written bare, a field that is called like a source would be taken for that source's.
         is_hidden = source == self.items and ("", fold(name.partition(".")[0])) in self._names
         node = NestedColumn if token.type == PATH and not is_hidden else Column
-        column = self._columns.setdefault((source, fold(name)), node(source=source, name=name))
+        slot = source, fold(name)
+        column = self._columns[slot] = self._columns.get(slot) or node(source=source, name=name)
         if column not in self.column_types:
             label = name if source == self.items else f"{source}.{name}"
             self.column_types[column] = TypeVariable(column=label)

@@ -73,10 +73,13 @@ def _insert(parent: Syntax, lines: dict[int, Syntax], file: SpecFile) -> None:
 def _moved(node: Any, file: SpecFile, line: int) -> Any:
     """A copy of some syntax that has one line, on another."""
     if isinstance(node, Token):
-        token = FileToken(node.type, node.value, None, line, node.column, line, node.end_column)
-        token.file = file
+        token = str.__new__(FileToken, node)  # Lark's own constructor is much slower
+        token.type, token.value, token.file = node.type, node.value, file
+        token.line = token.end_line = line
+        token.column, token.end_column = node.column, node.end_column
+        token.start_pos = token.end_pos = None
         return token
     meta = Meta()  # type: ignore[no-untyped-call]
-    vars(meta).update(vars(node.meta), line=line, end_line=line, file=file)
+    meta.__dict__ = {**vars(node.meta), "line": line, "end_line": line, "file": file}
     children = [None if child is None else _moved(child, file, line) for child in node.children]
     return Tree(node.data, children, meta)
