@@ -16,7 +16,7 @@ from threeway_core.values import fold
 from threeway_dsl.checks.prices import price_errors
 from threeway_dsl.checks.upstream import upstream_errors
 from threeway_dsl.diagnostics import Diagnostic, Span
-from threeway_dsl.lowering.tables import TEST_WORDS
+from threeway_dsl.lowering.spec_tests import TEST_WORDS
 
 Places = Mapping[Hashable, Span]
 _Values = Callable[[Sequence[Node]], list[Any] | None]

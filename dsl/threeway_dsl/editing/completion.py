@@ -21,7 +21,7 @@ from threeway_dsl.editing.manual import Manual
 from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
 from threeway_dsl.lowering.expressions import CLOCK
 from threeway_dsl.lowering.sources import DECLARABLE_TYPES
-from threeway_dsl.lowering.tables import TEST_WORDS
+from threeway_dsl.lowering.spec_tests import TEST_WORDS
 from threeway_dsl.parsing.parser import unquoted
 
 Role = Literal["option", "column", "name", "kind", "word", "function", "keyword"]

@@ -34,9 +34,9 @@ from threeway_dsl.lowering.sources import (
     read_output,
     read_price,
 )
+from threeway_dsl.lowering.spec_tests import read_test
 from threeway_dsl.lowering.stages import gives_reasons, is_scored, read_resolution, read_stage
 from threeway_dsl.lowering.symbols import Declarations, What, name_of
-from threeway_dsl.lowering.tables import read_test
 from threeway_dsl.lowering.type_inference import Inference, TypeVariable
 from threeway_dsl.parsing.includes import SpecFiles
 from threeway_dsl.parsing.parser import parts

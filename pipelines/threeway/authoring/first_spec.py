@@ -17,7 +17,7 @@ from threeway_core.model.sources import File, Sql
 from threeway_core.values import fold
 from threeway_dsl import formatted
 from threeway_dsl.formatting.unparse import unparse_name, unparse_path, unparse_value
-from threeway_dsl.lowering.tables import TEST_WORDS
+from threeway_dsl.lowering.spec_tests import TEST_WORDS
 
 _WIDEST_LIST = 72
 _OWN_NAMES = ("cases", "past", "screen", "unclear")

@@ -7,6 +7,10 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from threeway.audit.trace import Trace, trace
+from threeway.options import clock
+from threeway.sources.feeds import resolver_for
+from threeway.sources.resolver import Overrides
+from threeway.training.fitting import fit_models
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.compiler.stages import ERROR
@@ -22,6 +26,7 @@ from threeway_core.sql.pipeline import over
 from threeway_core.sql.zones import local
 from threeway_core.thresholds.by_hand import ByHand
 from threeway_core.values import Months, utc
+from threeway_dsl import Spec
 
 # A key of `Spec.places`, and which of that line's answers is meant.
 Target = tuple[tuple[str | int, ...], str]
@@ -84,6 +89,20 @@ class SpecTestRun:
         if self.all[place].decision == ERROR:
             return None  # its reason says all that there is to say
         return trace(self._database, self._plan, f"FROM {self._table} WHERE trial = {place:d}")
+
+
+def try_tests(
+    spec: Spec,
+    database: Database,
+    sources: Overrides | None = None,
+    as_of: str | datetime | None = None,
+) -> SpecTestRun:
+    """Fit the spec's models, then decide every row of its tests."""
+    now = clock(as_of, spec.policy.dialect.timezone)
+    fitted = fit_models(spec, resolver_for(spec, database, sources))
+    return SpecTestRun(
+        database, spec.policy, {slot: one.model for slot, one in fitted.items()}, now
+    )
 
 
 def _wrong_terms(policy: Policy, cells: dict[Any, Value], found: Sequence[Any]) -> dict[str, Any]:

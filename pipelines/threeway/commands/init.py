@@ -10,15 +10,14 @@ from typing import Any
 from threeway.atomic import create, require_free
 from threeway.authoring.choice import choose
 from threeway.authoring.data_profile import DataProfile
-from threeway.authoring.data_source import sql_source
+from threeway.authoring.data_source import relative_to_spec, sql_source
 from threeway.authoring.first_spec import SpecWriter
-from threeway.commands.test import try_tests
+from threeway.authoring.spec_tests import try_tests
 from threeway.mining.classes import labels
 from threeway.mining.data_file import data_file
-from threeway.sources.databases.addresses import Address, is_sqlite_path
 from threeway.specs import AnyPath
 from threeway_core.errors import DataError
-from threeway_core.model.sources import File, Sql, is_object_url
+from threeway_core.model.sources import Sql
 from threeway_core.sql.database import Database
 from threeway_core.values import ACTIONS
 from threeway_dsl import parse
@@ -72,7 +71,7 @@ def init(
         spec = parse(first_pass.text(["defer"] * len(first_pass.test_rows)), target.name)
         *decisions, blank = (row.decision for row in try_tests(spec, database).all)
     examples = {one: decisions.index(one) for one in ACTIONS if one in decisions}
-    moved = _moved(source, target)
+    moved = relative_to_spec(source, target)
     writer = SpecWriter(first_pass.name, moved, profile, choice, list(examples.values()))
     create(target, writer.text([*examples, blank]))
     return FirstSpec(
@@ -95,24 +94,3 @@ def _plain_name(path: AnyPath) -> str:
 def _table_in(source: Sql) -> str:
     found = re.search(r"(?i)\bfrom\s+(?:\w+\.)?(\w+)", source.select())
     return found[1] if found else ""
-
-
-def _moved(source: File | Sql, spec: Path) -> File | Sql:
-    if isinstance(source, File):
-        return source.model_copy(update={"path": _seen_from(spec, source.path)})
-    if isinstance(source.database, str) and (file := Address.of(source.database, Path()).file):
-        path = _seen_from(spec, os.path.relpath(file))
-        return source.model_copy(
-            update={"database": path if is_sqlite_path(path) else f"sqlite:///{path}"}
-        )
-    return source
-
-
-def _seen_from(spec: Path, data: str) -> str:
-    if is_object_url(data):
-        return data
-    absolute = Path(data).parent.resolve() / Path(data).name
-    folder = spec.parent.resolve()
-    is_far = Path(data).is_absolute() and not absolute.is_relative_to(folder.parent)
-    is_far |= absolute.anchor != folder.anchor  # on another drive
-    return (absolute if is_far else Path(os.path.relpath(absolute, folder))).as_posix()

@@ -5,14 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from threeway.audit.trace import Trace
-from threeway.authoring.spec_tests import SpecTestRow, SpecTestRun, Target
+from threeway.authoring.spec_tests import SpecTestRow, Target, try_tests
 from threeway.commands.check import Finding, findings
-from threeway.options import clock
 from threeway.progress import stepping
-from threeway.sources.feeds import resolver_for
 from threeway.sources.resolver import Overrides
 from threeway.specs import AnyPath, Settings, challengers_among, decision_files, load_spec
-from threeway.training.fitting import fit_models
 from threeway_core.model.acceptance_terms import TermValue
 from threeway_core.sql.database import Database
 from threeway_dsl import Spec, SpecError
@@ -122,20 +119,6 @@ def _test(loaded: Spec, sources: Overrides | None, as_of: str | datetime | None)
 
 # Neither is for pytest to collect, in a module that imports them.
 test.__test__ = TestResult.__test__ = False  # type: ignore[attr-defined]
-
-
-def try_tests(
-    spec: Spec,
-    database: Database,
-    sources: Overrides | None = None,
-    as_of: str | datetime | None = None,
-) -> SpecTestRun:
-    """Fit the spec's models, then decide every row of its tests."""
-    now = clock(as_of, spec.policy.dialect.timezone)
-    fitted = fit_models(spec, resolver_for(spec, database, sources))
-    return SpecTestRun(
-        database, spec.policy, {slot: one.model for slot, one in fitted.items()}, now
-    )
 
 
 def _failure(spec: Spec, case: SpecTestRow, why: Trace | None) -> Failure:
