@@ -288,6 +288,12 @@ class Policy(Frozen):
         """Every named source: the facts, the histories and the outcomes."""
         return (*self.facts, *self.histories, *self.outcomes)
 
+    def statement_of(self, feed: Feed) -> str:
+        """The keyword that declares a feed. With its name, that is its key in `Spec.places`."""
+        if isinstance(feed, Facts):
+            return "items" if feed is self.items else "evidence"
+        return "outcomes" if isinstance(feed, Outcomes) else "history"
+
     def history(self, name: str) -> History:
         """The history of that name, which must exist."""
         return next(history for history in self.histories if history.name == name)

@@ -16,7 +16,7 @@ def upstream_errors(policy: Policy, places: Mapping[Hashable, Span]) -> Iterator
     for feed in policy.facts:
         if feed.name in read and (feed.mode == "incremental" or feed.latest_by):
             yield Diagnostic(
-                places["items" if feed is policy.items else "evidence", feed.name],
+                places[policy.statement_of(feed), feed.name],
                 "`decisions` is a snapshot, and has no `incremental` or `latest by`",
                 "remove that, so that what is reverted or erased there is gone here too",
             )

@@ -35,9 +35,8 @@ def past_plans(
     by_spec: dict[str, dict[str, list[RunRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         lacked = [record.run in runs for runs in not_found]
-        models = [(slot, model["sha256"]) for slot, model in record.models.items()]
         spec = record.spec_sha256, record.settings, record.language, lacked
-        by_spec[repr(spec)][repr(models)].append(record)
+        by_spec[repr(spec)][repr(record.model_digests)].append(record)
     for by_models in by_spec.values():
         runs = [record for version in by_models.values() for record in version]
         policy, table = past.policy(runs[0]), ledger.database.new_name()

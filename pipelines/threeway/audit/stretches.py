@@ -15,9 +15,9 @@ def stretches(past: PastRuns, records: Sequence[RunRecord]) -> Iterator[list[Run
     ledger = past.ledger
 
     def rules(record: RunRecord) -> object:
-        models = {slot: model["sha256"] for slot, model in record.models.items()}
         spec = record.spec_sha256, record.settings, record.language, record.program_version
-        return spec, models, absent_sources(ledger, record.run), ledger.lineage_of(record.run)
+        absent = absent_sources(ledger, record.run)
+        return spec, record.model_digests, absent, ledger.lineage_of(record.run)
 
     for _, alike in groupby((record for record in records if record.kind == "run"), rules):
         _, *others = alike

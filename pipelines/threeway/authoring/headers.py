@@ -20,7 +20,7 @@ from threeway_core.errors import DataError, ThreewayError, suggestion
 from threeway_core.learning.training_set import Learner
 from threeway_core.model.expressions import Column
 from threeway_core.model.sources import Decisions, File, Sql
-from threeway_core.policy import DECISION_COLUMNS, Facts, Feed, History, Outcomes, Policy
+from threeway_core.policy import DECISION_COLUMNS, Facts, Feed, History, Policy
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, fold
 from threeway_dsl import Diagnostic, Spec
@@ -47,7 +47,7 @@ class Headers:
                 self._parts[feed.name] = []
             except (DataError, OSError) as found:
                 error = found if isinstance(found, DataError) else unreadable(found.filename, found)
-                place = spec.places[_statement(spec.policy, feed), feed.name]
+                place = spec.places[spec.policy.statement_of(feed), feed.name]
                 self.errors.append(Diagnostic(place, error.message, error.hint))
         for name, parts in self._parts.items():
             self.absent += [] if parts else [name]
@@ -133,12 +133,6 @@ def _promised(database: Database, folder: Path, source: Decisions) -> Part | Non
     names = [*policy.items.key, *DECISION_COLUMNS, *(term.name for term in policy.terms)]
     relation = f"(SELECT {sql.select_list(dict.fromkeys(names, 'NULL::VARCHAR'))})"
     return relation_part(database, f"the decision `{policy.name}`", relation)
-
-
-def _statement(policy: Policy, feed: Feed) -> str:
-    if isinstance(feed, Facts):
-        return "items" if feed is policy.items else "evidence"
-    return "outcomes" if isinstance(feed, Outcomes) else "history"
 
 
 def _columns_of(policy: Policy, feed: Feed) -> list[Column]:

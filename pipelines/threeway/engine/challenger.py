@@ -109,7 +109,7 @@ def _columns(challenger: Spec, champion: Policy) -> Iterator[Input]:
     for feed in policy.facts:
         if feed.name not in twins or _rows_of(feed) != _rows_of(twins[feed.name]):
             raise challenger.error(
-                ("items" if feed is policy.items else "evidence", feed.name),
+                (policy.statement_of(feed), feed.name),
                 f"a challenger decides on the rows that the run stores, and `{feed.name}` is not"
                 " among them as it is declared here",
                 "declare it with the same key, `on` and query in both specs",

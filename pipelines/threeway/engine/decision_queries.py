@@ -245,10 +245,7 @@ class DecisionQueries:
 
 
 def _rules_differ(past: PastRuns, last: RunRecord, record: RunRecord, policy: Policy) -> bool:
-    def models(run: RunRecord) -> dict[str, str]:
-        return {slot: model["sha256"] for slot, model in run.models.items()}
-
-    if models(last) != models(record):
+    if last.model_digests != record.model_digests:
         return True
     if (last.spec_sha256, last.settings) == (record.spec_sha256, record.settings):
         return False

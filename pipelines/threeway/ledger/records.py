@@ -52,6 +52,11 @@ class RunRecord:
         return {"accept": self.accept, "reject": self.reject, "defer": self.defer}
 
     @property
+    def model_digests(self) -> dict[str, str]:
+        """The SHA-256 of each of the run's models, by slot."""
+        return {slot: model["sha256"] for slot, model in self.models.items()}
+
+    @property
     def profile(self) -> str | None:
         """The name of the profile that the run had, if any."""
         name: str | None = self.details.get("profile")

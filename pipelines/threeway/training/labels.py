@@ -12,7 +12,7 @@ from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.learning.levels import level_key
 from threeway_core.model.expressions import Apply, Constant, Let, Node, resolved
-from threeway_core.policy import History, Outcomes
+from threeway_core.policy import History
 from threeway_core.sql.database import Database
 from threeway_core.sql.pipeline import over
 from threeway_dsl import Spec
@@ -33,8 +33,7 @@ def require_clear_labels(spec: Spec, database: Database, feed: History, cases: s
 
     `cases` selects the columns that the label reads, under their names in `subjects`.
     """
-    statement = "outcomes" if isinstance(feed, Outcomes) else "history"
-    place = f"{spec.places[statement, feed.name]}: in `{feed.name}`"
+    place = f"{spec.places[spec.policy.statement_of(feed), feed.name]}: in `{feed.name}`"
     if feed.both is None:
         for text, tests in _text_tests(feed.good, spec.policy.lets).items():
             _refuse_third_label(spec, database, feed, cases, text, tests, place)
