@@ -16,7 +16,9 @@ PROPOSED = "proposed_"  # before a term's name, in the queue
 def answer_fields(policy: Policy) -> dict[str, Field]:
     """By term, the column of the answers in which a person may set it."""
     return {
-        term.name: Field(term.name, term.type, f"set_term_{place}", term.name, optional=True)
+        term.name: Field(
+            term.name, term.type, f"set_term_{place}", term.name, optional=True, is_strict=True
+        )
         for place, term in enumerate(policy.terms)
     }
 

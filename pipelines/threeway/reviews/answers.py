@@ -18,9 +18,9 @@ from threeway_core.sql.database import Database
 from threeway_core.values import KEY, NUMBER, TEXT
 
 _ANSWER_FIELDS = (
-    Field("decision", TEXT, "answer", "decision"),
+    Field("decision", TEXT, "answer", "decision", is_strict=True),
     Field("reason", TEXT, "answer_reason", "reason", optional=True),
-    Field("event", NUMBER, "seen_event", "event", optional=True),
+    Field("event", NUMBER, "seen_event", "event", optional=True, is_strict=True),
 )
 _SPELLINGS = "('accept', 'accepted', 'reject', 'rejected')"
 _MOST_EXPLAINED = 20  # of the unreadable cells, as each takes a query
@@ -141,7 +141,8 @@ def read_answers(
     terms = answer_fields(policy).values()
     rows = answer_rows(database, policy, given, [*key, *_ANSWER_FIELDS, *terms], encoding)
     table = rows.to_table()
-    database.run(f"DELETE FROM {table} WHERE answer IS NULL")
+    is_unreadable = "list_contains(string_split(invalid, ', '), 'decision') IS TRUE"
+    database.run(f"DELETE FROM {table} WHERE answer IS NULL AND NOT ({is_unreadable})")
     if isinstance(given, str | os.PathLike) and Path(given).suffix.lower() in (".csv", ".tsv"):
         texts = [*(field.sql for field in key), "answer_reason"]
         texts += [field.sql for field in terms if field.type == TEXT]

@@ -17,6 +17,7 @@ class Heading:
     type: str = "VARCHAR"
     # Other SQL for the cell, by the type that is wanted, such as 0042 for a key and 42 otherwise.
     readings: Mapping[TypeName, str] = field(default_factory=dict)
+    errors: str | None = None  # SQL for the error, such as #REF!, of a cell that `sql` has as empty
     is_binary: bool = False  # bytes that are no text stand in it as \xFF
     refusal: DataError | None = None  # raised if the column is read
     is_assumed: bool = False  # its object is empty in every row, so it may be misspelt

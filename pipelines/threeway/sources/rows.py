@@ -259,6 +259,8 @@ class Rows:
     def _complaint(
         self, typed: TypedPart, field: Field, cell: str | None
     ) -> tuple[str, str | None]:
+        if field.is_strict and cell in markers.IN_TEXT:
+            return f"{cell!r} is no value", "correct it, or leave the cell empty"
         if cell is None or field.type not in (KEY, TEXT):
             formats = notation.fitting_formats(self._database, typed, field, cell)
             return complaint(cell, field.type, field.spelling, field.in_query, formats)

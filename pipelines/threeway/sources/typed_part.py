@@ -26,6 +26,7 @@ class Field:
     required: bool = False  # an empty cell is an error
     optional: bool = False  # the source need not have the column
     lenient: bool = False  # a cell of another type is just empty
+    is_strict: bool = False  # only an empty cell means no value: NaN, NA or #REF! is wrong
     in_query: bool = False  # it is typed by a query's SQL, not by the spec
     spellings: tuple[str, ...] = ()  # a cell that is one of these in another letter case is wrong
     is_moment: bool = False  # it only orders rows, so numbers and times go on one scale
@@ -132,6 +133,8 @@ class TypedPart:
         for place, field in enumerate(self.fields):
             heading = field.heading(self.part)
             cell = heading.readings.get(field.type.name, heading.sql)
+            if field.is_strict and heading.errors:
+                cell = f"coalesce({heading.errors}, {cell})"
             raws[f"raw{place}"] = cells.raw_cell(cell, heading.type, self.nulls)
         return f"SELECT {first} {sql.select_list(raws)} FROM {self.part.relation}"
 
@@ -173,6 +176,8 @@ class TypedPart:
             return [numbers.is_inexact(f"read{place}", self._text(place))] if may_be_long else []
         if heading.type != "VARCHAR":
             return []
+        if field.is_strict and field.sql_type == "VARCHAR":
+            null_causes.append(markers.is_one_of(text, markers.FAILURES))
         in_doubt = field.markers or (
             markers.IN_TEXT if field.required and field.type == KEY else ()
         )
@@ -187,7 +192,8 @@ class TypedPart:
     def _may_fail(self, place: int) -> bool:
         field = self.fields[place]
         kind = field.heading(self.part).type
-        return bool(field.spellings or self._doubts(place)) or cells.may_fail(kind, field.type)
+        has_checks = field.is_strict or field.spellings or self._doubts(place)
+        return bool(has_checks) or cells.may_fail(kind, field.type)
 
     def _is_read(self, place: int) -> str:
         if self.fields[place].sql_type == "DOUBLE":
@@ -196,14 +202,18 @@ class TypedPart:
 
     def _is_meant(self, place: int) -> str:
         """Whether the cell holds something, other than a marker for no value."""
-        text = self._text(place)
-        return f"({text} IS NOT NULL AND NOT {markers.is_missing(text, self.fields[place].type)})"
+        field, text = self.fields[place], self._text(place)
+        if field.is_strict:
+            return f"({text} IS NOT NULL)"
+        return f"({text} IS NOT NULL AND NOT {markers.is_missing(text, field.type)})"
 
     def _text(self, place: int) -> str:
         field = self.fields[place]
         cell, kind = f"raw{place}", field.heading(self.part).type
         if field.type == LIST and kind.endswith("]"):
             return f"to_json({cell})::VARCHAR"
+        if field.is_strict and kind in ("DOUBLE", "FLOAT"):  # so that NaN is not taken for empty
+            return f"coalesce({cells.as_text(cell, kind)}, {cell}::VARCHAR)"
         return cells.as_text(cell, kind)
 
 

@@ -1,5 +1,7 @@
 """Answers from a file: every wrong row at once, the same file twice, and approvals."""
 
+import openpyxl
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -8,6 +10,7 @@ from tests.support import SCREEN, day
 from tests.threeway.reviews.desks import BOB, ITEMS, TWO_FOR_LARGE, opened, queued, sealed
 from threeway.cli import main
 from threeway.reviews.accounts import find_accounts
+from threeway.reviews.answers import WrongAnswersError
 from threeway.reviews.review_lines import ReviewRules, review_rules
 from threeway_core.errors import ThreewayError
 
@@ -43,6 +46,46 @@ def send(project, text, *options, by="ann", typed=None):
     words = [project.spec, project.write("answers.csv", text), "--by", by, "--as-of", day(2)]
     arguments = ["review", *map(str, [*words, *options])]
     return CliRunner().invoke(main, arguments, input=typed, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".xlsx"])
+def test_a_failed_formula_is_no_empty_cell(project, ending):
+    items = "id,score,amount\n" + "".join(f"{key},0.5,1\n" for key in "abcdefg")
+    project.define(TWO_FOR_LARGE + 'terms {\n cap = amount * 2\n tier = "low"\n}', items).run(1)
+    rows = [
+        ("id", "decision", "event", "cap", "tier"),
+        ("a", "accept", "", "#DIV/0!", ""),
+        ("b", "accept", "", "NaN", ""),
+        ("c", "accept", "", "", "#N/A"),
+        ("d", "accept", "#REF!", "", ""),
+        ("e", "#N/A", "", "", ""),
+        ("f", "accept", "", "", "NA"),
+        ("g", "", "", "#DIV/0!", ""),
+    ]
+    path = project.write(f"answers{ending}", "".join(",".join(row) + "\n" for row in rows))
+    if ending == ".xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    done = threeway.review(project.spec, path, by="ann", as_of=day(2), skip_wrong=True)
+    assert [one.problem for one in done.wrong] == [
+        "column `cap`: '#DIV/0!' is no value",
+        "column `cap`: 'NaN' is no value",
+        "column `tier`: '#N/A' is no value",
+        "column `event`: '#REF!' is no value",
+        "column `decision`: '#N/A' is no value",
+    ]
+    assert (done.recorded, project.decisions("cap, tier")["f"]) == (1, (2, "NA"))
+
+
+def test_nan_in_a_table_is_wrong_but_is_how_pandas_leaves_a_cell_empty(project):
+    project.define(TWO_FOR_LARGE + "terms { cap = amount * 2 }", ITEMS).run(1)
+    table = pa.table({"id": ["a", "b"], "decision": ["accept"] * 2, "cap": [float("nan"), 7.0]})
+    with pytest.raises(WrongAnswersError, match="is no value"):
+        threeway.review(project.spec, table, by="ann", as_of=day(2))
+    threeway.review(project.spec, table.to_pandas(), by="ann", as_of=day(2))
+    assert project.decisions("cap").items() >= {"a": 2, "b": 7}.items()
 
 
 def test_every_wrong_row_is_named_and_the_rest_recorded_when_asked(loans):

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from threeway_core import sql
 from threeway_core.values import ValueType
 
+FAILURES = (  # of a formula or a program
+    *("NaN", "nan", "NaT", "#N/A", "#NA", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?"),
+    "#NUM!",
+)
 # Among texts, only in these very spellings: `Na`, `Null` and `None` may be names or grades.
 IN_TEXT = (
     *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NULL", "null", "(null)", "\\N"),
-    *("NaN", "nan", "NaT", "#N/A", "#NA", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?"),
-    "#NUM!",
+    *FAILURES,
 )
 _ANYWHERE_ELSE = sorted({*map(str.lower, IN_TEXT), "none"})
 _NOT_FINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")]

@@ -39,6 +39,7 @@ class Sheet:
     row_numbers: Sequence[int]  # in the file, from 0
     shown: dict[CellPosition, str] = field(default_factory=dict)  # whole numbers that a format pads
     currencies: dict[CellPosition, str] = field(default_factory=dict)
+    errors: dict[CellPosition, str] = field(default_factory=dict)  # which `rows` has as empty
     is_hidden: bool = False
 
 
@@ -106,6 +107,7 @@ def _from_xlsx(book: CalamineWorkbook, package: Package, name: str) -> Sheet:
             cells += [""] * (width - len(cells))
         for row, column in formulas:
             rows[row][column] = Uncalculated()
+    sheet.errors.update((within(*place), error) for place, error in package.errors(xml))
     for place, code in package.formatted(xml, _TELLING):
         _note_format(sheet, within(*place), code)
     for (top, left), (bottom, _) in source.merged_cell_ranges if has_merges else ():
@@ -142,6 +144,6 @@ def _fill_down(sheet: Sheet, top: int, end: int, column: int) -> None:
     for row, cells in enumerate(sheet.rows[top + 1 : end], top + 1):
         if column < len(cells) and any(cell != "" for cell in cells):
             cells[column] = sheet.rows[top][column]
-            for notes in (sheet.shown, sheet.currencies):
+            for notes in (sheet.shown, sheet.currencies, sheet.errors):
                 if (top, column) in notes:
                     notes[row, column] = notes[top, column]

@@ -44,7 +44,7 @@ def open_workbook(
         return f"sheet {sheet.name}, row {sheet.row_numbers[rows[row - 1]] + 1}"
 
     headings: list[Heading] = []
-    columns: dict[str, list[str]] = {}
+    columns: dict[str, Sequence[str | None]] = {}
     for place, title in titles.items():
         cells, texts = [sheet.rows[row][place] for row in rows], [body[row][place] for row in rows]
         others = _other_readings(sheet, rows, place, texts)
@@ -57,7 +57,12 @@ def open_workbook(
                 "open the workbook in a spreadsheet, have it recalculated, and save it",
             )
         readings = {kind: f"{kind}{place}" for kind in others}
-        headings.append(Heading(title, f"c{place}", readings=readings, refusal=refusal))
+        errors = f"errors{place}" if sheet.errors else None
+        if errors:
+            columns[errors] = [sheet.errors.get((row, place)) for row in rows]
+        headings.append(
+            Heading(title, f"c{place}", readings=readings, errors=errors, refusal=refusal)
+        )
     table = pa.table({name: pa.array(texts, pa.string()) for name, texts in columns.items()})
     return Part(
         label,

@@ -1,4 +1,4 @@
-"""What calamine does not tell of an .xlsx file: number formats, formulas, and a sheet's extent."""
+"""What calamine does not tell of an .xlsx file: formats, formulas, errors and a sheet's extent."""
 
 import io
 import re
@@ -15,6 +15,7 @@ _FORMULA = re.compile(
     _CELL + rb"([^>]*)(?<!/)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)"
     rb"\s*(?:(<(?:\w+:)?v\b[^>]*>)([^<]*))?"
 )
+_ERROR = re.compile(_CELL + rb'[^>]*?\bt="e"[^>]*(?<!/)>.*?<(?:\w+:)?v\b[^>]*>([^<]*)', re.DOTALL)
 _REFERENCE = re.compile(rb'( r=")([A-Z]*)(\d+)"(?=[^<>]*>)')
 _MOST_EMPTY_CELLS = 2_000_000
 
@@ -54,6 +55,11 @@ class Package:
             for column, row, attributes, tag, value in formulas
             if (has_stand_ins and value) or not (value.strip() or (tag and b'"str"' in attributes))
         ]
+
+    def errors(self, xml: bytes) -> Iterator[tuple[CellPosition, str]]:
+        """The cells that show an error, such as #REF!, each with that error."""
+        for column, row, error in _ERROR.findall(xml) if b't="e"' in xml else ():
+            yield _place(column, row), error.decode(errors="replace")
 
     def compacted(self, name: str, xml: bytes) -> tuple[io.BytesIO, list[int], list[int]] | None:
         """A sparse sheet without its empty rows and columns, and the places of those that stay.
