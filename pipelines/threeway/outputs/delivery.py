@@ -20,6 +20,7 @@ from threeway.outputs.exports import export
 from threeway.outputs.markers import Marker
 from threeway.outputs.ownership import OutputTakenError, Ownership
 from threeway.outputs.pending import pending_queries
+from threeway.outputs.rows import has_rows
 from threeway.sources.connectors.protocol import OutageError
 from threeway.specs import folder_of
 from threeway_core.errors import ThreewayError
@@ -101,14 +102,23 @@ def check_destinations(transaction: RunTransaction) -> None:
             rights.refuse_other_data(is_adopting)
 
 
-def commit(transaction: RunTransaction) -> list[Delivery]:
-    """Prepare a sealed run's outputs and commit it. `publish` then puts them in place."""
+def commit(transaction: RunTransaction, skips_empty: bool = False) -> list[Delivery]:
+    """Prepare a sealed run's outputs and commit it. `publish` then puts them in place.
+
+    With `skips_empty`, the run gets no file or table of its own for changes or requests that it
+    has none of. Nothing is then pending, so nothing is owed, and the marker keeps an earlier run.
+    """
     outputs, destinations = transaction.spec.policy.outputs, _destinations(transaction)
     seal, is_adopting = transaction.record.seal, ownership.ADOPTED in transaction.record.details
     check_destinations(transaction)
+    prepared = []
     with ExitStack() as undo:
         for number, (output, place) in enumerate(zip(outputs, destinations, strict=True), 1):
             with _blaming_output(transaction, number, place):
+                may_skip = skips_empty and place.once and not place.is_appended
+                if may_skip and not has_rows(transaction, output):
+                    continue
+                prepared.append(place)
                 for stem, query in pending_queries(transaction, output, place).items():
                     with preparing(stem, seal, like=place.target) as pending:
                         export(transaction.ledger.database, query, pending, place.ending)
@@ -119,7 +129,7 @@ def commit(transaction: RunTransaction) -> list[Delivery]:
         undo.pop_all()
     owner = Marker.of(transaction.ledger, transaction.record)
     transaction.ledger.commit()
-    return [Delivery(destination, owner, seal) for destination in destinations]
+    return [Delivery(destination, owner, seal) for destination in prepared]
 
 
 def publish(deliveries: list[Delivery], run: int) -> list[str]:

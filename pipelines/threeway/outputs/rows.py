@@ -42,6 +42,12 @@ def output_rows(transaction: RunTransaction, output: Output, among: str = "true"
     return f'SELECT * EXCLUDE ":item" FROM ({only(rows, ":wanted")}) WHERE {among} ORDER BY ":item"'
 
 
+def has_rows(transaction: RunTransaction, output: Output) -> bool:
+    """Whether a sealed run has anything for an output."""
+    query = f"SELECT EXISTS ({output_rows(transaction, output)})"
+    return bool(transaction.ledger.database.value(query))
+
+
 def _rows(transaction: RunTransaction, output: Output, events: str) -> str:
     """The output's columns for some events, with `:item` and `:wanted`."""
     ledger, policy = transaction.ledger, transaction.spec.policy

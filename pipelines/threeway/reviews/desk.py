@@ -84,7 +84,7 @@ class ReviewDesk:
     def claim(self, key: Key, who: Reviewer) -> str:
         """Claim an item, or renew the claim, unless another has it. Gives the name of who has."""
         with self._store.transaction():
-            holder, _ = self._claim_on(key)
+            holder = self._holder(key)
             if holder and identity(holder) != identity(who.name):
                 return holder
             self._claim(key, who)
@@ -95,11 +95,10 @@ class ReviewDesk:
         claim = _about(key, who) | {"until": clock(None) + CLAIM_LASTS}
         self._store.insert("claims", claim, "REPLACE")
 
-    def _claim_on(self, key: Key) -> tuple[str | None, datetime | None]:
-        query = "SELECT reviewer, until FROM claims WHERE key = ? AND until > ?"
-        for claim in self._store.rows(query, tuple(key), clock(None)):
-            return claim["reviewer"], claim["until"]
-        return None, None
+    def _holder(self, key: Key) -> str | None:
+        query = "SELECT reviewer FROM claims WHERE key = ? AND until > ?"
+        claims = self._store.rows(query, tuple(key), clock(None))
+        return claims[0]["reviewer"] if claims else None
 
     def release(self, who: Reviewer) -> None:
         """End a person's claim."""
@@ -111,6 +110,16 @@ class ReviewDesk:
             left = {"note": _tidied(note), "left_at": clock(None)}
             self._store.insert("notes", _about(key, who) | left)
             self.release(who)
+            self._texts += 1
+
+    def reveal(self, candidate: Candidate, who: Reviewer) -> None:
+        """Note that a person is shown an item's decision, and so can give no opinion on it."""
+        seen = {"key": tuple(candidate.key), "event": candidate.event, "person": identity(who.name)}
+        with self._store.transaction():
+            self._store.insert("reveals", seen, "IGNORE")
+            self._store.run(
+                "DELETE FROM claims WHERE key = ? AND person = ?", seen["key"], seen["person"]
+            )
             self._texts += 1
 
     def answer(
@@ -166,12 +175,11 @@ class ReviewDesk:
         ballot = _ballot(approvals, earlier, confirmed)
         query = "SELECT reviewer, note, left_at FROM notes WHERE key = ? ORDER BY rowid"
         notes = [Note(**row) for row in self._store.rows(query, key)]
+        query = "SELECT person FROM reveals WHERE event = ? AND key = ?"
+        shown = self._store.rows(query, event, key) if candidate.is_audit else []
         state = "answered" if event in sealed.answered else _state(ballot)
-        return ItemStatus(state, approvals, ballot.standing, *self._claim_on(key), notes)
-
-    def statuses(self, candidates: Iterable[Candidate]) -> list[ItemStatus]:
-        """Where each of some items stands."""
-        return list(map(self.status, candidates))
+        people = [row["person"] for row in shown]
+        return ItemStatus(state, approvals, ballot.standing, self._holder(key), notes, people)
 
     def events_by_state(self) -> dict[State, set[int]]:
         """The events that are `answered`, `approved` or `disputed`, to filter a queue by."""

@@ -91,7 +91,7 @@ def _record(store: DeskStore, transaction: RunTransaction, waiting: list[Row]) -
     if names:
         recorder.record()
         transaction.record.actor = ", ".join(sorted(names))
-        run = commit(transaction).run
+        run = commit(transaction, skips_empty=True).run
     with store.transaction():
         for entry, row in enumerate(waiting, 1):
             if entry in problems:
@@ -156,24 +156,29 @@ def _set_aside_other_terms(answers: Answers) -> None:
 
 def _set_aside_overtaken(answers: Answers, changed: list[Sighting]) -> None:
     answers.set_aside("decision = 'withdrawn'", "`{key}` has been withdrawn meanwhile")
-    answers.set_aside(
-        "decision != 'defer' AND NOT is_audit",
-        "`{key}` has been settled meanwhile: {decision}, by {decided_by}",
-    )
+    if answers.count("decision != 'defer' OR is_audit"):
+        _set_aside_settled(answers)
     answers.set_aside(
         f"{HAS_CHANGED} OR {is_among('item, seen_run', changed)}",
         "`{key}` has changed since it was shown",
     )
     answers.set_aside("lost_terms IS NOT NULL", "the spec has no term {lost_terms} for `{key}`")
-    if answers.count("is_audit"):
-        ledger = answers.ledger
-        answers.set_aside(
-            f"is_audit AND NOT {AuditDraw(ledger).has()}", "`{key}` was not drawn for the audit"
-        )
-        answers.set_aside(
-            f"is_audit AND event IN (SELECT event FROM {opinions(ledger)})",
-            "`{key}` has a second opinion already",
-        )
+
+
+def _set_aside_settled(answers: Answers) -> None:
+    """A settled item takes only a second opinion. While it may get one, nobody is told its fate."""
+    is_drawn, given = AuditDraw(answers.ledger).has(), opinions(answers.ledger)
+    answers.set_aside(f"NOT is_audit AND {is_drawn}", "`{key}` has been settled meanwhile")
+    answers.set_aside(
+        "decision != 'defer' AND NOT is_audit",
+        "`{key}` has been settled meanwhile: {decision}, by {decided_by}",
+    )
+    answers.set_aside(
+        f"is_audit AND NOT {HAS_CHANGED} AND NOT {is_drawn}", "`{key}` was not drawn for the audit"
+    )
+    answers.set_aside(
+        f"is_audit AND event IN (SELECT event FROM {given})", "`{key}` has a second opinion already"
+    )
 
 
 def returned_because(problem: str, changes: Sequence[ValueChange]) -> dict[str, object]:

@@ -40,8 +40,8 @@ class ItemStatus:
     approvals: int
     answers: list[GivenAnswer]  # those that count
     claimed_by: str | None
-    claimed_until: datetime | None
     notes: list[Note]
+    revealed_to: list[str]  # by `identity`, those who have seen the decision that is audited
 
     def is_claimed_by_another(self, who: Reviewer) -> bool:
         """Whether someone else is working on it."""
@@ -52,6 +52,8 @@ class ItemStatus:
         if self.state == "answered":
             names = " and ".join(answer.reviewer for answer in self.answers)
             return "This item has been answered" + (f" by {names}." if names else ".")
+        if identity(who.name) in self.revealed_to:
+            return "You have seen its decision, so the opinion is for someone else to give."
         if self.is_claimed_by_another(who) and not who.is_supervisor:
             return f"{self.claimed_by} is working on this item."
         refusal = Ballot(self.approvals, self.answers).refusal(who)

@@ -20,6 +20,7 @@ _BUSY_SECONDS = 30
 _TABLES = {
     "claims": "key TEXT PRIMARY KEY, person TEXT UNIQUE, reviewer TEXT, until TEXT",
     "notes": "key TEXT, person TEXT, reviewer TEXT, note TEXT, left_at TEXT",
+    "reveals": "key TEXT, event INTEGER, person TEXT, UNIQUE (event, key, person)",
     # `state` goes from `waiting` to `recorded`, or to `returned` and then `dismissed`. `run` and
     # `seal` tell the ledger that an answer was given on from another that has taken its place.
     "answers": """place INTEGER PRIMARY KEY, receipt TEXT UNIQUE, key TEXT, event INTEGER,
@@ -121,9 +122,9 @@ class DeskStore:
 
     def erase(self, keys: Collection[Key]) -> None:
         """Take all that it holds on these items out of the file."""
+        listed = json.dumps([_stored(key) for key in keys])
         with self.transaction():
             for table in _TABLES:
-                listed = json.dumps([_stored(key) for key in keys])
                 self.run(
                     f"DELETE FROM {table} WHERE key IN (SELECT value FROM json_each(?))", listed
                 )

@@ -115,9 +115,9 @@ def add_answers(
     transaction.tally(lambda verdict: (DECISIONS[verdict - 1], "review", None, waiting_for))
 
 
-def commit(transaction: RunTransaction) -> Committed:
-    """Seal and commit the run, then write its outputs."""
+def commit(transaction: RunTransaction, skips_empty: bool = False) -> Committed:
+    """Seal and commit the run, then write its outputs, as `outputs.commit` does."""
     outputs.seal(transaction)
-    written = outputs.publish(outputs.commit(transaction), transaction.number)
+    written = outputs.publish(outputs.commit(transaction, skips_empty), transaction.number)
     record = transaction.record
     return Committed(record.run, record.seal, record.totals, record.withdrawn, written)

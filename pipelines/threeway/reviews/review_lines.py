@@ -6,8 +6,11 @@ from typing import Any
 from threeway.ledger import Inputs, Key, Ledger, PastRuns, standing_events
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
+from threeway_core.model.expressions import Context
 from threeway_core.sql.pipeline import over
 from threeway_core.strategies.review import Review
+
+_CLOCKS = {Context(name="as_of"), Context(name="waited")}
 
 
 class ReviewLines:
@@ -19,17 +22,22 @@ class ReviewLines:
 
     def __init__(self, plan: Plan) -> None:
         found = [
-            (line.strategy, compiled)
+            (line.strategy, line, compiled)
             for line, compiled in zip(plan.policy.resolve, plan.resolutions, strict=True)
             if isinstance(line.strategy, Review)
         ]
-        self.reviews = [review for review, _ in found]
-        self.applies = [compiled.applies for _, compiled in found]
-        self._guards = [compiled.guard for _, compiled in found]
+        self.reviews = [review for review, *_ in found]
+        self.applies = [compiled.applies for *_, compiled in found]
+        self._guards = [compiled.guard for *_, compiled in found]
         places = [(applies, str(place)) for place, applies in enumerate(self.applies)]
         self.line = sql.case(places, "NULL::INTEGER")
         self.may_need_several = any(review.approvals > 1 for review in self.reviews)
         self.approvals = self._approvals() if self.may_need_several else "1"
+        # Whether time alone can bring an item into the queue, or under another line.
+        self.follow_clock = any(
+            compiled.deadline or _CLOCKS.intersection(plan.policy.reader.leaves(line.when))
+            for _, line, compiled in found
+        )
 
     def at(self, line: int | None) -> Review:
         """The line at a place, or a plain `review` for an item to which none applies."""
@@ -58,10 +66,14 @@ class LastPlan:
         self.plan = Plan(policy, past.models(record), self._inputs.null_causes)
         self.lines = ReviewLines(self.plan)
 
+    def subjects(self, events: str) -> str:
+        """A query for a relation of `item` and `deferred_since`, with what the plan reads."""
+        return self._inputs.of(events, self._as_of)
+
     def select(self, columns: dict[str, str], events: str) -> str:
         """A query for `item` and `columns`, given a relation of `item` and `deferred_since`."""
         items = f"(SELECT DISTINCT item, deferred_since FROM {events})"
-        return over(self._inputs.of(items, self._as_of), self.plan.select(columns, keep=["item"]))
+        return over(self.subjects(items), self.plan.select(columns, keep=["item"]))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class SnapshotCache:
         self._ledger = path, decision, resources
         self._snapshot: QueueSnapshot | None = None
         self._stamp: tuple[int, ...] = ()  # of the catalog that the snapshot is in step with
+        self._checked = 0  # the last run at whose time the snapshot is known to be the whole queue
         self._changed = threading.Condition()
         self.is_wanted = threading.Event()  # a new snapshot
 
@@ -35,18 +36,29 @@ class SnapshotCache:
         raise NotReadyError
 
     def refresh(self, before_showing: Callable[[], object] = lambda: None) -> None:
-        """Take a new snapshot, if more than reviews have been committed since the last."""
+        """Take a new snapshot, if items may have joined the queue since the last."""
         self.is_wanted.clear()
         with self._changed:
-            if (snapshot := self._caught_up()) and not snapshot.is_outdated:
-                return
+            snapshot = self._caught_up()
+        if snapshot and not (snapshot.is_outdated or self._has_come_due(snapshot)):
+            return
         stamp = self._stamp_now()
         with reading(*self._ledger) as ledger:
             taken = QueueSnapshot.of(ledger)
         before_showing()
         with self._changed:
-            self._snapshot, self._stamp = taken, stamp
+            self._snapshot, self._stamp, self._checked = taken, stamp, taken.last.run
             self._changed.notify_all()
+
+    def _has_come_due(self, snapshot: QueueSnapshot) -> bool:
+        """A review only takes items out, but it moves the clock, which may bring others in."""
+        if not snapshot.lines.follow_clock or snapshot.last.run == self._checked:
+            return False
+        with reading(*self._ledger) as ledger:
+            if not snapshot.listing.is_queue_of(ledger, snapshot.stands):
+                return True
+        self._checked = snapshot.last.run
+        return False
 
     def _caught_up(self) -> QueueSnapshot | None:
         if (snapshot := self._snapshot) and (stamp := self._stamp_now()) != self._stamp:

@@ -22,17 +22,24 @@ def _key(visit: Visit) -> Key | None:
     return keys_from(given, names)[0] if is_whole else None
 
 
-def _case(visit: Visit, is_blind: bool = True) -> CaseFile:
+def _found(visit: Visit, is_blind: bool) -> CaseFile | None:
+    """The item in the address. Whoever gets it without the blindfold cannot then audit it."""
     key = _key(visit)
-    if case := key and visit.workspace.case(key, is_blind):
+    case = visit.workspace.case(key, is_blind) if key else None
+    if case and not (is_blind or case.is_open):
+        visit.workspace.desk.reveal(case.candidate, visit.reviewer)
+    return case
+
+
+def _case(visit: Visit, is_blind: bool = True) -> CaseFile:
+    if case := _found(visit, is_blind):
         return case
     raise HTTPException(404, "The ledger has no such item. It may have been erased.")
 
 
 def item(visit: Visit) -> Response:
     """Any item, by its key. Only a supervisor can see past the audit's blindfold."""
-    key, is_revealed = _key(visit), visit.asked("reveal") and visit.reviewer.is_supervisor
-    if case := key and visit.workspace.case(key, not is_revealed):
+    if case := _found(visit, not (visit.asked("reveal") and visit.reviewer.is_supervisor)):
         return _page(visit, case)
     given = visit.request.query_params.getlist("key")
     return visit.desk_page("find.html", None, 404 if any(given) else 200, given=given)
@@ -49,6 +56,7 @@ def _page(visit: Visit, case: CaseFile, problem: str | None = None, code: int = 
         wanted.state if wanted.state in (AUDIT, "disputed") else "queue" if standing else None,
         code,
         case=case,
+        seal=workspace.snapshot().last.seal,
         key=case.candidate.key,
         dossier=dossier,
         status=standing,
@@ -83,9 +91,18 @@ def answer(visit: Visit) -> Response:
     event, run = whole_number(form.get("event", "")), whole_number(form.get("run", ""))
     if decision not in ("accept", "reject", "leave") or not event:
         return _page(visit, case, "Choose accept, reject or leave.", 400)
-    # An answer that was meant for a deferral is no second opinion on what settled it.
-    if not case.is_open or case.candidate.is_audit != bool(form.get("audit")):
-        return _page(visit, case, "This item has been settled since you opened it.", 409)
+    if not case.is_open:
+        problem = "This item has been settled since you opened it, so your answer was not saved."
+        return _page(visit, case, problem, 409)
+    # An answer to a deferral is no opinion on what settled it, so it must not refill that form.
+    if case.candidate.is_audit != bool(form.get("audit")):
+        fate = "settled" if case.candidate.is_audit else "reopened"
+        notice = f"{label} was {fate} while you had it open, so your answer was not saved."
+        return take_next(visit, notice)
+    snapshot = workspace.snapshot()  # in another ledger, the same numbers may have other values
+    if form.get("seal") not in snapshot.seals or run > snapshot.last.run:
+        problem = "The ledger has been replaced since you opened this item. Look at it again."
+        return _page(visit, case, problem, 409)
     reason = ": ".join(filter(None, (form.get("offered"), form.get("reason", "").strip())))
     if decision == "leave":
         note = ". ".join(filter(None, (reason, form.get("note", "").strip())))

@@ -12,11 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from threeway.ledger import Key, Ledger
-from threeway.reviews.queue import backlog_rows
-from threeway.reviews.review_lines import ReviewLines
+from threeway.reviews.backlog import ReviewBacklog, urgency
 from threeway.web.tables import fetch, records
-from threeway_core import sql
-from threeway_core.policy import Policy
 
 Rows = npt.NDArray[np.int64]  # places in the queue, from 0 for the most urgent
 Mask = npt.NDArray[np.bool_]
@@ -36,7 +33,7 @@ class Selection:
 class QueueListing:
     """The queued items, most urgent first.
 
-    `read_listing` names its columns. `shown` and `proposed` give those of the spec's own names.
+    It has the columns of `ReviewBacklog`. `shown` and `proposed` give those of the spec's names.
     """
 
     def __init__(self, table: pa.Table, shown: dict[str, str], proposed: dict[str, str]) -> None:
@@ -68,6 +65,13 @@ class QueueListing:
     def first_items(self, count: int) -> pa.Table:
         """A table of the most urgent, with the one column `item`."""
         return self._table.select(["item"]).slice(0, count)
+
+    def is_queue_of(self, ledger: Ledger, among: Mask) -> bool:
+        """Whether some of its rows are just those of a ledger's queue, each under the same line."""
+        names = ["item", "line", "approvals"]
+        queued = _stored(ledger, ReviewBacklog(ledger).rows(names))
+        ours = self._table.select(names).filter(among).sort_by("item")
+        return bool(ours.equals(fetch(ledger.database, f"FROM {queued} ORDER BY item")))
 
     def rows(self, places: Collection[int]) -> list[dict[str, Any]]:
         """The rows at some places."""
@@ -109,38 +113,22 @@ def _is_numeric(kind: pa.DataType) -> bool:
     return any(test(kind) for test in (pa.types.is_floating, pa.types.is_integer))
 
 
-def read_listing(ledger: Ledger, policy: Policy, lines: ReviewLines) -> QueueListing:
-    """The rows of `threeway queue`, under names that no column of a spec can change."""
-    database, width = ledger.database, len(policy.items.key)
-    with database.joins_as_written(ledger.latest().is_much(ledger.latest().defer)):
-        queued = database.temp_table(backlog_rows(ledger))
-    # Those names give way to the spec's, but their order is fixed.
-    names = list(map(sql.identifier, database.column_types(queued)))
-    start, end = width + 2 + 2 * len(policy.terms), names.index('":item"')
-    event, priority, reason, since, score = names[start : start + 5]
-    showing = dict.fromkeys(one for review in lines.reviews for one in review.show)
-    values = names[end - len(showing) : end]
-    shown = {one.label: f"shown_{place}" for place, one in enumerate(showing)}
-    proposed = {term.name: f"proposed_{place}" for place, term in enumerate(policy.terms)}
-    keys = ", ".join(names[:width])
-    texts = [rf"regexp_replace({value}::VARCHAR, '^(-?\d+)\.0$', '\1')" for value in values]
-    columns = {
-        "item": '":item"',
-        "event": event,
-        "key": f"[{keys}]",
-        "key_rank": f"row_number() OVER (ORDER BY {keys})",
-        "label": f"concat_ws(', ', {keys})",
-        "priority": priority,
-        "reason": f"coalesce({reason}, '')",
-        "since": since,
-        "deadline": '":deadline"',
-        "score": score,
-        "line": '":line"',
-        "approvals": '":approvals"',
-        "text": f"lower(concat_ws(chr(10), {', '.join([keys, reason, *texts])}))",
-        **{f"shown_{place}": value for place, value in enumerate(values)},
-        **dict(zip(proposed.values(), names[width + 3 : start : 2], strict=True)),
-    }
-    query = f"""FROM (SELECT {sql.select_list(columns)} FROM {queued})
-        ORDER BY priority DESC NULLS LAST, since, item"""
-    return QueueListing(fetch(database, query), shown, proposed)
+def read_listing(ledger: Ledger, backlog: ReviewBacklog) -> QueueListing:
+    """The rows of `threeway queue`, with what it takes to search them and to find a key."""
+    queued, keys = _stored(ledger, backlog.rows()), ", ".join(backlog.keys)
+    texts = [
+        rf"regexp_replace({column}::VARCHAR, '^(-?\d+)\.0$', '\1')"
+        for column in backlog.shown.values()
+    ]
+    query = f"""SELECT * EXCLUDE ({keys}) REPLACE (coalesce(reason, '') AS reason),
+            [{keys}] AS key, row_number() OVER (ORDER BY {keys}) AS key_rank,
+            concat_ws(', ', {keys}) AS label,
+            lower(concat_ws(chr(10), {", ".join([keys, "reason", *texts])})) AS text
+        FROM {queued} ORDER BY {urgency(queued)}"""
+    shown = {one.label: column for one, column in backlog.shown.items()}
+    return QueueListing(fetch(ledger.database, query), shown, backlog.proposed)
+
+
+def _stored(ledger: Ledger, rows: str) -> str:
+    with ledger.database.joins_as_written(ledger.latest().is_much(ledger.latest().defer)):
+        return ledger.database.temp_table(rows)

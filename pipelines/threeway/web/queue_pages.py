@@ -43,7 +43,7 @@ def queue(visit: Visit, state: str = "") -> Response:
     number = min(whole_number(visit.asked("page")) or 1, pages)
     start = (number - 1) * PAGE_SIZE
     shown = places[start : start + PAGE_SIZE]
-    statuses = visit.workspace.desk.statuses(map(snapshot.candidate, shown))
+    statuses = [visit.workspace.desk.status(snapshot.candidate(place)) for place in shown]
     return visit.desk_page(
         "queue.html",
         state or "queue",

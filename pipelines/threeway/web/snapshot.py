@@ -9,6 +9,7 @@ import numpy as np
 
 from threeway.ledger import Key, Ledger, PastRuns, RunRecord, schema, standing_events
 from threeway.reviews.audits import AuditDraw
+from threeway.reviews.backlog import ReviewBacklog
 from threeway.reviews.desk import Candidate
 from threeway.reviews.item_values import values_seen
 from threeway.reviews.review_lines import LastPlan, ReviewLines, review_rules
@@ -44,6 +45,7 @@ class QueueSnapshot:
     decision: str
     policy: Policy
     last: RunRecord  # the latest commit that it has taken note of
+    seals: frozenset[str]  # of its ledger's runs, which tell it from one that it has replaced
     run: int  # whose values it has
     listing: QueueListing
     stands: Mask  # by place in the listing
@@ -57,14 +59,18 @@ class QueueSnapshot:
     @classmethod
     def of(cls, ledger: Ledger) -> "QueueSnapshot":
         """The snapshot of an open ledger."""
-        database, last = ledger.database, LastPlan(PastRuns(ledger))
-        listing = read_listing(ledger, last.plan.policy, last.lines)
-        prepared = database.register(listing.first_items(_PREPARED))
-        audits = _audits(ledger)
+        backlog = ReviewBacklog(ledger)
+        listing = read_listing(ledger, backlog)
+        prepared = ledger.database.register(listing.first_items(_PREPARED))
+        audits, seals = (
+            _audits(ledger),
+            ledger.database.rows(f"SELECT seal FROM {schema.all_runs()}"),
+        )
         return cls(
             ledger.decision,
-            last.plan.policy,
+            backlog.policy,
             ledger.latest(),
+            frozenset(seal for (seal,) in seals),
             ledger.latest("run").run,
             listing,
             np.ones(len(listing.items), bool),
@@ -72,7 +78,7 @@ class QueueSnapshot:
             {one.key: item for item, one in audits.items()},
             _decided_on(ledger, dict(islice(audits.items(), _PREPARED_AUDITS))),
             DeferredDossiers(ledger, f"item IN (FROM {prepared})"),
-            last.lines,
+            backlog.lines,
         )
 
     def after(self, ledger: Ledger, runs: Sequence[RunRecord]) -> "QueueSnapshot":
@@ -86,6 +92,7 @@ class QueueSnapshot:
         return replace(
             self,
             last=runs[-1],
+            seals=self.seals | {run.seal for run in runs},
             stands=self.stands & ~np.isin(self.listing.items, changed),
             audits={item: one for item, one in self.audits.items() if item not in gone},
             is_outdated=self.is_outdated or any(run.kind != "review" for run in runs),

@@ -35,11 +35,11 @@ def is_number(value: object) -> bool:
 
 
 def value_text(value: object) -> str:
-    """An item's value, with all its digits. One that may be a year or a code is not grouped."""
+    """An item's value, with all its digits. None is grouped, as it may be a year or a code."""
     if isinstance(value, float):
-        return f"{value:,.15g}" if 10_000 <= abs(value) < 10**12 else f"{value:.15g}"
-    if isinstance(value, int) and is_number(value):
-        return f"{value:,}" if 10_000 <= abs(value) < 10**12 else str(value)
+        return f"{value:.15g}"
+    if is_number(value):
+        return str(value)
     return value if isinstance(value, str) else cell_text(value).removesuffix(" 00:00")
 
 

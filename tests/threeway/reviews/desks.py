@@ -4,9 +4,9 @@ from tests.support import SCREEN
 from threeway.ledger import reading
 from threeway.options import Resources
 from threeway.reviews.approvals import Reviewer
+from threeway.reviews.backlog import ReviewBacklog
 from threeway.reviews.desk import Candidate
 from threeway.reviews.given_answers import answer_log
-from threeway.reviews.queue import backlog_rows
 
 ANN, BOB, CY = (Reviewer(name, has_account=True) for name in ("ann", "bob", "cy"))
 SUE = Reviewer("sue", has_account=True, is_supervisor=True)
@@ -30,8 +30,8 @@ def opened(project):
 def queued(project):
     """The queue's items by id, as a page would have them."""
     with opened(project) as ledger:
-        rows = ledger.database.records(backlog_rows(ledger))
-    return {row["id"]: Candidate((row["id"],), row["event"], row[":approvals"]) for row in rows}
+        rows = ledger.database.rows(ReviewBacklog(ledger).rows(["key_1", "event", "approvals"]))
+    return {key: Candidate((key,), event, approvals) for key, event, approvals in rows}
 
 
 def sealed(project, columns="reviewer, decision, effect"):

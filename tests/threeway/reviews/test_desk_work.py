@@ -214,6 +214,8 @@ def test_terms_are_read_as_in_a_file_and_both_must_set_the_same(project, open_de
     desk, items = open_desk(), queued(project)
     with pytest.raises(AnswerRefusedError, match="the term `cap`: 'lots' is not a number"):
         desk.answer(items["a"], ANN, "accept", terms={"Cap": "lots"})
+    with pytest.raises(AnswerRefusedError, match="the term `cap`: 'NaN' is no value"):
+        desk.answer(items["a"], ANN, "accept", terms={"Cap": "NaN"})
     desk.answer(items["a"], ANN, "accept", terms={"Cap": "1.000,5 €"})
     desk.answer(items["b"], ANN, "accept", terms={"cap": ""})
     desk.answer(items["large"], ANN, "accept", terms={"cap": "$700.00"})
@@ -224,6 +226,39 @@ def test_terms_are_read_as_in_a_file_and_both_must_set_the_same(project, open_de
     desk.record()
     assert project.decisions("cap") == {"a": 1000.5, "b": 4, "large": 700, "sure": 1800}
     project.assert_sound()
+
+
+def test_a_batch_leaves_no_empty_changes_or_requests(project, open_desk):
+    orders = 'evidence bureau = file("bureau.csv") key id\n'
+    project.write("bureau.csv", "id,debt\n")
+    body = TWO_FOR_LARGE.replace(
+        "resolve", "stage debts {\n reject when bureau.debt > 9\n}\nresolve"
+    )
+    project.define(f'{orders}{body}output requests(bureau) file("asks/{{run}}.csv")\n', ITEMS).run(
+        1
+    )
+    desk, items = open_desk(), queued(project)
+    for who in (ANN, BOB):
+        desk.answer(items["large"], who, "accept")
+        desk.record()
+    project.run(3)
+    written = {
+        name: sorted(file.name for file in (project.folder / name).iterdir())[
+            1:
+        ]  # after the marker
+        for name in ("changes", "asks")
+    }
+    assert written == {"changes": ["1.csv", "3.csv", "4.csv"], "asks": ["1.csv", "4.csv"]}
+    assert "large,accept,review" in (project.folder / "changes/3.csv").read_text()
+
+
+def test_an_answer_that_comes_back_does_not_tell_a_decision_that_is_audited(project, open_desk):
+    project.define(TWO_FOR_LARGE + "audit 1\n", ITEMS).run(1)
+    desk, items = open_desk(7), queued(project)
+    project.run(7)
+    desk.answer(items["a"], ANN, "accept")
+    desk.record()
+    assert [one.problem for one in desk.returned()] == ["`a` has been settled meanwhile"]
 
 
 def test_a_held_item_changes_with_no_event_and_its_answers_go_back(project, items, open_desk):

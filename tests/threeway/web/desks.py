@@ -155,7 +155,7 @@ class Client(httpx.Client):
 
     def answer(self, page, decision, /, **form):
         """Fill in the form on an item's page."""
-        hidden = {name: field(page, name) for name in ("event", "run", "audit")}
+        hidden = {name: field(page, name) for name in ("event", "run", "seal", "audit")}
         target = html.unescape(re.search(r'id="answer"[^>]* action="(.*?)"', page.text)[1])
         return self.send_form(target, decision=decision, **hidden, **form)
 

@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 import threeway
-from tests.support import SCREEN, Project
+from tests.support import SCREEN, Project, day
+from tests.threeway.reviews.desks import sealed
 from tests.threeway.web.desks import Desk, LoanBook, add_accounts, days_ago, listed, text
 from tests.waiting import eventually
 from threeway.ledger import reading, writing
@@ -20,6 +21,7 @@ from threeway.web import snapshot as snapshots
 from threeway.web import workspace as workspaces
 from threeway.web.access import Access, Proxy
 from threeway.web.app import desk_app
+from threeway.web.cache import SnapshotCache
 from threeway.web.snapshot import QueueSnapshot
 from threeway.web.visit import Site
 from threeway.web.wording import stage_stories
@@ -165,6 +167,51 @@ def test_an_answer_to_old_values_comes_back_with_what_changed(small):
         "key-c": "reject",
         "key-d": "accept",
     }
+
+
+def test_a_page_of_a_ledger_that_has_been_replaced_is_not_answered(small):
+    with Desk(small) as desk, desk.client(True) as client:
+        page = client.page("item", key="key-b")
+        small.ledger.unlink()
+        small.define(SPEC, ITEMS.replace("beta", "forged")).run()
+        eventually(lambda: "forged" in text(client.page("queue")))
+        refused = client.answer(page, "accept")
+        assert (refused.status_code, "has been replaced" in text(refused)) == (409, True)
+        client.answer(refused, "reject")
+    assert small.decisions()["key-b"] == "reject"
+
+
+def test_no_opinion_comes_from_a_deferrals_form_or_from_one_who_saw_the_decision(project):
+    project.define(f"{SPEC}audit 1\n", ITEMS).run()
+    with Desk(project) as desk, desk.client(True) as client:
+        deferred, blind = (client.page("item", key=key) for key in ("key-c", "key-d"))
+        project.write("items.csv", ITEMS.replace("0.5,", "0.1,"))
+        project.run(2)
+        onward = client.answer(deferred, "accept")
+        assert "key-c was settled while you had it open" in text(onward)
+        assert onward.url.params["key"] == "key-a"
+        assert "Accepted" in text(client.page("item", key="key-d", reveal=1))
+        refused = client.answer(blind, "accept")
+        assert (refused.status_code, "You have seen its decision" in text(refused)) == (409, True)
+        eventually(lambda: client.send_form("next?state=audit").url.params.get("key") == "key-c")
+    assert sealed(project) == []
+
+
+@pytest.mark.parametrize("line", ["after 2 days: review", "when late: review"])
+def test_an_item_that_a_review_makes_due_joins_the_desk_as_it_does_the_queue(project, line):
+    resolve = f"resolve {{\n when score > 0.65: review\n {line}\n}}\n"
+    project.define(f'let late = as_of > date("2026-03-03")\n{SCREEN}{resolve}', ITEMS).run()
+    cache = SnapshotCache(project.ledger, None, DEFAULT_RESOURCES)
+    cache.refresh()
+    for on, key, queue in ((2, "key-a", []), (4, "key-b", ["key-c"])):
+        before = cache.current().listing
+        answers = project.write("answers.csv", f"id,decision\n{key},reject\n")
+        threeway.review(project.spec, answers, by="ann", as_of=day(on))
+        cache.refresh()
+        now = cache.current()
+        assert [item["id"] for item in threeway.queue(project.spec).items] == queue
+        assert [row["label"] for row in now.listing.rows(now.stands.nonzero()[0])] == queue
+        assert (now.listing is before) == (not queue)  # it is read again only if it has to be
 
 
 def test_an_erased_item_is_never_shown_again_nor_kept_in_any_file(small):
