@@ -288,6 +288,11 @@ class Policy(Frozen):
         """Every named source: the facts, the histories and the outcomes."""
         return (*self.facts, *self.histories, *self.outcomes)
 
+    @property
+    def stage_rules(self) -> list[StageRule]:
+        """The rules of all the rule stages, in order."""
+        return [rule for one in self.stages if isinstance(one, RuleStage) for rule in one.rules]
+
     def statement_of(self, feed: Feed) -> str:
         """The keyword that declares a feed. With its name, that is its key in `Spec.places`."""
         if isinstance(feed, Facts):

@@ -9,7 +9,7 @@ from threeway_core.compiler.exits import Exits
 from threeway_core.expression_sql.functions import definition
 from threeway_core.model.causes import Cause
 from threeway_core.model.expressions import Apply, Arithmetic, Constant, Context, Node
-from threeway_core.policy import Policy, RuleStage
+from threeway_core.policy import Policy
 from threeway_core.values import BOOLEAN
 
 REASON = Context(name="reason")
@@ -40,7 +40,7 @@ def own_codes(policy: Policy) -> set[str]:
     """The spec's literal reasons that only look built in, as they name nothing that it reads."""
     leaves = policy.reader.leaves((policy.stages, tuple(policy.losses.values())))
     labels = {policy.label(leaf) for leaf in leaves if not isinstance(leaf, Context)}
-    rules = [rule for one in policy.stages if isinstance(one, RuleStage) for rule in one.rules]
+    rules = policy.stage_rules
     reasons = [part.because for part in rules] + [line.because for line in policy.resolve]
     texts = (str(reason.value) for reason in reasons if isinstance(reason, Constant))
     return {

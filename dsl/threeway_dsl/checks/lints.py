@@ -10,7 +10,7 @@ from threeway_core.expression_sql.constants import constant_values
 from threeway_core.model.expressions import Apply, Arrived, Constant, Context, Node, Score
 from threeway_core.model.losses import cuts_of
 from threeway_core.model.spellings import compared_texts
-from threeway_core.policy import Policy, Resolution, RuleStage, ScoredStage
+from threeway_core.policy import Policy, Resolution, ScoredStage
 from threeway_core.strategies.outright import Accept, Reject
 from threeway_core.thresholds.lookahead import Lookahead
 from threeway_core.values import DECISIONS, Months
@@ -190,7 +190,7 @@ def _texts_that_never_match(policy: Policy) -> Iterator[_Warning]:
 
 
 def _endless_deferrals(policy: Policy, has_boundary: bool) -> Iterator[_Warning]:
-    rules = [rule for s in policy.stages if isinstance(s, RuleStage) for rule in s.rules]
+    rules = policy.stage_rules
     defers = has_boundary or any(rule.action == "defer" for rule in rules)
     counts_days = Context(name="waited") in policy.reader.leaves(policy.stages)
     has_end = any(

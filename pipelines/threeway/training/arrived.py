@@ -15,7 +15,7 @@ def is_awaited(policy: Policy, evidence: Arrived) -> bool:
     def senses(condition: Node) -> set[bool]:
         return set(_senses(condition, evidence, policy.lets, True, set()))
 
-    rules = [rule for one in policy.stages if isinstance(one, RuleStage) for rule in one.rules]
+    rules = policy.stage_rules
     stops = [(rule.action, senses(rule.when.expr)) for rule in rules if rule.action != "accept"]
     if any(True in found for action, found in stops if action != "defer"):
         return False
