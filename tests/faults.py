@@ -26,11 +26,20 @@ def fault_at(step, fault):
     """Gives a list, which gets an entry if there are that many steps."""
     steps, struck = itertools.count(1), []
 
+    def strike(name):
+        if next(steps) == step:
+            struck.append(name)
+            fault()
+
+    with before_each_step(strike):
+        yield struck
+
+
+@contextmanager
+def before_each_step(notice):
     def faulty(function):
         def call(*arguments, **options):
-            if next(steps) == step:
-                struck.append(function.__name__)
-                fault()
+            notice(function.__name__)
             return function(*arguments, **options)
 
         return call
@@ -38,7 +47,7 @@ def fault_at(step, fault):
     with pytest.MonkeyPatch.context() as patch:
         for module, name in (os, "fsync"), (os, "replace"), (os, "rename"), (shutil, "copyfile"):
             patch.setattr(module, name, faulty(getattr(module, name)))
-        yield struck
+        yield
 
 
 if __name__ == "__main__":

@@ -66,13 +66,15 @@ def running_postgres(*settings):
         if user:
             os.chown(home, nobody.pw_uid, nobody.pw_gid)
         options = {"cwd": home, "stdout": subprocess.DEVNULL, **user}
-        setup = "-D data -U risk --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
+        # SCRAM is slow by design, and the tests log in thousands of times.
+        setup = "-D data -U risk --pwfile password -A md5 -E UTF8 --locale C --no-sync"
         subprocess.run([programs() / "initdb", *setup.split()], check=True, **options)
         server = Postgres(free_port())
         settings += (
             "listen_addresses=127.0.0.1",
             f"port={server.port}",
             "unix_socket_directories=",
+            "password_encryption=md5",
         )
         command = [programs() / "postgres", "-D", "data", *(f"--{one}" for one in settings)]
         log = Path(home, "log")

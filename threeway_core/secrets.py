@@ -5,9 +5,18 @@ import re
 USE_ENV = 'put the address in an environment variable, and write env("NAME") in its place'
 
 _WORD = r"""'(?:[^'\\\n]|\\.){1,500}'|[^\s"']{1,500}"""
+_QUOTED = r'[^"\n]'  # a character of a spec's text in quotes
+_POSTGRES = r"postgres(?:ql)?(?:\+\w+)?://"
 _PASSWORDS = re.compile(
     rf"""(?ix)
-      :// [\w%.~+$@-]{{0,200}} : (?!\d+/) ([^\s"]{{1,500}}) @            # scheme://user:…@host
+      # What is surely an address may have any password, but a port and a path are none.
+      {_POSTGRES} [^\s"/:]{{0,200}} : (?! \d+ (?: \s | /[^@]{{0,500}}?[\s?] ) )
+        ({_QUOTED}{{1,500}}) @
+    | {_POSTGRES} {_QUOTED}{{0,500}}? [?&] (?:ssl)?password = ({_QUOTED}{{1,500}})
+    | (?:^|") (?= {_QUOTED}{{0,500}}? \b (?:host|dbname|service|user) \s* = )
+        (?> \s* \w+ \s*=\s* (?:{_WORD}) ){{0,50}}? \s* (?:ssl)?password \s*=\s* ({_WORD})
+      # Anywhere else, it takes more to tell one from a pattern or a condition.
+    | :// [\w%.~+$@-]{{0,200}} : (?!\d+/) ([^\s"]{{1,500}}) @            # scheme://user:…@host
     | :// [^\s"]{{0,500}}? [?&;] (?:(?:ssl)?password|pwd) = ([^\s"]{{1,500}})
     | \b (?:s3|gs):// [^\s"]{{0,500}}? [?&] (?:x-amz-|x-goog-|signature=) ([^\s"]+)  # signed
     | \b (?:host|dbname) = [^\n"]{{0,500}}? \s password \s*=\s* ({_WORD})  # as libpq has it

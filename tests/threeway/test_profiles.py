@@ -1,6 +1,8 @@
 import inspect
 import json
+import os
 import sqlite3
+import sys
 from contextlib import closing
 
 import click
@@ -276,3 +278,12 @@ def test_every_command_that_takes_a_spec_takes_a_profile():
             takers.append(name)
             assert "profile" in names & set(inspect.signature(getattr(threeway, name)).parameters)
     assert len(takers) > 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, paths are always Unicode")
+def test_a_path_that_the_locale_cannot_spell_is_a_plain_error(staged):
+    staged.write("threeway.toml", f'[profiles.prod]\nledgers = "dépôt"\n{PROD}')
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    process = staged.start("run", "--profile", "prod", env=os.environ | ascii_only)
+    message = process.communicate()[1]
+    assert (process.returncode, "PYTHONUTF8=1" in message) == (2, True), message

@@ -16,6 +16,7 @@ _PARTIAL = (
     "`$since` would leave older rows out of a group or a window;"
     " work that out in a subquery, and compare its result with `$since`"
 )
+_LIMITED = "`$since` would move past the rows that a `limit` or an `offset` leaves out; remove that"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Since:
         before, after = _outermost(code[:start]), _outermost(code[end:])
         if re.search(r"(?i)\bover\b", before + after) or re.search(r"(?i)\bgroup\s+by\b", after):
             raise ValueError(_PARTIAL)
+        if re.search(r"(?i)\b(limit|offset)\s+\d|\bfetch\s+(first|next)\b", after):
+            raise ValueError(_LIMITED)
         return cls(query[:start], found["column"], found["name"].strip('"'), query[end:])
 
     def bound(self, least: str | None) -> str:

@@ -81,6 +81,8 @@ def url_problem(url: str) -> str | None:
         return "a URL takes no credentials, as they come from the environment"
     if not re.fullmatch(r"\w[\w.-]*", bucket, re.ASCII):
         return "the bucket's name should be written out, in letters, digits, dots and dashes"
+    if re.search(r"(?i)\?(versionid|generation)=", key):  # the libraries would cut the key there
+        return "a URL takes no version, as only an object's latest is read or written"
     if not key or key.endswith("/"):
         return "it should name an object or a glob, such as `loans/*.parquet`, and not a folder"
     return None
@@ -167,7 +169,7 @@ class Sql(Location):
     def _has_no_password(cls, database: object) -> object:
         if not database or not isinstance(database, Env | str | dict):
             raise ValueError('it should be env("NAME"), or an address in quotes')
-        if isinstance(database, str) and password_spans(database):
+        if isinstance(database, str) and password_spans(database.replace('"', "_")):
             raise ValueError(f"it holds a password; {USE_ENV}")
         return database
 

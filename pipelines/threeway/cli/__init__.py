@@ -4,7 +4,8 @@ import atexit
 import gc
 import os
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 import click
@@ -53,7 +54,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         wants_json = "--json" in ctx.args
         try:
-            return super().invoke(ctx)
+            with _blaming_locale():
+                return super().invoke(ctx)
         except ThreewayError as error:
             end_progress()
             if wants_json:
@@ -65,6 +67,19 @@ class _Commands(click.Group):
             if wants_json:
                 print_json({"error": error.format_message(), "hint": None})
             raise
+
+
+@contextmanager
+def _blaming_locale() -> Iterator[None]:
+    """Any use of a path fails, wherever it was written, if the locale lacks one of its letters."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        encoding = sys.getfilesystemencoding()
+        if encoding == "utf-8":
+            raise
+        message = f"this locale's encoding, {encoding}, cannot spell {error.object[:200]!a}"
+        raise ThreewayError(message, "use a UTF-8 locale, or set PYTHONUTF8=1") from None
 
 
 @click.group("threeway", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

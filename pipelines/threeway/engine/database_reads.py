@@ -1,10 +1,12 @@
 """A run's reading of databases: where each `$since` stands, and the end of the one moment."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from threeway.sources.connectors.listing import Listing
+from threeway.sources.parts import Heading, Part
 from threeway.sources.resolver import SourceResolver
 from threeway_core.compiler.fit_tasks import fit_tasks
 from threeway_core.model.sources import Source, Sql, within
@@ -45,6 +47,15 @@ class Watermarks:
         assert part
         if value := next_since(resolver.database, part, source, self.now, resolver.timezone):
             self.later[fold(feed.name)] = {"reading": reading, "value": value}
+
+
+def with_fields(recent: Part, names: Iterable[str]) -> Part:
+    """The rows since a watermark, in which a nested field that none of them has is empty.
+
+    Its name was checked when the source was read whole.
+    """
+    lacking = (name for name in names if not recent.has(name) and recent.has(name.split(".")[0]))
+    return replace(recent, headings=[*recent.headings, *map(Heading.empty, lacking)])
 
 
 def end_moment(policy: Policy, resolver: SourceResolver) -> None:

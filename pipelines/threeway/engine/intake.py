@@ -1,5 +1,6 @@
 """Opens and stores the files that a run takes from the items, or from one source of evidence."""
 
+from threeway.engine.database_reads import with_fields
 from threeway.engine.file_order import RankedFile, in_order
 from threeway.engine.read_plan import INCREMENTAL, SNAPSHOT, IntakeContext, ReadPlan
 from threeway.engine.summary import SourceSummary
@@ -50,6 +51,9 @@ class Intake:
         for one, part in parts:
             if part is None and not self._may_be_blank(one):
                 return None
+        if plan.is_only_recent and plan.unread:
+            (recent, part), *patches = parts
+            parts = [(recent, part and with_fields(part, names)), *patches]
         parts = self._without_outdated(parts, names)
         if not parts:
             return None

@@ -72,6 +72,7 @@ class ReadPlan:
         is_inbox = context.has_earlier_runs and any(map(glob.has_magic, self._paths))
         self._types = types_of(fields)
         bounded = context.watermarks.bounded(feed, self.reading)
+        self.is_only_recent = bounded is not feed.source and not self.is_given  # by `$since`
         self.listing = resolver.find(
             feed.name, bounded, self.is_items and not is_inbox, self._types
         )

@@ -90,15 +90,16 @@ class Watch:
         for feed in feeds:
             self._add(feed.name, feed.source)
 
-    def _add(self, name: str, source: Source) -> None:
+    def _add(self, name: str, source: Source, within: str = "") -> None:
         folder, source = resolve_override(folder_of(self._spec), self._overrides, name, source)
         if isinstance(source, Select):
             for inner in source.inputs.items():
-                self._add(*inner)
+                self._add(*inner, f"{within}{name}.")  # two queries may each have a source `t`
         elif isinstance(source, Location) and isinstance(
             connector := connector_for(source), RemoteConnector
         ):
-            self._remote[f"{name}: {source.label}"] = _RemoteWatch(connector.watch(source, folder))
+            watch = _RemoteWatch(connector.watch(source, folder))
+            self._remote[f"{within}{name}: {source.label}"] = watch
         elif isinstance(source, File | Table):
             self._sources.append((folder, source))
 

@@ -10,9 +10,10 @@ from threeway.sources.parts import Part
 from threeway_core import sql
 from threeway_core.errors import DataError
 from threeway_core.sql.database import Database
-from threeway_core.values import fold
+from threeway_core.values import TypeName, fold
 
 _NO_OBJECT = {"ARRAY": "a list", "VARCHAR": "text", "BOOLEAN": "true or false"}
+_TEXTS: tuple[TypeName, ...] = ("text", "key")
 
 
 def relation_part(database: Database, label: str, relation: str) -> Part:
@@ -34,7 +35,12 @@ class Cells:
     def typed(self, name: str, cell: str, kind: str) -> Heading:
         """The heading of a cell of the DuckDB type `kind`."""
         if kind != "BLOB":
-            return Heading(name, cell, kind, contents=cache(lambda: self._contents(cell, kind)))
+            contents = cache(lambda: self._contents(cell, kind))
+            # As text, a JSON string would keep its quotes, and JSON's null would be a word.
+            is_bare = f"json_type({cell}) IN ('VARCHAR', 'NULL')"
+            text = sql.case([(is_bare, f"({cell} ->> '$')")], f"{cell}::VARCHAR")
+            readings = dict.fromkeys(_TEXTS, text) if kind == "JSON" else {}
+            return Heading(name, cell, kind, readings, contents=contents)
         # Some writers of Parquet do not mark their text as text.
         is_text = rf"NOT regexp_matches(TRY(decode({cell})), '[\x00-\x08\x0E-\x1F]')"
         text = sql.case([(is_text, f"TRY(decode({cell}))")], f"{cell}::VARCHAR")

@@ -92,6 +92,9 @@ TYPES = [
     ("'ab'::char(5)", "text", "ab"),
     ("'NA'::text", "text", "NA"),
     ("'10.0.0.0/8'::cidr", "text", "10.0.0.0/8"),
+    ("jsonb_build_object('state', 'blocked') -> 'state'", "text", "blocked"),
+    ("to_json('blocked'::text)", "text", "blocked"),
+    ("'null'::jsonb", "text", None),
     ("true", "boolean", True),
     ("'2026-03-31 23:30-07'::timestamptz", "timestamp", datetime(2026, 4, 1, 15, 30)),
     ("'2026-03-31 23:30'::timestamp", "timestamp", datetime(2026, 3, 31, 23, 30)),
@@ -113,7 +116,8 @@ def test_postgresql_types_keep_their_meaning(pg, project):
         CREATE TYPE pair AS (n integer, t text)""")
     cells = ", ".join(f"{cell} AS c{n}" for n, (cell, *_) in enumerate(TYPES))
     nested = """'{"age": 41, "home": {"city": "Oslo"}}'::jsonb AS who, ARRAY['pep', 'a,b'] AS tags,
-        ARRAY['high'::grade] AS grades, (3, 'x')::pair AS pair, interval '36 hours' AS wait"""
+        ARRAY['high'::grade] AS grades, (3, 'x')::pair AS pair,
+        interval '-1 day 60 hours' AS wait"""
     body = "".join(f"column c{n}: {kind}\n" for n, (_, kind, _) in enumerate(TYPES))
     body += f"""timezone "Asia/Tokyo"
     stage s {{
@@ -245,3 +249,12 @@ def test_the_watch_sees_a_change_of_the_rows_and_no_other(db, project, monkeypat
         assert now not in seen
         assert watching.look() == now
         seen.append(now)
+
+
+def test_the_watch_tells_apart_two_queries_whose_sources_have_one_name(lite, project):
+    lite.psql("CREATE TABLE a (id text); CREATE TABLE b (id text)")
+    line = 'evidence {0} = query("from t", t: sql(env("DB"), "select * from {0}")) key id\n'
+    spec = load_spec(project.define(line.format("a") + line.format("b") + SCREEN).spec)
+    before = watch.Watch(spec, {}).look()
+    lite.psql("INSERT INTO a VALUES ('x')")
+    assert watch.Watch(spec, {}).look() != before

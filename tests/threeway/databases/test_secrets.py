@@ -25,6 +25,12 @@ URL = "postgresql://ann:Ocelot5520@127.0.0.1:1/loans"
         'output sql("postgresql://127.0.0.1:1/loans?user=ann&password=Ocelot5520", "t")',
         'output sql("host=127.0.0.1 port=1 password=\'an Ocelot5520\'", "t")',
         'output sql("password=Ocelot5520 host=127.0.0.1 port=1", "t")',
+        'output sql("postgresql://ann:an Ocelot5520@127.0.0.1:1/loans", "t")',
+        'output sql("postgresql://ann:12/Ocelot5520@127.0.0.1:1/loans", "t")',
+        'output sql("postgresql://a!n:Ocelot5520@127.0.0.1:1/loans", "t")',
+        'output sql("postgresql://127.0.0.1:1/loans?user=a n&password=Ocelot5520", "t")',
+        'output sql("host = 127.0.0.1 port = 1 password = Ocelot5520", "t")',
+        'output sql("sslpassword=Ocelot5520 host=127.0.0.1 port=1", "t")',
     ],
 )
 def test_a_password_in_a_spec_is_an_error_that_does_not_repeat_it(project, line):
@@ -45,9 +51,15 @@ def test_a_password_in_a_setting_a_profile_or_an_argument_is_refused_too(project
     assert (result.exit_code, "Ocelot" in result.output) == (2, False)
 
 
-def test_an_address_that_is_pieced_together_is_refused(project):
-    line = 'output sql(concat("postgresql://ann:", "x", "@127.0.0.1:1/loans"), "t")'
-    assert "holds a password" in refusal(project.define(SCREEN + line))
+@pytest.mark.parametrize(
+    "address",
+    [
+        'concat("postgresql://ann:", "x", "@127.0.0.1:1/loans")',
+        '"""postgresql://ann:a"b@127.0.0.1:1/loans"""',
+    ],
+)
+def test_a_password_that_the_text_does_not_show_is_refused(project, address):
+    assert "holds a password" in refusal(project.define(f'{SCREEN}output sql({address}, "t")'))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +67,9 @@ def test_an_address_that_is_pieced_together_is_refused(project):
     [
         "postgresql://ann@host:5432/loans",
         "postgresql://host:5432/loans?user=ann@corp",
+        "# postgresql://host:5432/loans is ann@corp's",
         "https://example.org:8080/@ann",
+        "sql(db, \"select * from t where host = 'a' and password = 'b'\")",
         "select * from t where user = 'a' and password = ''",
         'reject when regexp_matches(link, "https://.*:.*@")',
         'reject when password = "x"',

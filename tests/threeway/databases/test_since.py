@@ -25,7 +25,11 @@ def read(project, on):
     return project.run(on).sources[0].rows
 
 
-@pytest.mark.parametrize("kind", ["timestamptz", "timestamp", "date", "text"])
+@pytest.mark.parametrize(
+    ("db", "kind"),
+    [("pg", kind) for kind in ("timestamptz", "timestamp", "date", "text")] + [("lite", "date")],
+    indirect=["db"],
+)
 def test_a_run_reads_the_recent_rows_with_those_that_came_late(db, project, kind):
     start(db, project, kind, body=f'timezone "America/Los_Angeles"\n{SCREEN}')
     assert read(project, 9) == 0
@@ -83,6 +87,18 @@ def test_a_run_that_is_not_committed_or_is_reverted_moves_nothing(pg, project):
     assert project.run(5, force=True).sources[0].rows == 3
 
 
+def test_a_nested_field_that_no_recent_row_has_is_empty(lite, project):
+    body = "stage s { accept when note.age > 17 }"
+    start(lite, project, "bigint", ", overlap: 0", body)
+    lite.psql("""INSERT INTO loans VALUES ('a', 0, '{"age": 40}', 1), ('b', 0, '{"x": 1}', 9)""")
+    assert [read(project, 1), read(project, 2)] == [2, 1]
+    assert project.decisions() == {"a": "accept", "b": "defer"}
+    lite.psql("ALTER TABLE loans RENAME note TO remark")
+    assert "has no column `note.age`" in refusal(project)
+    project.define(body.replace("note.age", "remark.aeg"), head=head(QUERY, ", overlap: 0"))
+    assert "has no column `remark.aeg`" in refusal(project)
+
+
 def test_the_column_must_be_among_those_selected(lite, project):
     start(lite, project, "text")
     project.define(head=head("select id, score from loans where changed >= $since"))
@@ -104,6 +120,7 @@ def test_the_column_must_be_among_those_selected(lite, project):
         (head("select * from t where a > $since or b > $since"), "stands once"),
         (head("select id, sum(x) from t where at > $since group by id"), "out of a group"),
         (head("select sum(x) over (partition by c) from t where at > $since"), "or a window"),
+        (head("select * from t where at > $since order by id limit 500"), "move past the rows"),
         (head(options=", overlap: 1 day"), "has no `$since`"),
         (head(QUERY, ", overlap: -1"), "negative"),
     ],

@@ -195,6 +195,14 @@ def test_an_output_that_would_clash_is_refused(lite, project, lines, message):
     assert message in refusal(project.define(SCREEN + lines, head=head("loans")))
 
 
+def test_a_table_is_the_same_with_or_without_its_schema(pg, project):
+    pg.psql(TABLE)
+    bare = f'{SCREEN}output changes sql(env("DB"), "events")\n'
+    project.define(bare + CHANGES.replace("risk.", "public."), head=head())
+    assert "overwrite another output" in refusal(project)
+    assert project.define(bare + CHANGES, head=head()).run().run == 1
+
+
 def test_a_history_that_only_a_guard_reads_does_not_lock_out_the_output(lite, project):
     lite.psql(f"""{TABLE}; WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 200)
         INSERT INTO loans SELECT i, 0.9, '' FROM n; CREATE TABLE past AS SELECT * FROM loans""")
@@ -243,14 +251,21 @@ def test_changes_arrive_once_whichever_commit_loses_its_connection(pg, project, 
 
 
 def test_changes_arrive_once_wherever_the_process_is_killed(pg, project):
+    """From the last step back to one before the commit, where the ledger's own tests take over."""
     pg.psql(TABLE)
     project.define(BOTH, head=head()).run(1)
-    for step in itertools.count(1):
+    pg.psql("INSERT INTO loans VALUES ('counted', 0.9, '')")
+    steps = []
+    with faults.before_each_step(steps.append):
+        project.run(2)
+    for step in range(len(steps), 0, -1):
         pg.psql(f"INSERT INTO loans VALUES ('k{step}', 0.9, '')")
         command = [sys.executable, "-m", "tests.faults", str(step), "run", project.spec]
         done = subprocess.run([*command, "--as-of", day(2)], cwd=ROOT, capture_output=True)
+        assert done.returncode == faults.KILLED, done.stderr
+        was_committed = f"k{step}" in project.decisions()
         project.run(2)
         assert_delivered_once(pg, project)
-        if done.returncode != faults.KILLED:
+        if not was_committed:
             break
-    assert (done.returncode, step > 3) == (0, True)
+    assert len(steps) - step >= 3  # after the commit, and after each output

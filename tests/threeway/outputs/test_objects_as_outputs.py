@@ -123,3 +123,8 @@ def test_erase_reaches_the_output_and_the_rows_that_wait_for_it(project, bucket)
     threeway.erase(project.spec, "Ocelot")
     assert decisions_in(bucket.get("now.csv")) == {"b": "defer"}
     assert list(project.folder.glob(".*.pending")) == []
+
+
+def test_a_version_in_the_url_is_refused_as_it_would_lead_to_another_object(project):
+    with pytest.raises(ThreewayError, match="takes no version"):
+        define(project, 'file("s3://bank/theirs.csv?versionId=1.csv")').run()

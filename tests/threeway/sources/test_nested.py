@@ -303,3 +303,11 @@ def test_columns_names_those_of_a_file_with_no_header(project, name, content):
 def test_a_file_that_does_not_fit_its_columns_stops(project, content, complaint):
     with pytest.raises(DataError, match=complaint):
         headless(project, "r.csv", content).run()
+
+
+def test_a_column_of_json_gives_its_strings_without_quotes_and_its_nulls_as_missing(project):
+    define(project, "parquet", [{"id": 0}], rule('state != "blocked"'))
+    states = pa.array(['"blocked"', "null", '"fine"'], pa.json_())
+    pq.write_table(pa.table({"id": list("abc"), "state": states}), project.folder / "rows.parquet")
+    project.run()
+    assert project.decisions() == {"a": "reject", "b": "defer", "c": "accept"}

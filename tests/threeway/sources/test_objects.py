@@ -136,8 +136,21 @@ def test_absent_is_unknown_until_the_folder_is_known_to_be_empty(project, bucket
     bucket.put("lists/.keep", "")
     assert project.run(2).totals["accept"] == 1
     bucket.remove("lists/.keep")
-    with pytest.raises(DataError, match=r"there is no folder for .*`\.keep`"):
-        project.run(3)
+    with pytest.raises(DataError, match=r"there is no file .*`\.keep`"):
+        with_blocklist(project, f"{bucket.url}/lists/*.csv", "snapshot").run(3)
+
+
+@only_s3
+def test_objects_may_be_removed_once_read_but_a_new_path_must_have_some(project, bucket):
+    define(project, bucket)
+    for number, key in enumerate("ab"):
+        bucket.put(f"in/{key}.csv", f"id,score\n{key},0.5\n")
+        project.run(2 * number + 1)
+        bucket.remove(f"in/{key}.csv")
+        project.run(2 * number + 2)
+    assert project.decisions() == {"a": "defer", "b": "defer"}
+    with pytest.raises(DataError, match="earlier runs had this source"):
+        define(project, bucket, "inn/*.csv").run(5)
 
 
 @only_s3

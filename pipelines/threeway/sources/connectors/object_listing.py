@@ -81,9 +81,13 @@ class ObjectPattern:
         return {key: listed[key] for key in keys}
 
     def presence(self, beside: Collection[str]) -> Presence:
-        """How much is there of one that names nothing, given the keys under its folder."""
+        """How much is there of one that names nothing, given the keys under its folder.
+
+        A folder goes with its last object. That is no lost mount, as the bucket has answered, but
+        neither does it say that a list is empty.
+        """
         if self.folder and not beside:
-            return Presence.NO_FOLDER
+            return Presence.NO_FILE
         steps = (key[len(self.folder) :].rpartition("/")[2] for key in beside)
         is_empty = all(not name or is_no_data(name) for name in steps)
         return Presence.FOUND if is_empty and glob.has_magic(self.key) else Presence.NO_FILE
@@ -110,7 +114,7 @@ def unmatched_objects(
     if near or required:
         hint = f"did you mean `{near[start:]}`?" if near else None
         raise NoFileError(f"`{name}`: there is no object {url}", hint)
-    presence = pattern.presence(beside)
-    if presence == Presence.NO_FOLDER:
+    presence, is_glob = pattern.presence(beside), glob.has_magic(pattern.key)
+    if is_glob and presence != Presence.FOUND and not beside:
         url += " (a bucket keeps an empty folder only while it has an object such as `.keep`)"
-    return Listing([], presence, url, glob.has_magic(pattern.key))
+    return Listing([], presence, url, is_glob)

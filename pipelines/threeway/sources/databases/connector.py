@@ -65,12 +65,21 @@ class SqlConnector(RemoteConnector[Sql]):
             return None
 
     def covers(self, location: Sql, output: Sql, folder: Path) -> bool:
-        names = [one.query.lower() for one in (location, output)]
-        if sqlite_name(names[0]) != sqlite_name(names[1]):
+        theirs, ours = location.query.lower(), output.query.lower()
+        is_alike = sqlite_name(theirs) == sqlite_name(ours)
+        is_bare = theirs == self.series(output) or ours == self.series(location)
+        if not (is_alike or (is_bare and location.is_table)):
             return False
         address = Address.of(output.database, folder)
-        is_same = names[0] == names[1] or address.system == "sqlite"
-        return is_same and address == Address.of(location.database, folder)
+        if address != Address.of(location.database, folder):
+            return False
+        if theirs == ours or address.system == "sqlite":
+            return is_alike
+        try:  # only the server knows which schema a bare name is in
+            with _table(location, folder) as one, _table(output, folder) as other:
+                return one.place == other.place
+        except OSError:  # whatever needs the database will say so
+            return False
 
     def exists(self, location: Sql, folder: Path) -> bool:
         with _looking(location, folder) as table:

@@ -27,6 +27,10 @@ _TIME = "CASE {0} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-
 _JSON, _TEXT = "to_jsonb({0})::text", "{0}::text"
 _FORMS = dict.fromkeys(_PLAIN, "{0}") | dict.fromkeys(("numeric", "money"), _NUMBER)
 _FORMS |= dict.fromkeys(("date", "timestamp", "timestamptz"), _TIME)
+# `doc -> 'status'` may be a JSON string or null, which must not become `"x"` in quotes or `null`.
+_DOCUMENT = "_typeof({0}) IN ('string', 'null') THEN {0} #>> '{{}}' ELSE {0}::text END"
+_FORMS |= {kind: f"CASE WHEN {kind}{_DOCUMENT}" for kind in ("json", "jsonb")}
+_FORMS["interval"] = "replace({0}::text, '+', '')"  # DuckDB cannot read `-1 days +02:00:00`
 
 _COLUMN_TYPES = {
     pa.bool_(): "boolean",
