@@ -9,7 +9,7 @@ from threeway.reviews.approvals import GivenAnswer
 from threeway.reviews.desk_recording import returned_because
 from threeway.reviews.desk_store import DeskStore
 from threeway.reviews.given_answers import answer_log, answers_by_event
-from threeway.reviews.item_values import changes_since
+from threeway.reviews.item_values import changes_since, term_changes
 from threeway_core.policy import Policy
 
 
@@ -52,7 +52,8 @@ def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None
     told = store.rows("SELECT receipt FROM answers WHERE state IN ('returned', 'dismissed')")
     receipts = {row["receipt"] for row in told}
     lapsed = [row for row in lapsed if row["lapse"] not in receipts]
-    changes = changes_since(ledger, {(row["item"], row["run"]) for row in lapsed})
+    sightings = {(row["item"], row["run"]) for row in lapsed}
+    changes, terms = changes_since(ledger, sightings), term_changes(ledger, sightings)
     with store.transaction():
         for row in lapsed:
             fate = "has changed" if row["is_open"] else "has been settled or withdrawn"
@@ -62,5 +63,6 @@ def return_lapsed(store: DeskStore, ledger: Ledger, open_approvals: str) -> None
             }
             answer |= {"receipt": row["lapse"], "key": tuple(row["key"]), "is_audit": False}
             answer |= {"person": identity(row["reviewer"]), "settled_at": clock(None)}
-            answer |= returned_because(problem, changes[row["item"], row["run"]])
+            seen = row["item"], row["run"]
+            answer |= returned_because(problem, changes[seen] + terms.get(seen, []))
             store.insert("answers", answer, "REPLACE")

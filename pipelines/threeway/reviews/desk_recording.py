@@ -11,12 +11,18 @@ from datetime import UTC
 
 from threeway import outputs
 from threeway.engine.holds import IS_HELD
-from threeway.ledger import Ledger, PastRuns, RunTransaction, schema, writing
+from threeway.ledger import Ledger, RunTransaction, schema, writing
 from threeway.options import clock
 from threeway.reviews.answers import Answers, as_texts, read_answers
 from threeway.reviews.audits import AuditDraw, opinions
 from threeway.reviews.desk_store import DeskStore, Row
-from threeway.reviews.item_values import Sighting, ValueChange, changes_since, is_among
+from threeway.reviews.item_values import (
+    Sighting,
+    ValueChange,
+    changes_since,
+    is_among,
+    term_changes,
+)
 from threeway.reviews.manual_runs import commit, start_run
 from threeway.reviews.recording import ACCEPTS, HAS_CHANGED, Recorder
 from threeway.reviews.waiting_answers import Writer
@@ -36,6 +42,7 @@ _ABOUT = {
     "lost_terms": "VARCHAR",
     "seen_run": "INTEGER",
 }
+_Changes = dict[int, tuple[Sighting, list[ValueChange]]]  # by an answer's entry
 
 
 @dataclass(frozen=True)
@@ -81,8 +88,7 @@ def _record(store: DeskStore, transaction: RunTransaction, waiting: list[Row]) -
     recorder = Recorder(transaction, answers)
     changes = _changes(answers)
     _set_aside_overtaken(answers, [seen for seen, changed in changes.values() if changed])
-    if recorder.last_policy.terms:
-        _set_aside_other_terms(answers)
+    changes |= _set_aside_other_terms(answers)
     recorder.check_terms()
     recorder.count_approvals()
     problems = {wrong.row: wrong.problem for wrong in answers.wrong}
@@ -131,8 +137,8 @@ def _as_answers(transaction: RunTransaction, waiting: list[Row]) -> Answers:
     return answers
 
 
-def _changes(answers: Answers) -> dict[int, tuple[Sighting, list[ValueChange]]]:
-    """By entry, what has changed. An item that is held for a person changes with no new event."""
+def _changes(answers: Answers) -> _Changes:
+    """What has changed. An item that is held for a person changes with no new event."""
     rows = answers.ledger.database.rows(
         f"SELECT entry, item, seen_run FROM {answers.table} WHERE {HAS_CHANGED} OR {IS_HELD}"
     )
@@ -140,18 +146,17 @@ def _changes(answers: Answers) -> dict[int, tuple[Sighting, list[ValueChange]]]:
     return {entry: ((item, run), changes[item, run]) for entry, item, run in rows}
 
 
-def _set_aside_other_terms(answers: Answers) -> None:
-    """A run with another spec or model may propose other terms, and writes no event for that."""
-    ledger, past = answers.ledger, PastRuns(answers.ledger)
-    now = ledger.latest("run")
-    for (run,) in ledger.database.rows(f"SELECT DISTINCT seen_run FROM {answers.table}"):
-        with ledger.as_after(run):
-            then = ledger.last_run("run", before=run + 1) or now
-        if then.models != now.models or not past.policy(then).decides_like(past.policy(now)):
-            answers.set_aside(
-                f"{ACCEPTS} AND seen_run = {run}",
-                "the terms of `{key}` may not be those shown, as the spec or a model has changed",
-            )
+def _set_aside_other_terms(answers: Answers) -> _Changes:
+    """Nobody accepts on terms that their page did not show."""
+    rows = answers.ledger.database.rows(
+        f"SELECT entry, item, seen_run FROM {answers.table} WHERE {ACCEPTS}"
+    )
+    changes = term_changes(answers.ledger, {(item, run) for _, item, run in rows})
+    answers.set_aside(
+        f"{ACCEPTS} AND {is_among('item, seen_run', changes)}",
+        "the terms of `{key}` are not those shown, as the spec or a model has changed",
+    )
+    return {entry: ((item, run), changes.get((item, run), [])) for entry, item, run in rows}
 
 
 def _set_aside_overtaken(answers: Answers, changed: list[Sighting]) -> None:

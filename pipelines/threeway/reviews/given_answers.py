@@ -8,7 +8,7 @@ from typing import Any
 from threeway.engine.holds import IS_HELD
 from threeway.ledger import Ledger, answering_runs, schema
 from threeway.reviews.approvals import GivenAnswer
-from threeway.reviews.item_values import changes_since, is_among
+from threeway.reviews.item_values import changes_since, is_among, term_changes
 from threeway_core import sql
 
 
@@ -26,7 +26,8 @@ def answer_log(ledger: Ledger) -> str:
 def open_approvals(ledger: Ledger) -> str:
     """A relation of the answers to events that people have not settled.
 
-    One `has_lapsed` if its item has changed since. `is_open` says that the item is still deferred.
+    One `has_lapsed` if its item has changed since, or the terms that it accepts on. `is_open` says
+    that the item is still deferred.
     """
     log, database = answer_log(ledger), ledger.database
     approvals = database.temp_table(
@@ -43,7 +44,10 @@ def open_approvals(ledger: Ledger) -> str:
     # An item that is held for a person changes with no new event.
     held = database.rows(f"SELECT DISTINCT item, run FROM {beside} WHERE is_held")
     changed = [seen for seen, changes in changes_since(ledger, held).items() if changes]
-    has_lapsed = f"event != standing OR {is_among('item, run', changed)}"
+    accepts = "decision = 'accept' AND event = standing"
+    accepted = database.rows(f"SELECT DISTINCT item, run FROM {beside} WHERE {accepts}")
+    has_lapsed = f"""event != standing OR {is_among("item, run", changed)}
+        OR ({accepts} AND {is_among("item, run", term_changes(ledger, accepted))})"""
     return f"(SELECT *, {has_lapsed} AS has_lapsed FROM {beside})"
 
 

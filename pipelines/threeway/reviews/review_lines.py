@@ -1,9 +1,10 @@
 """Which `review` line governs an item, and what that line asks of the people who answer."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from threeway.ledger import Inputs, Key, Ledger, PastRuns, standing_events
+from threeway.ledger import Inputs, Key, Ledger, PastRuns, RunRecord, standing_events
 from threeway_core import sql
 from threeway_core.compiler.plan import Plan
 from threeway_core.model.expressions import Context
@@ -58,9 +59,12 @@ class ReviewLines:
 class LastPlan:
     """The last run's plan on its values, as the queue applies it, for items in any state."""
 
-    def __init__(self, past: PastRuns) -> None:
-        ledger = past.ledger
-        record, self._as_of = ledger.latest("run"), ledger.latest().clock
+    def __init__(
+        self, past: PastRuns, record: RunRecord | None = None, as_of: datetime | None = None
+    ) -> None:
+        """With a `record`, it is that run's plan. `as_of` takes the place of the ledger's clock."""
+        self._ledger = ledger = past.ledger
+        record, self._as_of = record or ledger.latest("run"), as_of or ledger.latest().clock
         policy = past.policy(record)
         self._inputs = Inputs(ledger, policy, record.run, under=record)
         self.plan = Plan(policy, past.models(record), self._inputs.null_causes)
@@ -74,6 +78,13 @@ class LastPlan:
         """A query for `item` and `columns`, given a relation of `item` and `deferred_since`."""
         items = f"(SELECT DISTINCT item, deferred_since FROM {events})"
         return over(self.subjects(items), self.plan.select(columns, keep=["item"]))
+
+    def proposed_terms(self, events: str) -> dict[int, dict[str, Any]]:
+        """By item, the terms that the spec would set. `events` is as for `select`."""
+        terms = self.plan.terms.values if self.plan.terms else {}
+        columns = {f":{place}": value for place, value in enumerate(terms.values())}
+        rows = self._ledger.database.rows(self.select(columns, events)) if terms else []
+        return {item: dict(zip(terms, values, strict=True)) for item, *values in rows}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from threeway.reviews.item_values import values_seen
 from threeway.reviews.review_lines import LastPlan, ReviewLines, review_rules
 from threeway.web.dossiers import DeferredDossiers, Dossier, dossier_of
 from threeway.web.listing import Mask, QueueListing, read_listing
-from threeway.web.tables import fetch, records
+from threeway.web.tables import fetch
 from threeway_core.policy import Policy
 
 # So many of the first have their pages prepared. The rest are read from the ledger when opened.
@@ -152,14 +152,5 @@ def case_of(ledger: Ledger, key: Key, item: int, is_blind: bool) -> CaseFile:
     candidate = Candidate(
         key, dossier.standing["event"], rules.approvals, run=ledger.latest("run").run
     )
-    return CaseFile(candidate, dossier, rules.show, rules.reasons, _proposed_terms(ledger, key))
-
-
-def _proposed_terms(ledger: Ledger, key: Key) -> dict[str, Any]:
-    last = LastPlan(PastRuns(ledger))
-    if not (terms := last.plan.terms):
-        return {}
-    columns = {f":{place}": value for place, value in enumerate(terms.values.values())}
-    query = last.select(columns, standing_events(ledger, [key])[0])
-    [row] = records(fetch(ledger.database, query).drop_columns("item"))
-    return dict(zip(terms.values, row.values(), strict=True))
+    terms = LastPlan(PastRuns(ledger)).proposed_terms(standing_events(ledger, [key])[0])
+    return CaseFile(candidate, dossier, rules.show, rules.reasons, terms.get(item, {}))

@@ -286,7 +286,26 @@ def test_nobody_accepts_on_terms_that_the_page_did_not_show(project, open_desk):
     desk.answer(replace(items["a"], run=1), ANN, "accept")
     desk.answer(replace(items["b"], run=1), ANN, "reject")
     assert desk.record() == Recording(3, 1, 1)
-    assert "may not be those shown" in desk.returned()[0].problem
+    assert desk.returned()[0].changes == [ValueChange("cap", "2", "9")]
+
+
+def test_an_approval_lapses_when_the_spec_comes_to_propose_other_terms(project, open_desk):
+    terms = "terms {{\n cap = amount * {}\n until = as_of + 9 days\n}}\n".format
+    project.define(TWO_FOR_LARGE + terms(2), ITEMS).run(1)
+    desk, large = open_desk(), queued(project)["large"]
+    desk.answer(large, ANN, "accept")
+    desk.record()
+    project.define(TWO_FOR_LARGE.replace("0.8", "0.85") + terms(2)).run(2)
+    desk.record()
+    assert (desk.status(large).state, desk.returned()) == ("approved", [])
+    project.define(TWO_FOR_LARGE + terms(9)).run(3)
+    desk.answer(replace(large, run=4), BOB, "accept")
+    desk.record()
+    assert project.decisions()["large"] == "defer"
+    assert desk.returned("ann")[0].changes == [ValueChange("cap", "1000", "4500")]
+    desk.answer(large, ANN, "accept")
+    desk.record()
+    assert project.decisions("cap")["large"] == 4500
 
 
 def test_an_approval_that_a_deadline_overtakes_goes_back_once(project, items, open_desk):
