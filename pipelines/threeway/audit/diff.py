@@ -20,7 +20,7 @@ from threeway.ledger import (
 )
 from threeway.sources.connectors.listing import NoFileError
 from threeway.sources.feeds import resolver_for
-from threeway.sources.resolver import Overrides
+from threeway.sources.resolver import Overrides, is_overridden
 from threeway.training.fitting import Fitted, Fitter
 from threeway.training.histories import Histories
 from threeway_core import sql
@@ -31,7 +31,6 @@ from threeway_core.compiler.stakes import stakes
 from threeway_core.errors import DataError
 from threeway_core.model import subjects
 from threeway_core.model.causes import Cause
-from threeway_core.model.sources import within
 from threeway_core.policy import Policy
 from threeway_core.sql.pipeline import over
 from threeway_core.values import TEXT, fold
@@ -78,12 +77,7 @@ class Diff:
 
 def given_facts(policy: Policy, sources: Overrides) -> list[str]:
     """The names of the items and the evidence of which `sources` replaces all or a part."""
-    given = set(map(fold, sources))
-    return [
-        feed.name
-        for feed in policy.facts
-        if any(fold(name) in given for name, _ in within(feed.name, feed.source))
-    ]
+    return [feed.name for feed in policy.facts if is_overridden(sources, feed.name, feed.source)]
 
 
 def compare_decisions(

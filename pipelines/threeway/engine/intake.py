@@ -198,7 +198,7 @@ class Intake:
                 f"after its key, write `snapshot` if they {effect}, or `incremental` if they stand"
             )
             hint += "; to correct some rows, use --patch in place of --source" * plan.is_given
-            place = spec.places["items" if plan.is_items else "evidence", self.feed.name]
+            place = spec.places[spec.policy.statement_of(self.feed), self.feed.name]
             raise DataError(
                 f"{place}: `{self.feed.name}` has lost {count:,} of its {what},"
                 f" such as `{', '.join(key)}`",

@@ -20,7 +20,7 @@ from threeway.ledger import (
 from threeway.sources.connectors.listing import NoFileError, Presence
 from threeway.sources.feeds import types_of
 from threeway.sources.parts import SourceFile
-from threeway.sources.resolver import SourceResolver
+from threeway.sources.resolver import SourceResolver, is_overridden
 from threeway_core.errors import DataError
 from threeway_core.model.sources import Decisions, File, Select, Sql, Table, within
 from threeway_core.policy import Facts
@@ -57,7 +57,7 @@ class ReadPlan:
         self.is_items, self.input_schema = feed is policy.items, input_schema(policy, feed)
         source, fields = self.input_schema.source, self.input_schema.fields
         inner = list(within(feed.name, feed.source))
-        self.is_given = any(fold(name) in map(fold, resolver.overrides) for name, _ in inner)
+        self.is_given = is_overridden(resolver.overrides, feed.name, feed.source)
         self._paths = [one.path for _, one in inner if isinstance(one, File | Table | Decisions)]
         self.known = known_files(context.ledger, source)
         self.before = context.states.get(source) or self._state_in_format_1()

@@ -24,6 +24,7 @@ from threeway_core.model.sources import (
     Table,
     is_object_url,
     url_problem,
+    within,
 )
 from threeway_core.sql.database import Database
 from threeway_core.values import TEXT, ValueType, fold
@@ -152,6 +153,11 @@ def _given(overrides: Overrides, name: str, source: Source) -> object:
 def is_given_as_data(overrides: Overrides, name: str, source: Source) -> bool:
     """Whether a frame or an Arrow table takes the place of a source."""
     return not isinstance(_given(overrides, name, source), str | os.PathLike | None)
+
+
+def is_overridden(overrides: Overrides, name: str, source: Source) -> bool:
+    """Whether `overrides` replaces a source, or any source inside its query."""
+    return any(fold(inner) in map(fold, overrides) for inner, _ in within(name, source))
 
 
 def resolve_override(
