@@ -99,15 +99,15 @@ def answer(visit: Visit) -> Response:
         fate = "settled" if case.candidate.is_audit else "reopened"
         notice = f"{label} was {fate} while you had it open, so your answer was not saved."
         return take_next(visit, notice)
-    snapshot = workspace.snapshot()  # in another ledger, the same numbers may have other values
-    if form.get("seal") not in snapshot.seals or run > snapshot.last.run:
-        problem = "The ledger has been replaced since you opened this item. Look at it again."
-        return _page(visit, case, problem, 409)
     reason = ": ".join(filter(None, (form.get("offered"), form.get("reason", "").strip())))
     if decision == "leave":
         note = ". ".join(filter(None, (reason, form.get("note", "").strip())))
         workspace.desk.leave(case.candidate.key, visit.reviewer, note)
         return take_next(visit, f"Left {label} for someone else.")
+    snapshot = workspace.snapshot()  # in another ledger, the same numbers may have other values
+    if form.get("seal") not in snapshot.seals or run > snapshot.last.run:
+        problem = "The ledger has been replaced since you opened this item. Look at it again."
+        return _page(visit, case, problem, 409)
     terms = {name[5:]: text for name, text in form.items() if name.startswith("term:")}
     candidate = replace(case.candidate, event=event, run=run or None)
     try:
