@@ -8,6 +8,7 @@ from tests.threeway.databases.loans import head, refusal
 from threeway_core.model.since import Since
 from threeway_dsl import SpecError, parse
 
+pytestmark = pytest.mark.usefixtures("quick_connections")
 QUERY = "select * from loans l where l.changed > $since"
 
 

@@ -14,6 +14,7 @@ from tests.support import HEAD, ROOT, SCREEN, Project, day
 from tests.threeway.databases.loans import CHANGES, CURRENT, TABLE, head, refusal
 from threeway.outputs import pending
 
+pytestmark = pytest.mark.usefixtures("quick_connections")
 BOTH = f"{SCREEN}{CURRENT}\n{CHANGES}\n"
 
 
@@ -122,7 +123,6 @@ def test_an_empty_table_that_an_administrator_made_is_used_with_its_own_types(
     assert "invalid input syntax for type bigint" in refusal(project)
 
 
-@pytest.mark.parametrize("output", [CURRENT, CHANGES.replace("events", "decisions")])
 @pytest.mark.parametrize(
     "other",
     [
@@ -131,12 +131,12 @@ def test_an_empty_table_that_an_administrator_made_is_used_with_its_own_types(
         "CREATE VIEW risk.decisions AS SELECT * FROM loans",
     ],
 )
-def test_a_table_that_is_not_ours_is_left_alone(db, project, output, other):
+def test_a_table_that_is_not_ours_is_left_alone(db, project, other):
     db.psql(f"{'CREATE SCHEMA risk;' * hasattr(db, 'port')} {TABLE}; {other}")
     before = db.psql("SELECT * FROM risk.decisions")
-    project.define(SCREEN + output, head=head())
-    for words in ["run"], ["run", "--adopt-outputs"]:
-        assert "which this output did not write" in refusal(project, *words)
+    for output, words in itertools.product((CURRENT, CHANGES), ([], ["--adopt-outputs"])):
+        project.define(SCREEN + output.replace("events", "decisions"), head=head())
+        assert "which this output did not write" in refusal(project, "run", *words)
     assert db.psql("SELECT * FROM risk.decisions") == before
 
 
