@@ -31,6 +31,12 @@ class SpecServer(LanguageServer):
         self._timer: asyncio.TimerHandle | None = None
         self._sought: set[Path] = set()  # the files whose includers have been searched for
         self._searches: dict[asyncio.Task[None], list[Path]] = {}
+        self._has_exited = False
+        self.feature(types.EXIT)(lambda _: self._fall_silent())
+
+    def _fall_silent(self) -> None:
+        """pygls is about to close the output, and would report a late write to it without end."""
+        self._has_exited = True
 
     def shutdown(self) -> None:
         """pygls calls this however the editor left, and then waits for each thread."""
@@ -90,6 +96,8 @@ class SpecServer(LanguageServer):
         self._timer = asyncio.get_running_loop().call_later(_GATHERING_SECONDS, self._publish)
 
     def _publish(self) -> None:
+        if self._has_exited:
+            return
         buffers = self.specs.buffers
         self._seek_includers([one.path for one in buffers if not decision_name(one.text)])
         # Until its includers are known, a shared file would seem to lack most of a spec.

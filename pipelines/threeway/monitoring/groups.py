@@ -7,7 +7,7 @@ from threeway.printing import cell_text
 from threeway_core import sql
 from threeway_core.expression_sql.constants import constant_values
 from threeway_core.expression_sql.terms import rank
-from threeway_core.model.expressions import Apply, Arrived, Attribute, Let
+from threeway_core.model.expressions import Apply, Arrived, Attribute, resolved
 from threeway_core.policy import Policy
 from threeway_core.sql.pipeline import over
 
@@ -76,11 +76,9 @@ class GroupValues:
         return labels, sql.case(((test, str(n)) for n, test in enumerate(tests)), str(len(tests)))
 
     def _name(self, grouping: Attribute, value: object) -> str:
-        policy, expr = self._policy, grouping.expr
+        policy, expr = self._policy, resolved(grouping.expr, self._policy.lets)
         if levels := self._levels.get(grouping.label):
             return levels[int(str(value)) - 1]
-        while isinstance(expr, Let):
-            expr = policy.lets[expr.name]
         if not (isinstance(expr, Apply) and expr.function == "band" and isinstance(value, float)):
             return f"{value:.15g}" if isinstance(value, float) else cell_text(value)
         cuts = [f"{cut:,.15g}" for cut in constant_values(expr.operands[1:], policy.lets) or ()]

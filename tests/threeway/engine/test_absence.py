@@ -90,7 +90,7 @@ def test_another_source_of_the_spec_is_no_near_name(project):
 
 def test_a_url_and_a_broken_link_stop_the_run(project):
     with pytest.raises(threeway.DataError, match="is a URL") as raised:
-        guarded(project, 'file("https://user:secret@bucket/*.csv")').run(1)
+        guarded(project, 'file("https://bucket/*.csv?signature=secret")').run(1)
     assert "secret" not in str(raised.value)
     (project.folder / "lists").mkdir()
     (project.folder / "lists/1.csv").symlink_to("unmounted")
