@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import socket
@@ -24,7 +25,9 @@ os.environ |= {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
     "THREEWAY_SETTLE": "0",  # or each file without a last line end would be waited for
+    "OMP_NUM_THREADS": "1",  # idle threads spin, and take the core of the other pytest worker
 }
+gc.set_threshold(50_000)
 isolate_clients()
 
 settings.register_profile(

@@ -100,9 +100,9 @@ class Scene:
         process.communicate()
         return self.check()
 
-    def kill_at_each_step(self):
+    def kill_at_each_step(self, stride=1):
         name, *words = map(str, self.words)
-        for step in itertools.count(1):
+        for step in itertools.count(1, stride):
             self.reset()
             command = [sys.executable, "-m", "tests.faults", str(step), name, self.work.spec]
             done = subprocess.run([*command, *words], cwd=ROOT, capture_output=True)
@@ -111,8 +111,8 @@ class Scene:
                 return
             yield self.check()
 
-    def fill_disk_at_each_step(self):
-        for step in itertools.count(1):
+    def fill_disk_at_each_step(self, stride=1):
+        for step in itertools.count(1, stride):
             self.reset()
             with faults.fault_at(step, faults.fill_disk) as struck:
                 result = self.work.cli(*self.words)

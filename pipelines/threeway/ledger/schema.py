@@ -200,6 +200,12 @@ def may_be(*decisions: str) -> str:
     return f"verdict IN ({verdicts})"
 
 
+def is_by(decider: str) -> str:
+    """The condition that a stored event has this `decided_by`."""
+    theirs = f"SELECT run, verdict FROM ledger_verdicts WHERE decided_by = {sql.literal(decider)}"
+    return f"(run, verdict) IN ({theirs})"
+
+
 def deferred_groups() -> str:
     """The deferred, as `items` by `decided_by`, `reason`, `waiting_for` and `deferred_since`."""
     counted = f"""(SELECT run, verdict, detail, deferred_earlier, count(*) AS items

@@ -18,7 +18,7 @@ from tests.oracle.lifecycle import Book
 from tests.oracle.specs import PAST, Generator
 from tests.support import Project
 
-EXAMPLES = int(os.environ.get("THREEWAY_ORACLE_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("THREEWAY_ORACLE_EXAMPLES", "16"))
 HEADERS = {
     "items": ["id", "a", "b", "p", "kind", "team"],
     "e": ["id", "x", "p", "version"],

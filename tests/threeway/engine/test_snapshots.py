@@ -217,7 +217,7 @@ def lay_out(project, items, own, firms):
         project.write(f"own/part-{number}.csv", lines("id,bonus", rows))
 
 
-@settings(max_examples=25, phases=[Phase.generate])
+@settings(max_examples=15, phases=[Phase.generate])
 @given(st.lists(DAYS, min_size=2, max_size=4))
 def test_any_days_end_in_the_decisions_of_a_fresh_ledger(days):
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:

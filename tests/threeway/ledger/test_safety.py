@@ -9,6 +9,8 @@ import pytest
 
 from tests import crashes
 
+STRIDE = 3  # `python -m tests.crashes` takes every step
+
 
 @pytest.mark.parametrize("command", crashes.SCENES)
 def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, small_segments, command):
@@ -17,13 +19,14 @@ def test_a_kill_leaves_the_ledger_as_before_or_after(tmp_path, small_segments, c
 
 
 def test_a_kill_at_any_step_of_a_migration_leaves_nothing_behind(tmp_path, small_segments):
-    assert set(crashes.Migration(tmp_path, "migration").kill_at_each_step()) == {"before", "after"}
+    scene = crashes.Migration(tmp_path, "migration")
+    assert set(scene.kill_at_each_step(STRIDE)) == {"before", "after"}
 
 
 @pytest.mark.parametrize("command", ["erase", "backup"])
 def test_a_full_disk_at_any_step_loses_nothing(tmp_path, small_segments, command):
     scene = crashes.SCENES[command](tmp_path, command, 20)
-    assert set(scene.fill_disk_at_each_step()) == {"before", "after"}
+    assert set(scene.fill_disk_at_each_step(STRIDE)) == {"before", "after"}
 
 
 @pytest.mark.parametrize("command", ["first run", "run", "erase", "migration", "backup"])
