@@ -49,6 +49,10 @@ def timed(command, folder=None, before=lambda: None, repeats=3):
     for _ in range(repeats):
         before()
         timings.append(once(command, folder))
+    return _typical(timings)
+
+
+def _typical(timings):
     return Timing(statistics.median(t.seconds for t in timings), max(t.megabytes for t in timings))
 
 
@@ -57,3 +61,11 @@ def report(case, ours, peer=None, peer_name=""):
         f"  {ours.seconds / peer.seconds:5.2f}× {peer_name} ({peer.seconds:.2f} s)" if peer else ""
     )
     print(f"{case:<44}{ours}{against}", flush=True)
+
+
+def report_pairs(case, pairs, peer_name):
+    """The median and the range of the ratios, in turns of (ours, the peer's)."""
+    ratios = [ours.seconds / peer.seconds for ours, peer in pairs]
+    ours, peer = map(_typical, zip(*pairs, strict=True))
+    against = f"{statistics.median(ratios):5.2f}× {peer_name} ({peer.seconds:.2f} s)"
+    print(f"{case:<44}{ours}  {against}, {min(ratios):.2f} to {max(ratios):.2f}", flush=True)

@@ -14,18 +14,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from itertools import count, product
 from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.measure import ENVIRONMENT, THREEWAY, once, report, timed
+from tests.benchmarks.measure import ENVIRONMENT, THREEWAY, once, report, report_pairs, timed
 from tests.benchmarks.peers import QUERY
 from tests.benchmarks.workload import Workload, day, in_duckdb
 
 PEERS = Path(__file__).with_name("peers.py")
 LARGE = 10_000_000
+TURNS = 5
 
 
 def run_command(work, on=1, *options):
@@ -36,11 +38,14 @@ def first_run(work, *options, repeats=3):
     return timed(run_command(work, 1, *options), before=work.reset, repeats=repeats)
 
 
-def peer(name, work, python=sys.executable, repeats=3):
-    """Its timing, and whether it decides as the ledger has it."""
+def peer(name, work, python=sys.executable, repeats=3, compares=True):
+    """Its timing and, if it `compares` them, whether it decides as the ledger has it."""
     out = work.folder / ("peer.duckdb" if name in ("duckdb", "dbt") else "peer.parquet")
     command = dbt_project(work, python) if name == "dbt" else [python, PEERS, name, work.items, out]
     timing = timed(command, work.folder, lambda: out.unlink(missing_ok=True), repeats)
+    if not compares:
+        out.unlink()
+        return timing, True
     attach, theirs = (
         (f"ATTACH '{out}';", "peer.decisions") if out.suffix == ".duckdb" else ("", f"'{out}'")
     )
@@ -73,26 +78,39 @@ def has(python, name):
 
 
 def beside_peers(folder, options):
+    """We and the peers take turns, as a shared machine's speed changes from minute to minute."""
     for key, rows in product(("integer", "16 characters"), (1_000, 1_000_000, LARGE)):
-        work, python, case = Workload(folder / "work", rows, key), options.peers, f"{rows:,}, {key}"
-        ours, timings = first_run(work, repeats=7), {}
-        for name in ("duckdb", "polars", "pandas", "dbt", "zen"):
-            if not has(python, name) or (name == "zen" and (rows == LARGE or key != "integer")):
-                continue
-            timings[name], agree = peer(name, work, python, repeats=1 if name == "zen" else 3)
-            assert agree, f"{name} decides differently"
-            report(case, ours, timings[name], name)
+        work, python = Workload(folder / "work", rows, key), options.peers
+        names = [name for name in ("duckdb", "polars", "pandas", "dbt") if has(python, name)]
+        has_zen = rows < LARGE and key == "integer" and has(python, "zen")
+        pairs = defaultdict(list)
+        for turn in range(TURNS):
+            ours = first_run(work, repeats=1)
+            for name in names + ["zen"] * (has_zen and not turn):
+                theirs, agree = peer(name, work, python, repeats=1, compares=not turn)
+                assert agree, f"{name} decides differently"
+                pairs[name].append((ours, theirs))
+        for name, timings in pairs.items():
+            report_pairs(f"{rows:,}, {key}", timings, name)
         if rows == LARGE:
             work.add_evidence()
-            report(
-                "  next day", from_saved(work, run_command(work, 2)), timings["duckdb"], "duckdb"
-            )
+            second_run("  next day", work, python)
             shutil.rmtree(work.folder / "bureau")
             work.change_items()
             work.spec.write_text(work.spec.read_text().replace("\nevidence", " snapshot\nevidence"))
-            again = from_saved(work, run_command(work, 2), is_new=True)
-            report("  snapshot: 1% changed, 1% replaced", again, timings["duckdb"], "duckdb")
+            second_run("  snapshot: 1% changed, 1% replaced", work, python, is_new=True)
         shutil.rmtree(work.folder)
+
+
+def second_run(case, work, python, is_new=False):
+    pairs = [
+        (
+            from_saved(work, run_command(work, 2), 1, is_new),
+            peer("duckdb", work, python, repeats=1, compares=False)[0],
+        )
+        for _ in range(TURNS)
+    ]
+    report_pairs(case, pairs, "duckdb")
 
 
 def from_saved(work, command, repeats=3, is_new=False):
