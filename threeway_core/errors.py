@@ -1,7 +1,7 @@
 """The errors that a user can cause, and so can fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from threeway_core.secrets import masked
 
@@ -35,3 +35,8 @@ def suggestion(name: str, known: Iterable[str]) -> str | None:
     # In a short word, two swapped letters are too much for difflib.
     near = near or [word for word in spellings if sorted(word) == sorted(name.casefold())]
     return f"did you mean `{spellings[near[0]]}`?" if near else None
+
+
+def suggestion_or_names(name: str, known: Collection[str]) -> str:
+    """The hint for an unknown name: a near one or, with none, all that there are."""
+    return suggestion(name, known) or f"it has {', '.join(known) or 'none'}"

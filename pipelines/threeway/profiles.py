@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from threeway_core.errors import ThreewayError, suggestion
+from threeway_core.errors import ThreewayError, suggestion, suggestion_or_names
 from threeway_core.values import fold
 from threeway_dsl.formatting.unparse import unparse_value
 from threeway_dsl.profile import Profile, dotted
@@ -87,7 +87,7 @@ class Profiles:
             raise ThreewayError(message, f"write one, with [{dotted('profiles', name, decision)}]")
         if name not in self._profiles:
             known = list(self._profiles)
-            hint = suggestion(name, known) or f"it has {', '.join(known) or 'none'}"
+            hint = suggestion_or_names(name, known)
             raise ThreewayError(f"{self.path} has no profile `{name}`", hint)
         tables = self._in(name)
         if spelled := next((key for key in tables if fold(key) == fold(decision)), None):

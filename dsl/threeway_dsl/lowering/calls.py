@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from threeway_core.errors import suggestion
+from threeway_core.errors import suggestion, suggestion_or_names
 from threeway_core.model.expressions import Attribute
 from threeway_core.model.kinds import (
     ByAttribute,
@@ -61,7 +61,7 @@ def arguments_of(call: Syntax, kind: type[Kind]) -> dict[str, Syntax]:
             name = unquoted(token).casefold()
             is_source = kind.model_config.get("extra") == "allow" and value.data == "call"
             if name not in options and not is_source:
-                hint = suggestion(name, options) or f"it has {', '.join(options) or 'none'}"
+                hint = suggestion_or_names(name, options)
                 raise SourceError(token, f"`{kind.keyword}` has no option `{name}`", hint)
         elif index < len(kind.positional):
             name, value = kind.positional[index], node

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from threeway_core.errors import ThreewayError, suggestion
+from threeway_core.errors import ThreewayError, suggestion_or_names
 from threeway_core.model.sources import Decisions, Select, Source, Sql
 from threeway_core.policy import Feed, Policy
 from threeway_core.values import fold
@@ -160,7 +160,7 @@ class ProfileEdits:
 
     def _refuse_unknown(self, part: str, name: str, known: list[str]) -> None:
         if not self._findings.skipped_lines:  # one of those may have it
-            hint = suggestion(name, known) or f"it has {', '.join(known) or 'none'}"
+            hint = suggestion_or_names(name, known)
             message = f"{self._place(part, name)}: the spec has no such {part.removesuffix('s')}"
             raise ThreewayError(message, hint)
 

@@ -6,7 +6,7 @@ from threeway.backtesting.fold_evaluator import (
     scored_stages,
 )
 from threeway_core.compiler.stakes import losses_for
-from threeway_core.errors import ThreewayError, suggestion
+from threeway_core.errors import ThreewayError, suggestion_or_names
 from threeway_core.policy import Policy
 from threeway_core.values import fold
 
@@ -37,5 +37,5 @@ def _named(option: str, name: str, known: Collection[str]) -> str:
     for candidate in known:
         if fold(candidate) == fold(name):
             return candidate
-    hint = suggestion(name, known) or f"it has {', '.join(known) or 'none'}"
+    hint = suggestion_or_names(name, known)
     raise ThreewayError(f"--{option} {name}: the spec has no such {option}", hint)

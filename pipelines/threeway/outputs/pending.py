@@ -3,11 +3,10 @@
 from itertools import pairwise
 from pathlib import Path
 
-from threeway.ledger import RunTransaction, schema
+from threeway.ledger import RunTransaction, parquet_files, schema
 from threeway.outputs.destination import Destination
 from threeway.outputs.exports import export
 from threeway.outputs.rows import output_rows
-from threeway.sources.parts import path_literal
 from threeway_core import sql
 from threeway_core.model.sources import Sql
 from threeway_core.policy import Output
@@ -38,4 +37,4 @@ def _batched_rows(transaction: RunTransaction, output: Output) -> str:
         files.append(database.scratch_file(".parquet"))
         rows = output_rows(transaction, output, f'":item" > {low} AND ":item" <= {high}')
         export(database, rows, files[-1], ".parquet")
-    return f"FROM read_parquet([{', '.join(map(path_literal, files))}], hive_partitioning = false)"
+    return f"FROM {parquet_files(files)}"

@@ -7,7 +7,7 @@ from threeway.sources.parts import MissingColumnError
 from threeway.sources.resolver import Overrides, SourceResolver
 from threeway.sources.rows import Field, Rows
 from threeway.specs import folder_of
-from threeway_core.errors import DataError, ThreewayError, suggestion
+from threeway_core.errors import DataError, ThreewayError, suggestion, suggestion_or_names
 from threeway_core.model.expressions import Column
 from threeway_core.model.sources import File, Table, is_object_url, within
 from threeway_core.policy import Feed
@@ -36,7 +36,7 @@ def require_known_sources(spec: Spec, overrides: Overrides) -> None:
     names = [name for feed in spec.policy.feeds for name, _ in within(feed.name, feed.source)]
     for name in overrides:
         if fold(name) not in map(fold, names):
-            hint = suggestion(name, names) or f"it has {', '.join(names)}"
+            hint = suggestion_or_names(name, names)
             raise ThreewayError(f"the spec has no source called `{name}`", hint)
 
 

@@ -11,7 +11,7 @@ from zipfile import is_zipfile
 from python_calamine import CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
 
 from threeway.sources.formats.xlsx import CellPosition, Package
-from threeway_core.errors import DataError, suggestion
+from threeway_core.errors import DataError, suggestion_or_names
 from threeway_core.values import fold
 
 _PADDED = re.compile(r'^(?=.*0.*0)(?:"[^"]*"|\\.|[0 ()-])+(?:;.*)?$')  # 0000, "INV-"000, 000-00
@@ -70,7 +70,7 @@ def _worksheets(book: CalamineWorkbook, label: str, chosen: str | None) -> list[
     if found := [sheet for sheet in sheets if fold(sheet.name) == fold(chosen)]:
         return found
     names = [sheet.name for sheet in sheets]
-    hint = suggestion(chosen, names) or f"it has {', '.join(names)}"
+    hint = suggestion_or_names(chosen, names)
     raise DataError(f"{label} has no sheet `{chosen}`", hint)
 
 
